@@ -9,11 +9,11 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use crate::cache::{self, FileState, Inputs};
-use crate::doctest::documented_file;
-use crate::host::{DepInfo, HostCommand, Recipe, UnitId, Units};
-use crate::slice::{Failure, Pruned, Rendered, STUB_PREFIX, Slicer, Tree};
-use crate::tokens::Position;
-use crate::toolchain::{INTERNAL_PREFIX, Toolchain};
+use crate::cargo::Units;
+use crate::front::doctest::documented_file;
+use crate::model::{Failure, INTERNAL_PREFIX, Recipe, STUB_PREFIX, UnitId};
+use crate::rustc::{DepInfo, HostCommand, Toolchain, errors_of};
+use crate::source::slice::{Pruned, Rendered, Slicer, Tree};
 
 /// Each round of pruning can uncover one more layer of users of what it left out.
 const MAX_ROUNDS: usize = 40;
@@ -198,7 +198,7 @@ impl Job<'_> {
             command
                 .arg(format!("--remap-path-prefix={}={INTERNAL_PREFIX}/device", source.display()));
         }
-        let errors = run(command.arg(&self.recipe.root))?;
+        let errors = errors_of(command.arg(&self.recipe.root))?;
         match errors.first() {
             None => self.note_inputs(folder, inputs).map(|()| Outcome::Built(BTreeMap::new())),
             Some(error) if self.id == self.compiler.device => bail!("{}", error.rendered),
@@ -228,7 +228,7 @@ impl Job<'_> {
                 command.arg("-Aexplicit_builtin_cfgs_in_flags");
             }
             write_files(&rendered, &source, &mut command)?;
-            let errors = run(command.arg(source.join("lib.rs")))?;
+            let errors = errors_of(command.arg(source.join("lib.rs")))?;
             if errors.is_empty() {
                 self.note_inputs(folder, inputs)?;
                 let stubs = tree.stubs().map(|(part, failure)| {
@@ -285,83 +285,4 @@ fn write_files(rendered: &Rendered, folder: &Path, command: &mut Command) -> Res
         ));
     }
     Ok(())
-}
-
-/// One error from rustc.
-pub(crate) struct RustcError {
-    pub(crate) message: String,
-    rendered: String,
-    /// Where it is, then each macro call that led there.
-    pub(crate) places: Vec<Place>,
-}
-
-pub(crate) struct Place {
-    pub(crate) file: PathBuf,
-    pub(crate) byte: usize,
-    pub(crate) at: Position,
-}
-
-/// Runs rustc and gives its errors. It is an error itself if rustc failed without reporting any.
-fn run(command: &mut Command) -> Result<Vec<RustcError>> {
-    #[derive(Deserialize)]
-    struct Diagnostic {
-        message: String,
-        level: String,
-        rendered: Option<String>,
-        spans: Vec<Span>,
-    }
-    #[derive(Deserialize)]
-    struct Span {
-        file_name: PathBuf,
-        byte_start: usize,
-        line_start: usize,
-        column_start: usize,
-        is_primary: bool,
-        expansion: Option<Box<Expansion>>,
-    }
-    #[derive(Deserialize)]
-    struct Expansion {
-        span: Span,
-    }
-
-    let output = command.output().context("cannot run rustc")?;
-    let stderr = String::from_utf8_lossy(&output.stderr);
-    let diagnostics =
-        stderr.lines().filter_map(|line| serde_json::from_str::<Diagnostic>(line).ok());
-    let errors = diagnostics.filter(|diagnostic| {
-        diagnostic.level == "error" && !diagnostic.message.starts_with("aborting due to")
-    });
-    let errors: Vec<_> = errors
-        .flat_map(|Diagnostic { message, rendered, spans, .. }| {
-            let places = |span: &Span| {
-                let spans =
-                    std::iter::successors(Some(span), |span| Some(&span.expansion.as_ref()?.span));
-                let at =
-                    |span: &Span| Position { line: span.line_start, column: span.column_start - 1 };
-                spans
-                    .map(|span| Place {
-                        file: span.file_name.clone(),
-                        byte: span.byte_start,
-                        at: at(span),
-                    })
-                    .collect()
-            };
-            // One error can cover several imports.
-            let mut places: Vec<Vec<Place>> =
-                spans.iter().filter(|span| span.is_primary).map(places).collect();
-            places.resize_with(places.len().max(1), Vec::new);
-            let rendered = rendered.unwrap_or_default();
-            places.into_iter().map(move |places| RustcError {
-                message: message.clone(),
-                rendered: rendered.clone(),
-                places,
-            })
-        })
-        .collect();
-    // An error with no place in the source, such as a full disk, is not the crate's fault.
-    if !output.status.success() && errors.iter().all(|error| error.places.is_empty()) {
-        let text = errors.first().map_or(&*stderr, |error| &error.rendered);
-        bail!("rustc failed ({}) while compiling for the GPU:\n{text}", output.status);
-    }
-    Ok(errors)
 }

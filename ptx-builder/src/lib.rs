@@ -4,31 +4,27 @@
 #![doc(hidden)]
 
 mod cache;
+mod cargo;
 mod compile;
-mod doctest;
-mod find;
-mod generate;
-mod host;
-mod items;
+mod front;
 mod link;
+mod llvm;
+mod model;
+mod nvptx;
+mod optimise;
 mod pipeline;
-mod probe;
 mod report;
+mod rustc;
 mod session;
 mod settings;
-mod site;
-mod slice;
-mod tokens;
-mod toolchain;
+mod source;
 
-pub use find::{Access, Capture, Found, lower_item, parenthesise_fragments};
-pub use link::{Proof, serve_link_request};
-pub use pipeline::{Image, Target};
-pub use report::Problem;
+pub use front::find::{Access, Capture, Found, lower_item, parenthesise_fragments};
+pub use link::serve_link_request;
+pub use model::site::Options;
+pub use model::{Image, Position, Problem, Proof, Target};
 pub use session::{Outcome, Session, SiteInfo};
 pub use settings::{
     OLDEST_ARCHITECTURE, WATCHED_VARIABLES, built_architecture, check_rust_version, cuda_folders,
     libdevice, rust_source, tools_folder, tries_any_rust,
 };
-pub use site::Options;
-pub use tokens::Position;

@@ -7,51 +7,20 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::cache::{self, FileState};
+use crate::cargo::Units;
 use crate::compile::{Compiler, GeneratedErrors};
-use crate::generate::{self, Entry, Generated};
-use crate::host::{HostCommand, UnitId, Units};
-use crate::link::{self, Aborted, KernelJob, Linked, Need, Proof, Variant};
-use crate::probe::{self, Expanded, HostErrors, MarkerParameters};
-use crate::report::{Problem, Problems};
-use crate::settings::{self, Architecture};
-use crate::site::{CARRIED_PREFIX, Site, marker_parameters};
-use crate::slice::{Slicer, Tree};
-use crate::tokens::{Position, TextPositions, lex};
-use crate::toolchain::Toolchain;
-
-/// One kernel's PTX for one architecture.
-#[derive(Debug)]
-pub struct Target {
-    /// Such as 80 for `sm_80`.
-    pub architecture: u32,
-    /// The general variant.
-    pub general: String,
-    /// The narrow variant.
-    pub narrow: String,
-    /// The wide variant, if the kernel gains from it.
-    pub wide: Option<String>,
-    /// The narrow variant without its index checks, and what a launch must prove to run it.
-    pub proven: Option<(String, Proof)>,
-}
-
-/// A compiled kernel, as the runtime wants it.
-#[derive(Debug)]
-pub struct Image {
-    /// The instantiations that it serves.
-    pub keys: Vec<[u64; 2]>,
-    /// Its name in the PTX.
-    pub name: String,
-    /// Oldest architecture first.
-    pub targets: Vec<Target>,
-    /// How many ids a thread of the wide variant runs.
-    pub lanes: usize,
-    /// The launch bound, if it has one.
-    pub max_group_size: Option<usize>,
-    /// Whether it prints.
-    pub prints: bool,
-    /// The stack that a thread needs, if the driver cannot work it out. Otherwise 0.
-    pub stack_bytes: usize,
-}
+use crate::front::probe::{self, HostErrors, MarkerParameters};
+use crate::front::surroundings::{Expanded, ExpandedSite};
+use crate::link::{self, Aborted, Linked};
+use crate::model::site::{CARRIED_PREFIX, Site, marker_parameters};
+use crate::model::{
+    Architecture, Image, KernelJob, Need, Position, Problem, Problems, Target, UnitId, Variant,
+};
+use crate::rustc::{HostCommand, Toolchain};
+use crate::settings;
+use crate::source::generate::{self, Entry, Generated};
+use crate::source::slice::{Slicer, Tree};
+use crate::source::tokens::{TextPositions, lex};
 
 /// What the macro's expansions need to know.
 #[derive(Default)]
@@ -70,8 +39,8 @@ pub(crate) fn build(host: &HostCommand, built: &mut Built) -> Result<()> {
     let output =
         std::path::absolute(sikl)?.ancestors().nth(2).context("no target folder")?.join("sikl");
     let scratch = cache::scratch_beside(&output.join("probe"))?;
-    let root = crate::doctest::crate_root(host, line, scratch.path())?;
-    let folder = output.join(crate::doctest::unique_name(host, &root)?);
+    let root = crate::front::doctest::crate_root(host, line, scratch.path())?;
+    let folder = output.join(crate::front::doctest::unique_name(host, &root)?);
 
     let expanded = probe::expand(host, &root, scratch.path())?;
     built.markers = expanded
@@ -144,11 +113,11 @@ fn advise(error: anyhow::Error, expanded: &Expanded) -> anyhow::Error {
 
 fn own_sites(
     expanded: &Expanded,
-    mut signatures: BTreeMap<String, crate::site::Signature>,
+    mut signatures: BTreeMap<String, crate::model::site::Signature>,
     tree: &Tree,
     unit: &UnitId,
 ) -> BTreeMap<String, Site> {
-    let complete = |site: &probe::ExpandedSite| {
+    let complete = |site: &ExpandedSite| {
         let written = site.written.clone();
         let surroundings = match tree.block_at(Path::new(&written.file), written.at) {
             Some(_) => site.surroundings.clone(),
@@ -383,7 +352,7 @@ fn refused_crates(compiler: &Compiler<'_>, message: &str) -> String {
 /// A name such as `Solver_step_f32`.
 fn kernel_name(
     chosen: Option<&str>,
-    around: &crate::site::Surroundings,
+    around: &crate::model::site::Surroundings,
     arguments: &[String],
 ) -> String {
     let owner = around.owner.as_ref().and_then(|owner| {

@@ -2,55 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::link::{Need, Refusal};
-use crate::site::{Site, Written};
-use crate::slice::Failure;
-use crate::tokens::Position;
-
-/// An error for the macro to report.
-#[derive(Clone, Debug)]
-pub struct Problem {
-    /// The site that it concerns, if it concerns one.
-    pub(crate) site: Option<String>,
-    pub(crate) file: String,
-    /// Where in that site's file.
-    pub at: Position,
-    /// The text.
-    pub message: String,
-}
-
-/// Several problems as one error.
-#[derive(Debug)]
-pub(crate) struct Problems(pub(crate) Vec<Problem>);
-
-impl std::fmt::Display for Problems {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0.iter().try_for_each(|problem| writeln!(f, "{}", problem.message))
-    }
-}
-
-impl std::error::Error for Problems {}
-
-impl From<Problem> for anyhow::Error {
-    fn from(problem: Problem) -> Self {
-        Problems(vec![problem]).into()
-    }
-}
+use crate::model::site::{Site, Written};
+use crate::model::{Failure, Need, Position, Problem, Refusal};
 
 impl Problem {
-    pub(crate) fn general(message: String) -> Self {
-        Problem { site: None, file: String::new(), at: Position::default(), message }
-    }
-
-    pub(crate) fn at_site(site: &Site, message: String) -> Self {
-        Problem {
-            site: Some(site.written.id.clone()),
-            file: site.written.file.clone(),
-            at: site.written.at,
-            message,
-        }
-    }
-
     /// The body of a site does not compile for the GPU.
     pub(crate) fn in_body(site: &Site, failure: &Failure, refused: &str) -> Self {
         let message =

@@ -5,11 +5,11 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anyhow::Result;
 
-use crate::host::HostCommand;
-use crate::pipeline::{self, Built, Image};
-use crate::probe::{self, HostErrors};
-use crate::report::{Problem, Problems};
-use crate::site::MARKER_PREFIX;
+use crate::front::probe::{self, HostErrors};
+use crate::model::site::MARKER_PREFIX;
+use crate::model::{Image, Problem, Problems};
+use crate::pipeline::{self, Built};
+use crate::rustc::HostCommand;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Stage {
@@ -145,7 +145,7 @@ impl Session {
         // Each instantiation may bring the same one.
         problems.dedup_by(|a, b| a.message == b.message);
         SiteInfo {
-            captures_variable: crate::site::captures_variable(&id),
+            captures_variable: crate::model::site::captures_variable(&id),
             parameters: self.built.markers.get(&id).cloned().unwrap_or_default(),
             carried: self.built.carried.get(&id).cloned().unwrap_or_default(),
             wants_record: self.stage == Stage::Expand,

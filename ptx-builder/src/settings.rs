@@ -4,7 +4,8 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use serde::{Deserialize, Serialize};
+
+use crate::model::Architecture;
 
 /// The variables that change the PTX. Generated code names them, so that cargo watches them.
 pub const WATCHED_VARIABLES: &[&str] =
@@ -13,13 +14,7 @@ pub const WATCHED_VARIABLES: &[&str] =
 /// The oldest and the newest minor version of Rust 1 whose GPU target the builder knows.
 const SUPPORTED_RUST: (u32, u32) = (95, 96);
 
-/// A GPU generation, such as 80 for `sm_80`. Its PTX runs on it and on every later one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub(crate) struct Architecture(pub(crate) u32);
-
 impl Architecture {
-    const KNOWN: &[u32] = &[70, 72, 75, 80, 86, 87, 89, 90, 100, 103, 120, 121];
-
     /// The architectures to build for, oldest first.
     pub(crate) fn from_env() -> Result<Vec<Self>> {
         Self::parse_list(&variable("SIKL_CUDA_ARCH").unwrap_or_else(|| "sm_80".into()))
@@ -41,11 +36,6 @@ impl Architecture {
         list.sort();
         list.dedup();
         Ok(list)
-    }
-
-    /// The PTX version times ten: 7.8, which drivers since CUDA 11.8 load, unless it is too old.
-    pub(crate) fn ptx_version(self) -> u32 {
-        if self.0 <= 90 { 78 } else { 88 }
     }
 }
 

@@ -5,14 +5,14 @@ use std::sync::OnceLock;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 
-use super::llvm::{Context, Module, Target};
-use super::{
-    Facts, Job, KernelJob, Linked, PtxFile, Request, Variant, assembler_bugs, maths, odd_widths,
-    prepare, proof, refusals, run_ahead, specialisable, stack, tune, wrapper,
-};
-use crate::cache;
-use crate::settings::{self, Architecture};
-use crate::site::FloatMode;
+use super::job::{Job, Linked, PtxFile, Request};
+use super::prepare;
+use crate::llvm::{Context, Module, Target};
+use crate::model::site::FloatMode;
+use crate::model::{Architecture, Facts, KernelJob, Variant};
+use crate::nvptx::{assembler_bugs, atomics, lines, maths, refusals, stack, wrapper};
+use crate::optimise::{inline, odd_widths, proof, run_ahead, specialisable, widen};
+use crate::{cache, settings};
 
 pub(super) struct Linker<'a> {
     request: &'a Request<Job>,
@@ -98,10 +98,10 @@ impl<'a> Linker<'a> {
         let simplified = |variant| {
             let module = entries.clone();
             module.link(context.parse(&wrapper::wrapper(kernel, &facts, variant)?)?)?;
-            tune::simplify(&module, &target).map(|()| module)
+            inline::simplify(&module, &target).map(|()| module)
         };
         let general = simplified(Variant::General)?;
-        tune::optimise(&general, &target)?;
+        inline::optimise(&general, &target)?;
         linked.refusals = refusals::find(&general);
         if !linked.refusals.is_empty() {
             return Ok(());
@@ -112,17 +112,18 @@ impl<'a> Linker<'a> {
         let narrow = simplified(Variant::Narrow)?;
         let unchecked = narrow.clone();
         run_ahead::unroll_checked_loops(&narrow, &kernel.options, &target)?;
-        tune::optimise(&narrow, &target)?;
+        inline::optimise(&narrow, &target)?;
         let mut modules = Vec::new();
-        if facts.lanes > 1 && tune::gains_from_coarsening(&narrow, &facts, kernel.pointers.len())? {
+        if facts.lanes > 1 && widen::gains_from_coarsening(&narrow, &facts, kernel.pointers.len())?
+        {
             let wide = simplified(Variant::Wide)?;
-            tune::optimise(&wide, &target)?;
+            inline::optimise(&wide, &target)?;
             odd_widths::split_accesses(&wide, &target)?;
             modules.push((wide, Variant::Wide, None));
-        } else if let Some(proof) = proof::remove_checks(&unchecked, tune::kernel(&unchecked)?) {
+        } else if let Some(proof) = proof::remove_checks(&unchecked, wrapper::kernel(&unchecked)?) {
             run_ahead::unroll_checked_loops(&unchecked, &kernel.options, &target)?;
-            tune::optimise(&unchecked, &target)?;
-            specialisable::expose_parameters(tune::kernel(&unchecked)?, &kernel.name);
+            inline::optimise(&unchecked, &target)?;
+            specialisable::expose_parameters(wrapper::kernel(&unchecked)?, &kernel.name);
             modules.push((unchecked, Variant::Narrow, Some(proof)));
         }
         modules.extend([(general, Variant::General, None), (narrow, Variant::Narrow, None)]);
@@ -143,9 +144,9 @@ impl<'a> Linker<'a> {
         target: &Target,
         name: &str,
     ) -> Result<()> {
-        prepare::keep_atomic_orderings(module);
-        tune::point_lines_at_user(module);
-        tune::name_kernel(module, &kernel.name)?;
+        atomics::keep_atomic_orderings(module);
+        lines::point_lines_at_user(module);
+        wrapper::name_kernel(module, &kernel.name)?;
         module.verify()?;
         let file = self.request.output.join(name);
         if settings::keeps_files() {

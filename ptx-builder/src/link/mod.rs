@@ -3,24 +3,9 @@
 //! This uses the LLVM inside rustc. LLVM aborts on what it cannot compile, so it runs in a child:
 //! a second rustc, which is given a one-line crate that calls back into Sikl's macro library.
 
-mod assembler_bugs;
-mod builder;
-mod ffi;
-mod flow;
-mod intrinsics;
+mod job;
 mod kernel;
-mod llvm;
-mod maths;
-mod odd_widths;
 mod prepare;
-mod proof;
-mod refusals;
-mod run_ahead;
-mod specialisable;
-mod stack;
-mod tune;
-mod value;
-mod wrapper;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -29,114 +14,13 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context as _, Result, anyhow, bail};
-use serde::{Deserialize, Serialize};
 
-pub(crate) use maths::libm_exports;
-pub use proof::Proof;
-pub(crate) use refusals::{Need, Refusal};
+pub(crate) use job::{Job, Linked, PtxFile, Settings};
 
-use crate::cache::{self, FileState};
-use crate::generate::Pointer;
-use crate::settings::{self, Architecture};
-use crate::site::Options;
-use crate::tokens::Position;
+use crate::llvm::{self, Context, Target};
+use crate::{cache, settings};
+use job::Request;
 use kernel::Linker;
-use llvm::{Context, Target};
-
-/// The forms in which a kernel is compiled. The device crate's `Variant` says what each assumes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) enum Variant {
-    General,
-    Narrow,
-    Wide,
-}
-
-impl Variant {
-    pub(crate) const ALL: [Variant; 3] = [Variant::General, Variant::Narrow, Variant::Wide];
-
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Variant::General => "general",
-            Variant::Narrow => "narrow",
-            Variant::Wide => "wide",
-        }
-    }
-}
-
-#[derive(Debug, Hash, Serialize, Deserialize)]
-pub(crate) struct Job {
-    /// The bitcode of the crate with the entries, and then of its dependencies.
-    pub(crate) crates: Vec<PathBuf>,
-    pub(crate) settings: Settings,
-    pub(crate) kernels: Vec<KernelJob>,
-}
-
-/// What all kernels are compiled with.
-#[derive(Debug, Hash, Serialize, Deserialize)]
-pub(crate) struct Settings {
-    pub(crate) architectures: Vec<Architecture>,
-    /// The bitcode of Sikl's device crate and the standard crates.
-    pub(crate) support: Vec<PathBuf>,
-    pub(crate) maths: Vec<PathBuf>,
-    pub(crate) has_libdevice: bool,
-    /// Of those files and the builder itself.
-    pub(crate) versions: Vec<FileState>,
-}
-
-#[derive(Debug, Hash, Serialize, Deserialize)]
-pub(crate) struct KernelJob {
-    /// The start of its entries' names.
-    pub(crate) symbol: String,
-    pub(crate) name: String,
-    pub(crate) pointers: Vec<Pointer>,
-    pub(crate) options: Options,
-    pub(crate) file: String,
-    pub(crate) at: Position,
-}
-
-/// What the device crate's `facts` computed for a kernel.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Facts {
-    params_size: u64,
-    is_indirect: bool,
-    pub(crate) layout: u64,
-    pub(crate) lanes: u64,
-    /// The size of the largest element that is indexed by a work-item's own id.
-    own_size: u64,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Linked {
-    /// Of all that it was made from, so that an edit to another kernel does not redo this one.
-    key: u64,
-    pub(crate) facts: Facts,
-    pub(crate) modules: Vec<PtxFile>,
-    pub(crate) calls_maths: bool,
-    pub(crate) prints: bool,
-    /// What a thread's stack must hold, if the driver cannot work that out. Otherwise 0.
-    pub(crate) stack_bytes: u64,
-    /// If there are any, there are no modules.
-    pub(crate) refusals: Vec<Refusal>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct PtxFile {
-    pub(crate) architecture: Architecture,
-    pub(crate) variant: Variant,
-    /// If it lacks checks, what a launch must prove.
-    pub(crate) proof: Option<Proof>,
-    pub(crate) name: String,
-}
-
-/// What the child is asked to do.
-#[derive(Serialize, Deserialize)]
-struct Request<J> {
-    job: J,
-    output: PathBuf,
-    /// The output of an earlier job.
-    previous: PathBuf,
-    threads: usize,
-}
 
 /// The child died while it was compiling the kernels with these indices.
 #[derive(Debug)]
@@ -241,7 +125,7 @@ pub fn serve_link_request() -> Result<()> {
 }
 
 fn link_all(request: &Request<Job>, path: &Path) -> Result<Vec<Linked>> {
-    ffi::load()?;
+    llvm::load()?;
     let job = &request.job;
     let mut parts = Vec::new();
     {

@@ -1,22 +1,12 @@
-//! Joins the crates' bitcode, splits it by kernel, and mends what rustc's GPU target gets wrong.
+//! Joins the crates' bitcode and splits it by kernel.
 
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
 
-use super::builder::Builder;
-use super::intrinsics;
-use super::llvm::{Context, Module, Target};
-use super::tune::is_users;
-use super::value::{Value, opcode, ordering};
-
-/// Functions of `core` that would bring formatting code into most kernels, and their stand-ins.
-const STAND_INS: &[(&str, &str)] = &[
-    ("core::panicking::panic_bounds_check", "sikl_panic_bounds_check"),
-    ("core::slice::index::slice_index_fail", "sikl_slice_index_fail"),
-    ("core::option::expect_failed", "sikl_expect_failed"),
-];
-const CLAMP_STAND_IN: &str = "sikl_clamp_failed";
+use crate::llvm::{Context, Module, Target};
+use crate::nvptx::intrinsics;
+use crate::nvptx::panics::{CLAMP_STAND_IN, spare_clamp_its_formatting, use_stand_ins};
 
 /// Calls to these are made late, so they must outlive the first removal of unused code.
 fn is_called_late(name: &str) -> bool {
@@ -38,17 +28,7 @@ pub(super) fn join<'a>(context: &'a Context, files: &[PathBuf]) -> Result<Module
     for file in rest {
         module.link(read(file)?)?;
     }
-    for function in module.functions() {
-        let name = function.name();
-        // Demangling every name would be slow.
-        let is_it = |path: &str| {
-            path.rsplit(':').next().is_some_and(|last| name.contains(last))
-                && path == function.path()
-        };
-        if let Some((_, stand_in)) = STAND_INS.iter().find(|(path, _)| is_it(path)) {
-            function.replace_by(module.declare(stand_in, function.held_type()));
-        }
-    }
+    use_stand_ins(&module);
     Ok(module)
 }
 
@@ -85,7 +65,7 @@ impl Support {
         module.run("globaldce", target)?;
 
         for function in module.functions() {
-            untie_from_target(function);
+            function.untie_from_target();
             if function.is_declaration() {
                 // LLVM would otherwise remove some allocations, and whether a kernel builds would depend on it.
                 ["allockind", "allocsize", "alloc-family", "alloc-variant-zeroed"]
@@ -104,47 +84,6 @@ impl Support {
             }
         }
         Ok(())
-    }
-}
-
-fn spare_clamp_its_formatting(module: &Module<'_>) {
-    let Some(stand_in) = module.function(CLAMP_STAND_IN) else { return };
-    let panics =
-        module.functions().into_iter().filter(|function| function.name().contains("panic_fmt"));
-    for call in panics
-        .filter(|panic| panic.held_type() == stand_in.held_type())
-        .flat_map(Value::users)
-        .filter(|user| user.is_instruction())
-    {
-        if call.locations().any(|at| !is_users(&at) && at.function() == "clamp") {
-            call.set_operand(call.operands().len() - 1, stand_in);
-        }
-    }
-}
-
-/// Leaves the architecture to the link step's target machine.
-pub(super) fn untie_from_target(function: Value) {
-    ["target-cpu", "target-features"].into_iter().for_each(|name| function.remove_attribute(name));
-}
-
-/// LLVM emits a read-modify-write as relaxed whatever its ordering, so put that into fences.
-pub(super) fn keep_atomic_orderings(module: &Module<'_>) {
-    use ordering::*;
-    for atomic in module
-        .instructions()
-        .into_iter()
-        .filter(|instruction| instruction.opcode() == opcode::READ_MODIFY_WRITE)
-    {
-        let order = atomic.ordering();
-        if matches!(order, RELEASE | ACQUIRE_RELEASE | SEQUENTIAL) {
-            Builder::before(atomic)
-                .fence(if order == SEQUENTIAL { SEQUENTIAL } else { ACQUIRE_RELEASE }, atomic);
-        }
-        if let Some(next) =
-            atomic.next().filter(|_| matches!(order, ACQUIRE | ACQUIRE_RELEASE | SEQUENTIAL))
-        {
-            Builder::before(next).fence(ACQUIRE_RELEASE, atomic);
-        }
     }
 }
 

@@ -1,0 +1,6 @@
+//! Finds kernels and their captures, and asks rustc for their types.
+
+pub(crate) mod doctest;
+pub(crate) mod find;
+pub(crate) mod probe;
+pub(crate) mod surroundings;

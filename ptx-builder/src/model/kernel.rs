@@ -1,0 +1,59 @@
+//! A kernel on its way through the link step.
+
+use serde::{Deserialize, Serialize};
+
+use super::position::Position;
+use super::site::Options;
+
+/// The forms in which a kernel is compiled. The device crate's `Variant` says what each assumes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Variant {
+    General,
+    Narrow,
+    Wide,
+}
+
+impl Variant {
+    pub(crate) const ALL: [Variant; 3] = [Variant::General, Variant::Narrow, Variant::Wide];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Variant::General => "general",
+            Variant::Narrow => "narrow",
+            Variant::Wide => "wide",
+        }
+    }
+}
+
+/// What a kernel may assume about one of its pointers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Pointer {
+    /// Nothing writes to the memory during the launch.
+    ReadOnly,
+    /// Nothing but this pointer reaches the memory, and no two work-items share an element.
+    Exclusive,
+    /// Other work-items write to it.
+    Shared,
+}
+
+#[derive(Debug, Hash, Serialize, Deserialize)]
+pub(crate) struct KernelJob {
+    /// The start of its entries' names.
+    pub(crate) symbol: String,
+    pub(crate) name: String,
+    pub(crate) pointers: Vec<Pointer>,
+    pub(crate) options: Options,
+    pub(crate) file: String,
+    pub(crate) at: Position,
+}
+
+/// What the device crate's `facts` computed for a kernel.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Facts {
+    pub(crate) params_size: u64,
+    pub(crate) is_indirect: bool,
+    pub(crate) layout: u64,
+    pub(crate) lanes: u64,
+    /// The size of the largest element that is indexed by a work-item's own id.
+    pub(crate) own_size: u64,
+}

@@ -1,0 +1,18 @@
+//! Names that one stage writes and another looks for.
+
+/// The prefix under which the standard crates' and Sikl's own files appear in line information.
+pub(crate) const INTERNAL_PREFIX: &str = "/sikl-internal";
+
+/// The start of the symbol that a left-out body calls. The crate's tag and the part follow.
+pub(crate) const STUB_PREFIX: &str = "sikl_unavailable_";
+
+/// The C functions that libdevice has as `__nv_*`, with their numbers of arguments. The `f32`
+/// forms end in `f`.
+#[rustfmt::skip]
+pub(crate) const MATHS_FUNCTIONS: &[(&str, usize)] = &[
+    ("acos", 1), ("acosh", 1), ("asin", 1), ("asinh", 1), ("atan", 1), ("atan2", 2), ("atanh", 1),
+    ("cbrt", 1), ("cos", 1), ("cosh", 1), ("erf", 1), ("erfc", 1), ("exp", 1), ("exp10", 1),
+    ("exp2", 1), ("expm1", 1), ("fdim", 2), ("fmod", 2), ("hypot", 2), ("lgamma", 1), ("log", 1),
+    ("log10", 1), ("log1p", 1), ("log2", 1), ("pow", 2), ("sin", 1), ("sinh", 1), ("tan", 1),
+    ("tanh", 1), ("tgamma", 1),
+];

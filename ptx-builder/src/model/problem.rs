@@ -1,0 +1,88 @@
+//! What keeps a kernel off the GPU.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::position::Position;
+use super::site::Site;
+
+/// An error for the macro to report.
+#[derive(Clone, Debug)]
+pub struct Problem {
+    /// The site that it concerns, if it concerns one.
+    pub(crate) site: Option<String>,
+    pub(crate) file: String,
+    /// Where in that site's file.
+    pub at: Position,
+    /// The text.
+    pub message: String,
+}
+
+/// Several problems as one error.
+#[derive(Debug)]
+pub(crate) struct Problems(pub(crate) Vec<Problem>);
+
+impl std::fmt::Display for Problems {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.iter().try_for_each(|problem| writeln!(f, "{}", problem.message))
+    }
+}
+
+impl std::error::Error for Problems {}
+
+impl From<Problem> for anyhow::Error {
+    fn from(problem: Problem) -> Self {
+        Problems(vec![problem]).into()
+    }
+}
+
+impl Problem {
+    pub(crate) fn general(message: String) -> Self {
+        Problem { site: None, file: String::new(), at: Position::default(), message }
+    }
+
+    pub(crate) fn at_site(site: &Site, message: String) -> Self {
+        Problem {
+            site: Some(site.written.id.clone()),
+            file: site.written.file.clone(),
+            at: site.written.at,
+            message,
+        }
+    }
+}
+
+/// Why a part is not on the GPU.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Failure {
+    pub(crate) message: String,
+    pub(crate) file: PathBuf,
+    pub(crate) at: Position,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Need {
+    Allocation,
+    /// A body that was left out, by its stub's symbol.
+    Stub(String),
+    /// A static that can change, by its path.
+    Static(String),
+    /// A function that has no Rust source.
+    Foreign(String),
+}
+
+/// One step of a chain of calls: a place in a function.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Frame {
+    pub(crate) function: String,
+    pub(crate) file: String,
+    pub(crate) at: Position,
+    pub(crate) is_users: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Refusal {
+    pub(crate) need: Need,
+    /// From the kernel inwards.
+    pub(crate) chain: Vec<Frame>,
+}

@@ -1,0 +1,67 @@
+//! Rewrites correct PTX that the assembler of CUDA 13.0 gets wrong. No rewrite costs an instruction.
+
+pub(crate) fn mend(ptx: &str) -> String {
+    let mended = |line| narrow_store(line).or_else(|| short_operation(line));
+    ptx.lines().map(|line| mended(line).unwrap_or_else(|| line.into()) + "\n").collect()
+}
+
+/// A 16-bit remainder by a converted float has been seen to lose its test for zero. The hardware
+/// divides and converts in 32 bits anyway, so this says so.
+fn short_operation(line: &str) -> Option<String> {
+    let (instruction, operands) = line.trim().strip_suffix(';')?.split_once(char::is_whitespace)?;
+    let sign = ["u", "s"].into_iter().find(|sign| instruction.contains(&format!(".{sign}16")))?;
+    let wide = instruction.replace(&format!(".{sign}16"), &format!(".{sign}32"));
+    let (result, work) = match operands.trim().split(", ").collect::<Vec<_>>()[..] {
+        [result, float] if instruction.starts_with("cvt.rzi.") => {
+            (result, format!("{wide} %a, {float};"))
+        }
+        [result, a, b] if instruction.starts_with("div.") || instruction.starts_with("rem.") => {
+            let extend = format!("cvt.{sign}32.{sign}16");
+            (result, format!("{extend} %a, {a}; {extend} %b, {b}; {wide} %a, %a, %b;"))
+        }
+        _ => return None,
+    };
+    Some(format!("\t{{ .reg .b32 %a, %b; {work} cvt.u16.u32 {result}, %a; }}"))
+}
+
+/// LLVM stores `x.to_bits() as u32` straight from the float's own wider register, and the assembler
+/// then converts the number instead of taking its bits. An explicit `cvt` keeps the bits.
+fn narrow_store(line: &str) -> Option<String> {
+    let (store, source) = line.strip_suffix(';')?.rsplit_once("], ")?;
+    let instruction = store.split_whitespace().find(|word| word.starts_with("st."))?;
+    let stored: u32 = instruction.rsplit_once(".b")?.1.parse().ok()?;
+    let held = match source.trim_end_matches(|c: char| c.is_ascii_digit()) {
+        "%rd" => 64,
+        "%r" => 32,
+        _ => return None,
+    };
+    let low = stored.max(16);
+    (stored < held).then(|| {
+        format!("\t{{ .reg .b{low} %low; cvt.u{low}.u{held} %low, {source};\n{store}], %low; }}")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn short_divisions_and_conversions_are_done_in_32_bits() {
+        assert_eq!(
+            mend("\trem.s16 \t%rs1, %rs2, -7;"),
+            "\t{ .reg .b32 %a, %b; cvt.s32.s16 %a, %rs2; cvt.s32.s16 %b, -7; rem.s32 %a, %a, %b; cvt.u16.u32 %rs1, %a; }\n"
+        );
+        assert!(mend("\tcvt.rzi.u16.f32 \t%rs1, %r2;").contains("cvt.rzi.u32.f32 %a, %r2;"));
+        assert_eq!(mend("\tmul.hi.u16 \t%rs1, %rs2, 3;"), "\tmul.hi.u16 \t%rs1, %rs2, 3;\n");
+    }
+
+    #[test]
+    fn only_a_store_that_is_narrower_than_its_register_changes() {
+        let whole = "\tst.global.b64 \t[%rd1], %rd2;\n\tst.global.b8 \t[%rd1], %rs2;\n";
+        assert_eq!(mend(whole), whole);
+        assert_eq!(
+            mend("\tst.shared.b32 \t[%rd1+4], %rd2;"),
+            "\t{ .reg .b32 %low; cvt.u32.u64 %low, %rd2;\n\tst.shared.b32 \t[%rd1+4], %low; }\n"
+        );
+    }
+}

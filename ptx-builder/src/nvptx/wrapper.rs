@@ -1,0 +1,88 @@
+//! The kernel proper: it takes the launch's parameters, says what is known of them, and calls the
+//! generated entry.
+
+use std::fmt::Write;
+
+use anyhow::{Context, Result};
+
+use crate::llvm::{Module, Value};
+use crate::model::{Facts, KernelJob, Pointer, Variant};
+
+/// The kernel's name until the end, when it can no longer clash with another symbol.
+pub(crate) const KERNEL: &str = "sikl_kernel";
+
+pub(crate) fn wrapper(
+    kernel: &KernelJob,
+    facts: &Facts,
+    variant: Variant,
+) -> Result<String, std::fmt::Error> {
+    let mut pointers = kernel.pointers.clone();
+    pointers.extend(facts.is_indirect.then_some(Pointer::ReadOnly));
+    let count = pointers.len();
+    let entry = format!("__{}_{}", kernel.symbol, variant.name());
+
+    let mut ir = format!("declare void @{entry}(ptr, ptr, i64)\n");
+    write!(
+        ir,
+        "define ptx_kernel void @{KERNEL}(ptr noalias readonly byval([{} x i8]) align 16 \"nvvm.grid_constant\" %params",
+        facts.params_size
+    )?;
+    for (index, pointer) in pointers.iter().enumerate() {
+        let access = match pointer {
+            Pointer::ReadOnly => "noalias readonly",
+            Pointer::Exclusive => "noalias",
+            // With `noalias`, LLVM would carry a stored value across a barrier.
+            Pointer::Shared => "",
+        };
+        let align = if variant == Variant::General { "" } else { "align 16" };
+        write!(ir, ", ptr {access} {align} %memory{index}")?;
+    }
+    write!(ir, ") convergent nounwind")?;
+    if let Some(size) = kernel.options.max_group_size {
+        write!(ir, " \"nvvm.maxntid\"=\"{size}\"")?;
+    }
+    if let Some(groups) = kernel.options.min_resident_groups {
+        write!(ir, " \"nvvm.minctasm\"=\"{groups}\"")?;
+    }
+    writeln!(ir, " !dbg !3 {{\n%table = alloca [{count} x ptr]")?;
+    for index in 0..count {
+        writeln!(
+            ir,
+            "%slot{index} = getelementptr ptr, ptr %table, i64 {index}\nstore ptr %memory{index}, ptr %slot{index}"
+        )?;
+    }
+    writeln!(
+        ir,
+        "call void @{entry}(ptr %params, ptr %table, i64 {count}), !dbg !4\nret void, !dbg !4\n}}"
+    )?;
+
+    // Code that is in none of the user's files is put down to the kernel's first line.
+    let quoted = |text: &str| text.bytes().map(|byte| format!("\\{byte:02X}")).collect::<String>();
+    let folder = std::env::current_dir().unwrap_or_default();
+    let (file, folder) = (quoted(&kernel.file), quoted(&folder.to_string_lossy()));
+    let (name, line, column) = (&kernel.name, kernel.at.line, kernel.at.column + 1);
+    writeln!(
+        ir,
+        r#"!llvm.dbg.cu = !{{!0}}
+        !llvm.module.flags = !{{!2}}
+        !0 = distinct !DICompileUnit(language: DW_LANG_Rust, file: !1, isOptimized: true, emissionKind: DebugDirectivesOnly)
+        !1 = !DIFile(filename: "{file}", directory: "{folder}")
+        !2 = !{{i32 2, !"Debug Info Version", i32 3}}
+        !3 = distinct !DISubprogram(name: "{name}", scope: !1, file: !1, line: {line}, scopeLine: {line}, type: !DISubroutineType(types: !{{}}), spFlags: DISPFlagDefinition | DISPFlagOptimized, unit: !0)
+        !4 = !DILocation(line: {line}, column: {column}, scope: !3)"#
+    )?;
+    Ok(ir)
+}
+
+pub(crate) fn kernel(module: &Module<'_>) -> Result<Value> {
+    module.function(KERNEL).context("the kernel is gone")
+}
+
+/// Gives the kernel its real name.
+pub(crate) fn name_kernel(module: &Module<'_>, name: &str) -> Result<()> {
+    if let Some(other) = module.function(name).or(module.variable(name)) {
+        other.rename(&format!("{name}_other"));
+    }
+    kernel(module)?.rename(name);
+    Ok(())
+}

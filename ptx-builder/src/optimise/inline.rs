@@ -1,0 +1,114 @@
+//! Inlines one variant of one kernel, and runs LLVM's own passes on it.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+
+use crate::llvm::{Builder, Module, Target, Value, opcode};
+use crate::nvptx::intrinsics::{LANE, SLOT};
+use crate::nvptx::wrapper::{KERNEL, kernel};
+
+/// The functions that report a failure or print. They stay calls, to keep kernels small.
+const REPORT_PREFIX: &str = "sikl_report_";
+/// A function that would grow beyond this many instructions is left to LLVM's judgement.
+const INLINE_LIMIT: usize = 100_000;
+/// Inlines from the leaves up. Jumps are threaded before anything turns a branch into a `select`.
+const INLINE: &str = "cgscc(inline<only-mandatory>,function(sroa,early-cse,instsimplify,\
+                      simplifycfg<no-speculate-blocks>,jump-threading)),globaldce";
+
+/// Inlines everything and brings it to a plain form: loops are rotated, and short ones unrolled.
+pub(crate) fn simplify(module: &Module<'_>, target: &Target) -> Result<()> {
+    module.internalise(|name| name == KERNEL);
+    for report in
+        module.functions().into_iter().filter(|function| function.name().starts_with(REPORT_PREFIX))
+    {
+        report.add_attribute("noinline");
+    }
+    // The variant is a constant, so this drops the other variants' code before it is inlined.
+    module.run("globaldce,nvvm-reflect,ipsccp,globaldce", target)?;
+    let mut reached = HashMap::new();
+    force_inlining(kernel(module)?, &mut reached);
+    // Formatting code hangs on every panic until inlining shows that the message is fixed.
+    let mut waiting = module.functions();
+    waiting.retain(|function| !function.is_declaration() && !reached.contains_key(function));
+    for function in waiting {
+        function.add_attribute("optnone");
+        if !function.instructions().into_iter().flat_map(Value::locations).any(|at| at.is_users()) {
+            ["minsize", "optsize"].into_iter().for_each(|name| function.add_attribute(name));
+        }
+    }
+
+    // LLVM does not thread jumps for a GPU, and without that the `Option` of every iterator stays in
+    // its loop. These passes still leave barriers alone, which are `convergent`.
+    let neutral = Target::neutral();
+    module.run(INLINE, &neutral)?;
+    module.functions().into_iter().for_each(|function| function.remove_attribute("optnone"));
+    keep_context_in_registers(module)?;
+    module.run("thinlto-pre-link<O2>", &neutral)
+}
+
+pub(crate) fn optimise(module: &Module<'_>, target: &Target) -> Result<()> {
+    module.run("default<O3>", target)
+}
+
+/// Marks everything that `function` calls for inlining, as nvcc does: a call on a GPU costs a
+/// stack and hides which memory a pointer is in. Returns the size that `function` will have.
+fn force_inlining(function: Value, sizes: &mut HashMap<Value, usize>) -> usize {
+    if let Some(&size) = sizes.get(&function) {
+        return size;
+    }
+    // What a recursive call sees.
+    sizes.insert(function, INLINE_LIMIT);
+    let instructions = function.instructions();
+    let mut size = instructions.len();
+    for call in instructions {
+        let Some(callee) = call
+            .callee()
+            .filter(|callee| !callee.is_declaration() && !callee.name().starts_with(REPORT_PREFIX))
+        else {
+            continue;
+        };
+        let inlined = force_inlining(callee, sizes);
+        // `core` keeps its panics out of line, but only inlined do they fold to a plain report.
+        let is_refused = callee.has_attribute("noinline") && !callee.has_attribute("noreturn");
+        if !is_refused && inlined < INLINE_LIMIT {
+            callee.remove_attribute("noinline");
+            call.remove_attribute("noinline");
+            callee.add_attribute("alwaysinline");
+            size += inlined;
+        }
+    }
+    sizes.insert(function, size.min(INLINE_LIMIT));
+    size.min(INLINE_LIMIT)
+}
+
+/// Gives the kernel private copies of the variables that a panic reports. Only if a function that
+/// is not inlined can panic does the slot stay in shared memory too.
+fn keep_context_in_registers(module: &Module<'_>) -> Result<()> {
+    let kernel = kernel(module)?;
+    for (name, variable) in
+        [SLOT, LANE].into_iter().filter_map(|name| Some((name, module.variable(name)?)))
+    {
+        let private = Builder::before(kernel.instructions()[0]).variable(variable.held_type());
+        let (inside, outside): (Vec<_>, Vec<_>) =
+            variable.users().into_iter().partition(|user| user.function() == kernel);
+        let stays_shared = name == SLOT && !outside.is_empty();
+        for access in inside {
+            match access.opcode() {
+                opcode::LOAD => access.set_operand(0, private),
+                _ if stays_shared => {
+                    _ = Builder::before(access).store(access.operands()[0], private)
+                }
+                _ => access.set_operand(1, private),
+            }
+        }
+        // The threads of a group differ in their lane, but a kernel that makes calls has only one.
+        for access in outside.into_iter().filter(|_| name == LANE) {
+            if access.opcode() != opcode::STORE {
+                access.replace_by(variable.held_type().zero());
+            }
+            access.erase();
+        }
+    }
+    Ok(())
+}

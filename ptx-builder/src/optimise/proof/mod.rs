@@ -1,0 +1,46 @@
+//! Takes the index checks out of a kernel, and writes down what a launch must prove to run it so.
+//!
+//! A check costs more than its comparison: no load can start before it, and its loop does not
+//! unroll. Most indices depend only on ids, loop counters and captures, so the host can bound them
+//! for a whole launch at once. The runtime's `proof` module does that with the steps made here.
+//!
+//! The argument is by the first check that would fail: up to it, both variants run alike, so its
+//! operands lie in the intervals that the steps give, and those rule its failure out.
+
+mod narrow;
+mod ranges;
+mod steps;
+
+use crate::llvm::{Flow, Module, Value};
+use crate::model::Proof;
+use narrow::Indices;
+use ranges::Ranges;
+
+/// More steps than this would take the host longer than most kernels run.
+const MOST_STEPS: usize = 4000;
+
+/// Removes the checks of `kernel` that do not depend on data, and narrows its indices. `None` if it
+/// has no such check.
+pub(crate) fn remove_checks(module: &Module<'_>, kernel: Value) -> Option<Proof> {
+    let flow = Flow::of(kernel);
+    let mut ranges = Ranges::new(kernel, &flow);
+    let checks: Vec<_> =
+        flow.checks().into_iter().map(|check| (check, ranges.failure(check))).collect();
+    let mut indices = Indices::find(kernel, &mut ranges);
+    let steps = ranges.finish();
+
+    let is_bounded = steps.bounded();
+    let (removable, mut failures): (Vec<_>, Vec<_>) =
+        checks.into_iter().filter(|&(_, failure)| is_bounded[failure]).unzip();
+    failures.extend(indices.keep_bounded(&is_bounded));
+    let proof = steps.needed_by(&failures);
+    if removable.is_empty() || proof.steps.len() > MOST_STEPS {
+        return None;
+    }
+    for check in removable {
+        let branch = check.from.terminator();
+        branch.set_condition(branch.operands()[0].ty().integer((!check.holds).into()));
+    }
+    indices.rewrite(module);
+    Some(proof)
+}

@@ -1,0 +1,145 @@
+//! Writes the loop that runs a group of steps at a time.
+
+use std::collections::HashMap;
+
+use super::chain::Chain;
+use super::schedule::Schedule;
+use crate::llvm::{Block, Builder, Module, Value, opcode};
+
+/// What the narrow variant's buffers are aligned to.
+const BUFFER_ALIGNMENT: u32 = 16;
+
+/// One block of the new loop, with what must hold to go on from it.
+struct Round {
+    block: Block,
+    builder: Builder,
+    /// No step leaves the loop. Where one does, the conditions after it may be poison, so they are
+    /// joined by `select` in the order of the steps: the first that fails then decides.
+    stays: Value,
+    /// The next round's loads are inside their buffers. It is never poison.
+    is_inside: Value,
+}
+
+/// One step's copies of the loop's values.
+#[derive(Default)]
+struct Copies(HashMap<Value, Value>);
+
+impl Copies {
+    fn of(&self, value: Value) -> Value {
+        self.0.get(&value).copied().unwrap_or(value)
+    }
+}
+
+/// Puts the new loop between the chain's entry and its header, and gives the chain a new entry.
+pub(super) fn put_before(chain: &mut Chain, schedule: &Schedule, module: &Module<'_>) {
+    let (header, latch, phis) = (chain.header(), chain.latch(), chain.header().phis());
+    let at = latch.terminator();
+    let [yes, no] = [1, 0].map(|truth| at.ty().of_width(1).integer(truth));
+    let new_round = || {
+        let block = header.new_before();
+        Round { block, builder: Builder::at_end(block, at), stays: yes, is_inside: yes }
+    };
+    let mut rounds: Vec<Round> = (0..schedule.rounds).map(|_| new_round()).collect();
+    let (rest, slow) = (new_round(), new_round());
+    let first = rounds[0].block;
+
+    let variable = |&phi: &Value| {
+        let start = (chain.start_and_next(phi).0, chain.entry);
+        rounds[0].builder.phi(phi.ty(), [start].into_iter())
+    };
+    let variables: Vec<Value> = phis.iter().map(variable).collect();
+    // The group's very last branch is taken for real, so that the loop may end with a group.
+    let last_edge = chain.onward.last().filter(|edge| edge.from == latch);
+    let (mut values, mut copies) = (variables.clone(), Copies::default());
+    for (step, ahead) in schedule.steps.iter().enumerate() {
+        copies = Copies(phis.iter().copied().zip(values).collect());
+        for value in chain.body().into_iter().filter(|&value| !declares_scope(value)) {
+            let operands: Vec<_> = value.operands().into_iter().map(|old| copies.of(old)).collect();
+            let copy = match (ahead.get(&value), schedule.buffers.get(&value), value.callee()) {
+                (Some(&round), Some(&buffer), _) => {
+                    load_ahead(value, operands[0], buffer, &mut rounds[round - 1..], module)
+                }
+                // A new call has no attribute that would make poison a fault.
+                (Some(&round), _, Some(callee)) => {
+                    rounds[round].builder.call(callee, &operands[..operands.len() - 1])
+                }
+                (Some(&round), ..) => rounds[round].builder.copy(value, &operands),
+                (None, ..) => rest.builder.copy(value, &operands),
+            };
+            if copy.is_instruction() {
+                // What these say holds within one step only.
+                ["alias.scope", "noalias"].into_iter().for_each(|name| copy.remove_metadata(name));
+            }
+            copies.0.insert(value, copy);
+        }
+        let is_cut_short = step + 1 == schedule.steps.len() && last_edge.is_some();
+        for edge in &chain.onward[..chain.onward.len() - usize::from(is_cut_short)] {
+            let Round { builder, stays, .. } =
+                &mut rounds[*ahead.get(&edge.condition).unwrap_or(&0)];
+            let flip = if edge.holds { no } else { yes };
+            let goes_on = builder.binary(opcode::XOR, copies.of(edge.condition), flip);
+            *stays = builder.select(*stays, goes_on, no);
+        }
+        values = phis.iter().map(|&phi| copies.of(chain.start_and_next(phi).1)).collect();
+    }
+
+    for (index, Round { builder, stays, is_inside, .. }) in rounds.iter().enumerate() {
+        // `stays` is poison only if an earlier step leaves the loop, which another round will see.
+        let passes = builder.binary(opcode::AND, builder.freeze(*stays), *is_inside);
+        builder.branch(passes, rounds.get(index + 1).unwrap_or(&rest).block, slow.block);
+    }
+    variables.iter().zip(values).for_each(|(phi, next)| phi.add_incoming(next, rest.block));
+    match last_edge {
+        Some(edge) => {
+            let exit = latch.successors()[usize::from(edge.holds)];
+            let (taken, other) = if edge.holds { (first, exit) } else { (exit, first) };
+            rest.builder.branch(copies.of(edge.condition), taken, other);
+            for phi in exit.phis() {
+                let handed_out = phi.incoming().into_iter().filter(|(_, from)| *from == latch);
+                handed_out.for_each(|(value, _)| phi.add_incoming(copies.of(value), rest.block));
+            }
+        }
+        None => rest.builder.jump(first),
+    }
+
+    slow.builder.jump(header);
+    Builder::before(chain.entry.terminator()).jump(first);
+    chain.entry.terminator().erase();
+    // LLVM's C interface cannot change the block that a phi's value comes from.
+    for (&phi, start) in phis.iter().zip(variables) {
+        let incoming = [(start, slow.block), (chain.start_and_next(phi).1, latch)];
+        let new = Builder::before(phi).phi(phi.ty(), incoming.into_iter());
+        phi.replace_by(new);
+        phi.erase();
+        let tested = chain.onward.iter_mut().filter(|edge| edge.condition == phi);
+        tested.for_each(|edge| edge.condition = new);
+    }
+    chain.entry = slow.block;
+}
+
+fn declares_scope(instruction: Value) -> bool {
+    instruction.callee().is_some_and(|callee| callee.name().ends_with("noalias.scope.decl"))
+}
+
+/// Tests `address` in the first of `rounds`, and reads it in the second.
+fn load_ahead(
+    load: Value,
+    address: Value,
+    (start, bytes): (Value, Value),
+    rounds: &mut [Round],
+    module: &Module<'_>,
+) -> Value {
+    let Round { builder, is_inside, .. } = &mut rounds[0];
+    let (word, alignment) = (bytes.ty(), load.alignment().min(BUFFER_ALIGNMENT));
+    let [to, from] = [address, start].map(|at| builder.cast(opcode::ADDRESS_TO_INTEGER, at, word));
+    // Neither of these changes the offset of a load that the old loop would make.
+    let offset = builder.freeze(builder.binary(opcode::SUBTRACT, to, from));
+    let offset = builder.binary(opcode::AND, offset, word.integer(-i64::from(alignment)));
+
+    let subtract = module.declare("llvm.usub.sat.i64", word.function(&[word; 2]));
+    let overhang = word.integer(module.size_of(load.ty()) as i64 - 1);
+    let fits = builder.is_below(offset, builder.call(subtract, &[bytes, overhang]));
+    *is_inside = builder.binary(opcode::AND, *is_inside, fits);
+    let builder = &rounds[1].builder;
+    builder.load(load.ty(), builder.offset(start, offset)).aligned_to(alignment)
+}

@@ -1,0 +1,64 @@
+//! Decides which kernels get the wide variant, in which a thread runs several work-items.
+//!
+//! Either answer is sound: the variant runs the same body for the same ids.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+
+use crate::llvm::{Block, Module, Value, opcode};
+use crate::model::Facts;
+use crate::nvptx::intrinsics::RELAY;
+use crate::nvptx::wrapper::kernel;
+
+/// Up to this many instructions, a work-item is taken to be limited by memory and not by arithmetic.
+const COARSEN_LIMIT: usize = 600;
+
+/// Whether the optimised kernel is short and straight, so that running several work-items in one
+/// thread saves memory accesses without making the others strided.
+pub(crate) fn gains_from_coarsening(
+    module: &Module<'_>,
+    facts: &Facts,
+    buffers: usize,
+) -> Result<bool> {
+    let kernel = kernel(module)?;
+    let instructions = kernel.instructions();
+    let is_real_call = |instruction: &Value| {
+        instruction.opcode() == opcode::CALL
+            && instruction
+                .callee()
+                .is_none_or(|callee| !callee.is_declaration() && !callee.has_attribute("noreturn"))
+    };
+    let reads: Vec<u64> = instructions
+        .iter()
+        .filter(|load| {
+            load.is(opcode::LOAD) && load.operands()[0].offset_in_params(kernel).is_none()
+        })
+        .map(|load| module.size_of(load.ty()))
+        .collect();
+    // A stencil's other reads would become strided. The fields of one element are several reads too.
+    let reads_own_elements =
+        reads.len() <= buffers || reads.iter().sum::<u64>() <= buffers as u64 * facts.own_size;
+    // Only a reduction brings the relay into a range kernel, with loops and reads of its own.
+    let is_simple = match module.variable(RELAY) {
+        Some(_) => instructions.len() <= 4 * COARSEN_LIMIT,
+        None => instructions.len() <= COARSEN_LIMIT && reads_own_elements && !has_loop(kernel),
+    };
+    Ok(is_simple && !instructions.iter().any(is_real_call))
+}
+
+fn has_loop(function: Value) -> bool {
+    fn returns_to_path(block: Block, path: &mut Vec<Block>, seen: &mut HashSet<Block>) -> bool {
+        if !seen.insert(block) {
+            return path.contains(&block);
+        }
+        path.push(block);
+        let found = block.successors().into_iter().any(|next| returns_to_path(next, path, seen));
+        path.pop();
+        found
+    }
+    function
+        .blocks()
+        .first()
+        .is_some_and(|&entry| returns_to_path(entry, &mut Vec::new(), &mut HashSet::new()))
+}

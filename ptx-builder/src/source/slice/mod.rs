@@ -1,0 +1,16 @@
+//! Cuts a crate down to what its kernels reach.
+//!
+//! A crate is a [`Tree`] of parts that can each be left out. [`Slicer`] keeps those whose names kept
+//! code mentions, which is more than is needed. What then fails to compile for the GPU is pruned:
+//! a function's body becomes a call that the link step refuses if a kernel can really get there.
+
+mod parse;
+mod prune;
+mod reach;
+mod render;
+mod tree;
+
+pub(crate) use prune::Pruned;
+pub(crate) use reach::Slicer;
+pub(crate) use render::Rendered;
+pub(crate) use tree::{PartId, Tree};

@@ -1,0 +1,473 @@
+//! Reads a crate's files into a [`Tree`].
+
+use std::fs;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::tree::{Part, PartId, Role, SourceFile, State, Tree};
+use crate::model::Recipe;
+use crate::source::items::{Item, ItemKind, Items, comma_separated, top_level};
+use crate::source::tokens::{Kind, Token, join, lex, skip};
+
+/// Attributes that mean nothing on the GPU, or that would lead away from the generated files.
+const OMITTED_ATTRIBUTES: &[&str] =
+    &["doc", "kernel", "path", "export_name", "no_mangle", "link_section", "used"];
+/// The inner attributes that a sliced crate keeps.
+const KEPT_INNER_ATTRIBUTES: &[&str] = &["cfg", "feature", "macro_use", "recursion_limit"];
+
+impl Tree {
+    pub(crate) fn read(recipe: Recipe, is_sliced: bool) -> Result<Self> {
+        let root = recipe.root.clone();
+        let mut tree = Tree {
+            recipe,
+            is_sliced,
+            files: Vec::new(),
+            parts: Vec::new(),
+            has_hidden_files: false,
+        };
+        let folder = root.parent().unwrap_or(Path::new("")).into();
+        tree.read_file(
+            None,
+            &root,
+            "lib.rs".into(),
+            Folders { source: folder, output: PathBuf::new() },
+        )?;
+        Ok(tree)
+    }
+
+    /// Adds generated items at the end of a block, a module or a file. Their lines are those of `shown`.
+    pub(crate) fn attach(
+        &mut self,
+        scope: PartId,
+        name: &str,
+        shown: &Path,
+        text: &str,
+    ) -> Result<PartId> {
+        let Part { file, tokens, role, .. } = &self.parts[scope];
+        let (file, end) =
+            (*file, if matches!(role, Role::File) { tokens.end } else { tokens.end - 1 });
+        let include = self.add(Some(scope), Role::Include, file, end..end, false);
+        let output = self.files[file].output.with_file_name(name);
+        let source =
+            SourceFile { shown: shown.into(), output, tokens: lex(text)?, is_generated: true };
+        self.add_file(Some(include), source, Folders::default())
+    }
+
+    fn read_file(
+        &mut self,
+        parent: Option<PartId>,
+        path: &Path,
+        output: PathBuf,
+        folders: Folders,
+    ) -> Result<PartId> {
+        let read = || lex(&fs::read_to_string(path)?);
+        let tokens = read().with_context(|| format!("cannot read {}", path.display()))?;
+        self.add_file(
+            parent,
+            SourceFile { shown: path.into(), output, tokens, is_generated: false },
+            folders,
+        )
+    }
+
+    fn add_file(
+        &mut self,
+        parent: Option<PartId>,
+        mut source: SourceFile,
+        folders: Folders,
+    ) -> Result<PartId> {
+        let (file, tokens) = (self.files.len(), std::mem::take(&mut source.tokens));
+        self.files.push(source);
+        let root = self.add(parent, Role::File, file, 0..tokens.len(), false);
+        Parser { tree: self, file, tokens: &tokens, folders, in_macro: false, inline_depth: 0 }
+            .module(0..tokens.len(), root)?;
+        self.files[file].tokens = tokens;
+        Ok(root)
+    }
+
+    fn add(
+        &mut self,
+        parent: Option<PartId>,
+        role: Role,
+        file: usize,
+        tokens: Range<usize>,
+        in_macro: bool,
+    ) -> PartId {
+        let id = self.parts.len();
+        let (children, state, appended) = (Vec::new(), State::Unreached, String::new());
+        self.parts.push(Part {
+            role,
+            file,
+            tokens,
+            parent,
+            children,
+            state,
+            in_macro,
+            is_made_public: false,
+            appended,
+        });
+        if let Some(parent) = parent {
+            self.parts[parent].children.push(id);
+        }
+        id
+    }
+}
+
+/// Where the files of the current module's submodules are.
+#[derive(Clone, Default)]
+struct Folders {
+    source: PathBuf,
+    output: PathBuf,
+}
+
+struct Parser<'a> {
+    tree: &'a mut Tree,
+    file: usize,
+    tokens: &'a [Token],
+    folders: Folders,
+    in_macro: bool,
+    inline_depth: usize,
+}
+
+impl Parser<'_> {
+    fn add(&mut self, parent: PartId, role: Role, tokens: Range<usize>) -> PartId {
+        self.tree.add(Some(parent), role, self.file, tokens, self.in_macro)
+    }
+
+    fn inside(&self, open: usize) -> Range<usize> {
+        open + 1..skip(self.tokens, open) - 1
+    }
+
+    /// The folder of the file being read.
+    fn folder(&self) -> PathBuf {
+        self.tree.files[self.file].shown.parent().unwrap_or(Path::new("")).into()
+    }
+
+    /// The insides of a module, an impl or a trait.
+    fn module(&mut self, range: Range<usize>, parent: PartId) -> Result<()> {
+        let mut start = range.start;
+        while start + 2 < range.end && self.tokens[start].is("#") && self.tokens[start + 1].is("!")
+        {
+            let (name, end) = (self.tokens[start + 3].name(), skip(self.tokens, start + 2));
+            if name == "doc" || (self.tree.is_sliced && !KEPT_INNER_ATTRIBUTES.contains(&name)) {
+                self.add(parent, Role::Replaced(String::new()), start..end);
+            }
+            start = end;
+        }
+        Items::among(self.tokens, start..range.end).try_for_each(|item| self.item(item, parent))
+    }
+
+    /// Statements and expressions, among which items may stand.
+    fn code(&mut self, range: Range<usize>, parent: PartId, may_have_items: bool) -> Result<()> {
+        let mut items =
+            self.items_in_code(range.clone()).into_iter().filter(|_| may_have_items).peekable();
+        let mut index = range.start;
+        while index < range.end {
+            if let Some(item) = items.next_if(|item| item.range.start == index) {
+                index = item.range.end;
+                self.item(item, parent)?;
+                continue;
+            }
+            if matches!(self.tokens[index].kind, Kind::Open { .. }) {
+                let inside = self.inside(index);
+                let is_brace = self.tokens[index].is("{");
+                if is_brace && !self.in_macro && !self.items_in_code(inside.clone()).is_empty() {
+                    let block = self.add(parent, Role::Block, index..inside.end + 1);
+                    self.code(inside, block, true)?;
+                } else if !self.included_path(index, parent) {
+                    self.code(inside, parent, self.in_macro)?;
+                }
+            }
+            index = skip(self.tokens, index);
+        }
+        Ok(())
+    }
+
+    /// A macro call in code is a statement, which must never be left out alone.
+    fn items_in_code(&self, range: Range<usize>) -> Vec<Item> {
+        Items::among(self.tokens, range).filter(|item| item.kind != ItemKind::MacroCall).collect()
+    }
+
+    /// Makes the path in `include_bytes!("..")` and its kin absolute, as the file is moving.
+    fn included_path(&mut self, open: usize, parent: PartId) -> bool {
+        let is_include = open >= 2
+            && matches!(self.tokens[open - 2].name(), "include" | "include_bytes" | "include_str");
+        let Some(path) = is_include.then(|| self.tokens[open + 1].string_value()).flatten() else {
+            return false;
+        };
+        let Ok(path) = std::path::absolute(self.folder().join(path)) else { return false };
+        self.add(
+            parent,
+            Role::Replaced(format!("{:?}", path.to_string_lossy())),
+            open + 1..open + 2,
+        );
+        true
+    }
+
+    fn item(&mut self, item: Item, parent: PartId) -> Result<()> {
+        use ItemKind::*;
+        let tokens = self.tokens;
+        if item.kind == MacroCall
+            && tokens[item.keyword].is("include")
+            && self.include(&item, parent)?
+        {
+            return Ok(());
+        }
+        let name = match item.kind {
+            Use | Impl | ExternBlock => "",
+            MacroCall => tokens[item.keyword].name(),
+            MacroRules => tokens[item.keyword + 2].name(),
+            ExternCrate => tokens[item.range.end - 2].name(),
+            Constant if tokens[item.keyword + 1].is("mut") => tokens[item.keyword + 2].name(),
+            _ => tokens[item.keyword + 1].name(),
+        };
+        let part = self.add(
+            parent,
+            Role::Item { item: item.clone(), name: name.into() },
+            item.range.clone(),
+        );
+        if item.kind == Use {
+            return self.imports(&item, part);
+        }
+        self.attributes(item.range.start..item.head, part);
+        match (item.kind, item.body) {
+            (Module, None) if self.in_macro => self.tree.has_hidden_files = true,
+            (Module, None) => self.module_file(&item, part)?,
+            (MacroRules | MacroCall, Some(open)) => {
+                let outer = std::mem::replace(&mut self.in_macro, true);
+                self.code(self.inside(open), part, true)?;
+                self.in_macro = outer;
+            }
+            (Module | Impl | Trait, Some(open)) if self.in_macro => {
+                self.code(self.inside(open), part, true)?
+            }
+            (Module, Some(open)) => {
+                let outer = self.folders.clone();
+                self.folders.source.push(self.path_attribute(&item).unwrap_or_else(|| name.into()));
+                self.folders.output.push(name);
+                self.inline_depth += 1;
+                self.module(self.inside(open), part)?;
+                self.inline_depth -= 1;
+                self.folders = outer;
+            }
+            (Impl | Trait, Some(open)) => {
+                let clause =
+                    top_level(tokens, item.keyword..open).find(|&index| tokens[index].is("where"));
+                if let Some(clause) = clause.filter(|_| self.tree.files[self.file].is_generated) {
+                    for predicate in comma_separated(tokens, clause + 1..open) {
+                        self.add(part, Role::Bound, predicate);
+                    }
+                }
+                self.module(self.inside(open), part)?;
+            }
+            (Function, Some(open)) => {
+                let body = self.add(part, Role::Body, open..item.range.end);
+                self.code(self.inside(open), body, true)?;
+            }
+            (Type, _) if !self.in_macro => self.type_definition(&item, part),
+            (Constant, _) => self.code(item.keyword..item.range.end, part, false)?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Gives the end of the attributes that `range` starts with.
+    fn attributes(&mut self, range: Range<usize>, parent: PartId) -> usize {
+        let tokens = self.tokens;
+        let mut start = range.start;
+        while start + 1 < range.end && tokens[start].is("#") {
+            let inside = self.inside(start + 1);
+            let whole = start..inside.end + 1;
+            start = whole.end;
+            let path =
+                tokens[inside.clone()].iter().take_while(|token| token.is_ident() || token.is(":"));
+            let name = match path.last().map_or("", Token::name) {
+                "unsafe" => tokens[inside.start + 2].name(),
+                name => name,
+            };
+            // A macro's pattern may ask for the attribute.
+            let is_omitted =
+                OMITTED_ATTRIBUTES.contains(&name) && (!self.in_macro || name == "kernel");
+            if is_omitted && !self.tree.files[self.file].is_generated {
+                self.add(parent, Role::Replaced(String::new()), whole);
+            } else if name != "cfg" {
+                let attribute = self.add(parent, Role::Attribute, whole);
+                for open in
+                    inside.filter(|&index| tokens[index].is("(") && tokens[index - 1].is("derive"))
+                {
+                    for entry in comma_separated(tokens, self.inside(open)) {
+                        self.add(attribute, Role::Derive, entry);
+                    }
+                }
+            }
+        }
+        start
+    }
+
+    fn path_attribute(&self, item: &Item) -> Option<PathBuf> {
+        let attributes = self.tokens[item.range.start..item.head].windows(4);
+        attributes
+            .filter(|window| window[0].is("[") && window[1].is("path"))
+            .find_map(|window| window[3].string_value())
+            .map(PathBuf::from)
+    }
+
+    fn module_file(&mut self, item: &Item, part: PartId) -> Result<()> {
+        let name = self.tokens[item.keyword + 1].name();
+        let named = self.path_attribute(item).map(|path| {
+            if self.inline_depth == 0 { self.folder() } else { self.folders.source.clone() }
+                .join(path)
+        });
+        let owns_folder = self.folders.source.join(name);
+        let beside = owns_folder.with_added_extension("rs");
+        let (path, source) = match named {
+            None if beside.is_file() => (beside, owns_folder),
+            None => (owns_folder.join("mod.rs"), owns_folder),
+            Some(path) => (path.clone(), path.parent().unwrap_or(Path::new("")).into()),
+        };
+        // `cfg` may hide a module that has no file. If it does not, rustc says so.
+        if !path.is_file()
+            || self
+                .tree
+                .ancestors(part)
+                .any(|id| self.tree.files[self.tree.parts[id].file].shown == path)
+        {
+            return Ok(());
+        }
+        let mut folder = self.folders.output.join(name);
+        let mut output = folder.with_added_extension("rs");
+        if name == "lib" || self.tree.files.iter().any(|file| file.output == output) {
+            // Two modules of one name, of which `cfg` picks one.
+            let unique = format!("{name}-{part}");
+            self.add(
+                part,
+                Role::Replaced(format!("#[path = \"{unique}/mod.rs\"]")),
+                item.head..item.head,
+            );
+            folder = self.folders.output.join(unique);
+            output = folder.join("mod.rs");
+        }
+        self.tree.read_file(Some(part), &path, output, Folders { source, output: folder }).map(drop)
+    }
+
+    /// Follows `include!("..")` and `include!(concat!(env!(".."), ".."))`.
+    fn include(&mut self, item: &Item, parent: PartId) -> Result<bool> {
+        let mut path = String::new();
+        for index in item.keyword + 2..item.range.end {
+            let Some(text) = self.tokens[index].string_value() else { continue };
+            let recorded = || {
+                self.tree
+                    .recipe
+                    .env
+                    .iter()
+                    .find(|(name, _)| *name == text)
+                    .map(|(_, value)| value.clone())
+            };
+            path += &match self.tokens[index - 3].name() {
+                "env" => recorded().or_else(|| std::env::var(&text).ok()).unwrap_or_default(),
+                _ => text,
+            };
+        }
+        let path = self.folder().join(path);
+        if !path.is_file() {
+            return Ok(false);
+        }
+        let include = self.add(parent, Role::Include, item.head..item.range.end);
+        let output =
+            self.tree.files[self.file].output.with_file_name(format!("included-{include}.rs"));
+        self.tree.read_file(Some(include), &path, output, self.folders.clone())?;
+        Ok(true)
+    }
+
+    fn imports(&mut self, item: &Item, part: PartId) -> Result<()> {
+        fn leaves(tree: &syn::UseTree, mut path: Vec<String>, found: &mut Vec<Role>) {
+            let (last, rename) = match tree {
+                syn::UseTree::Path(step) => {
+                    path.push(step.ident.to_string());
+                    return leaves(&step.tree, path, found);
+                }
+                syn::UseTree::Group(group) => {
+                    return group.items.iter().for_each(|tree| leaves(tree, path.clone(), found));
+                }
+                syn::UseTree::Name(name) => (name.ident.to_string(), None),
+                syn::UseTree::Rename(name) => {
+                    (name.ident.to_string(), Some(name.rename.to_string()))
+                }
+                syn::UseTree::Glob(_) => ("*".into(), None),
+            };
+            let rename = match path.last() {
+                Some(module) if last == "self" => rename.or_else(|| Some(module.clone())),
+                _ => rename,
+            };
+            path.push(last);
+            found.push(Role::Import { path, rename });
+        }
+
+        let mut found = Vec::new();
+        let text = join(&self.tokens[item.keyword..item.range.end]);
+        if let Some(parsed) = syn::parse_str::<syn::ItemUse>(&text).ok().filter(|_| !self.in_macro)
+        {
+            leaves(
+                &parsed.tree,
+                Vec::from_iter(parsed.leading_colon.map(|_| String::new())),
+                &mut found,
+            );
+        }
+        for role in found {
+            self.add(part, role, item.keyword..item.keyword);
+        }
+        Ok(())
+    }
+
+    fn type_definition(&mut self, item: &Item, part: PartId) {
+        let tokens = self.tokens;
+        let placeholder = placeholder(&self.tokens[item.keyword..item.range.end]);
+        let tuple =
+            top_level(tokens, item.keyword..item.range.end).find(|&index| tokens[index].is("("));
+        let Some(open) = item.body.or(tuple) else { return };
+        if !tokens[item.keyword].is("enum") {
+            return self.fields(open, part, &placeholder);
+        }
+        // `<<` in a discriminant would throw off a split at commas.
+        let mut index = open + 1;
+        while index < item.range.end - 1 {
+            index = self.attributes(index..item.range.end, part);
+            if matches!(tokens[index].text.as_str(), "(" | "{")
+                && tokens[index - 1].is_ident()
+                && matches!(tokens[index - 2].text.as_str(), "{" | "," | "]")
+            {
+                self.fields(index, part, &placeholder);
+            }
+            index = skip(tokens, index);
+        }
+    }
+
+    fn fields(&mut self, open: usize, parent: PartId, placeholder: &str) {
+        let tokens = self.tokens;
+        for field in comma_separated(tokens, self.inside(open)) {
+            let mut start = self.attributes(field.clone(), parent);
+            if tokens[start].is("pub") {
+                let is_restricted = tokens[start + 1].is("(")
+                    && matches!(tokens[start + 2].name(), "crate" | "super" | "self" | "in");
+                start = if is_restricted { skip(tokens, start + 1) } else { start + 1 };
+            }
+            start += if tokens[open].is("{") { 2 } else { 0 };
+            let end = field.end - usize::from(tokens[field.end - 1].is(","));
+            self.add(parent, Role::FieldType { placeholder: placeholder.into() }, start..end);
+        }
+    }
+}
+
+/// A type with no data that uses every generic parameter of the type defined by `tokens`.
+fn placeholder(tokens: &[Token]) -> String {
+    let parsed =
+        tokens[2].is("<").then(|| syn::parse_str::<syn::DeriveInput>(&join(tokens)).ok()).flatten();
+    let generics = parsed.map(|parsed| parsed.generics).unwrap_or_default();
+    let lifetimes = generics.lifetimes().map(|parameter| format!("&{} ()", parameter.lifetime));
+    let types = generics.type_params().map(|parameter| format!("*const {}", parameter.ident));
+    format!(
+        "::core::marker::PhantomData<fn({})>",
+        lifetimes.chain(types).collect::<Vec<_>>().join(", ")
+    )
+}

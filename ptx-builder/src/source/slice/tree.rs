@@ -1,0 +1,191 @@
+//! A crate's source as a tree of parts.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use crate::model::Failure;
+use crate::model::Position;
+use crate::model::Recipe;
+use crate::source::items::{Item, ItemKind};
+use crate::source::tokens::Token;
+
+pub(crate) type PartId = usize;
+
+pub(crate) struct SourceFile {
+    /// The user's name for it, which panics and profilers show.
+    pub(crate) shown: PathBuf,
+    /// Its place in the generated crate's `src`.
+    pub(crate) output: PathBuf,
+    pub(crate) tokens: Vec<Token>,
+    /// Whether the builder wrote it. All of such a file is needed.
+    pub(crate) is_generated: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Role {
+    /// The whole of a file.
+    File,
+    /// Any item. `name` is empty if it has none.
+    Item {
+        item: Item,
+        name: String,
+    },
+    /// One name, or one glob, of a `use`.
+    Import {
+        path: Vec<String>,
+        rename: Option<String>,
+    },
+    /// Brings in its child, a file.
+    Include,
+    /// A function's body.
+    Body,
+    /// A block that has items of its own.
+    Block,
+    Attribute,
+    /// One entry of a `derive`.
+    Derive,
+    /// The type of a field. `placeholder` stands in for it if the GPU lacks it.
+    FieldType {
+        placeholder: String,
+    },
+    /// One `where` predicate of a generated impl.
+    Bound,
+    /// Tokens that are replaced by this text.
+    Replaced(String),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum State {
+    Unreached,
+    Kept,
+    Failed(Failure),
+}
+
+#[derive(Debug)]
+pub(crate) struct Part {
+    pub(crate) role: Role,
+    pub(crate) file: usize,
+    pub(crate) tokens: Range<usize>,
+    pub(crate) parent: Option<PartId>,
+    /// In source order.
+    pub(crate) children: Vec<PartId>,
+    pub(crate) state: State,
+    /// Whether it stands in a macro's definition or input.
+    pub(crate) in_macro: bool,
+    /// Whether generated code names it from afar.
+    pub(crate) is_made_public: bool,
+    /// Generated items that follow it.
+    pub(crate) appended: String,
+}
+
+impl Part {
+    pub(crate) fn is_kept(&self) -> bool {
+        matches!(self.state, State::Kept)
+    }
+
+    pub(crate) fn kind(&self) -> Option<ItemKind> {
+        match &self.role {
+            Role::Item { item, .. } => Some(item.kind),
+            _ => None,
+        }
+    }
+
+    /// The name that it defines or imports.
+    pub(crate) fn name(&self) -> &str {
+        match &self.role {
+            Role::Item { name, .. } | Role::Import { rename: Some(name), .. } => name,
+            Role::Import { path, .. } => {
+                path.last().map_or("", |name| name.trim_start_matches("r#"))
+            }
+            _ => "",
+        }
+    }
+}
+
+/// Parents come before their children, and part 0 is the root file.
+pub(crate) struct Tree {
+    pub(crate) recipe: Recipe,
+    /// Whether host-only parts are left out from the start. Otherwise only what fails is.
+    pub(crate) is_sliced: bool,
+    pub(crate) files: Vec<SourceFile>,
+    pub(crate) parts: Vec<Part>,
+    /// Whether a macro declares a module in a file of its own, which the tree then lacks.
+    pub(crate) has_hidden_files: bool,
+}
+
+impl Tree {
+    pub(crate) fn tokens(&self, id: PartId) -> &[Token] {
+        let part = &self.parts[id];
+        &self.files[part.file].tokens[part.tokens.clone()]
+    }
+
+    /// The part's parent, that one's parent, and so on.
+    pub(crate) fn ancestors(&self, id: PartId) -> impl Iterator<Item = PartId> {
+        std::iter::successors(self.parts[id].parent, |&id| self.parts[id].parent)
+    }
+
+    /// The names of the enclosing items of one kind, outermost first.
+    pub(crate) fn enclosing(&self, id: PartId, kind: ItemKind) -> Vec<&str> {
+        let matching =
+            self.ancestors(id).map(|id| &self.parts[id]).filter(|part| part.kind() == Some(kind));
+        let mut names: Vec<&str> = matching.map(Part::name).collect();
+        names.reverse();
+        names
+    }
+
+    /// Whether the part is inside a function.
+    pub(crate) fn is_in_block(&self, id: PartId) -> bool {
+        self.ancestors(id).any(|id| matches!(self.parts[id].role, Role::Body | Role::Block))
+    }
+
+    /// The innermost block of a function that holds this position. There is none if a macro
+    /// makes the function.
+    pub(crate) fn block_at(&self, file: &Path, at: Position) -> Option<PartId> {
+        let file = file.canonicalize().unwrap_or_else(|_| file.into());
+        let is_same = |source: &SourceFile| {
+            !source.is_generated
+                && (source.shown == file
+                    || source.shown.canonicalize().is_ok_and(|shown| shown == file))
+        };
+        let file = self.files.iter().position(is_same)?;
+        let holds = |&id: &PartId| match self.tokens(id) {
+            [first, .., last] => self.parts[id].file == file && (first.at..=last.at).contains(&at),
+            _ => false,
+        };
+        let innermost = (0..self.parts.len()).rev().find(holds)?;
+        let part = &self.parts[innermost];
+        (matches!(part.role, Role::Body | Role::Block) && !part.in_macro).then_some(innermost)
+    }
+
+    /// The insides of the deepest module on `path` that the source shows, and how many names of
+    /// `path` lie beyond it.
+    pub(crate) fn module_on(&self, path: &[String]) -> (PartId, usize) {
+        let modules = (0..self.parts.len()).filter(|&id| {
+            self.parts[id].kind() == Some(ItemKind::Module) && !self.parts[id].in_macro
+        });
+        let depth = |id: PartId| {
+            let mut names = self.enclosing(id, ItemKind::Module);
+            names.push(self.parts[id].name());
+            let is_prefix = names.len() <= path.len()
+                && names.iter().zip(path).all(|(a, b)| *a == b.trim_start_matches("r#"));
+            is_prefix.then_some((names.len(), id))
+        };
+        let (depth, module) = modules.filter_map(depth).max().unwrap_or((0, 0));
+        let file = self.parts[module]
+            .children
+            .iter()
+            .find(|&&child| matches!(self.parts[child].role, Role::File));
+        (*file.unwrap_or(&module), path.len() - depth)
+    }
+
+    /// Lets code anywhere name the item by its path.
+    pub(crate) fn make_public(&mut self, id: PartId) {
+        let modules: Vec<_> = self
+            .ancestors(id)
+            .filter(|&id| self.parts[id].kind() == Some(ItemKind::Module))
+            .collect();
+        for id in modules.into_iter().chain([id]) {
+            self.parts[id].is_made_public = true;
+        }
+    }
+}
