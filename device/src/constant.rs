@@ -1,7 +1,7 @@
 //! Captures that a kernel reads where they are, among the launch's parameters.
 
 use crate::Element;
-use crate::abi::{Arg, Cursor, Open, Suits, ValueArg};
+use crate::abi::{Arg, Cursor, Open, Pointers, Suits, ValueArg};
 
 /// The capture of a `Constant`.
 #[derive(Clone, Copy, Debug)]
@@ -28,6 +28,7 @@ unsafe impl<T: Element> Arg for ConstantArg<ValueArg<T>> {
     type Bound<'item> = ConstantRef<'item, T>;
     type State = ();
     const LAYOUT: u64 = ValueArg::<T>::LAYOUT;
+    const POINTERS: &'static Pointers = &Pointers::None;
 
     #[inline(always)]
     unsafe fn begin<const D: usize>(&self, _: &mut Cursor<'_, D>) {}

@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 
 use bytemuck::Pod;
 
-use crate::abi::{Arg, Cursor, LocalArg, Open, Suits, Survey};
+use crate::abi::{Arg, Cursor, LocalArg, Open, Pointers, Suits, Survey};
 use crate::{Cell, Element};
 
 /// The capture of a `Local<[T]>`, with `A` as one element's.
@@ -39,6 +39,7 @@ unsafe impl<T: Element + Pod> Arg for LocalSliceArg<LocalArg<T>> {
     type Bound<'item> = &'item [Cell<T>];
     type State = ();
     const LAYOUT: u64 = LocalArg::<T>::LAYOUT;
+    const POINTERS: &'static Pointers = &Pointers::None;
 
     #[inline]
     fn survey<const D: usize>(&self, survey: &mut Survey<D>) {

@@ -6,10 +6,9 @@
 
 use core::cell::Cell;
 use core::fmt;
-use core::marker::PhantomData;
 
 use crate::Element;
-use crate::abi::{Arg, Cursor, Open, Phase, RangeKind, SharedArg, Suits, ValueArg};
+use crate::abi::{Arg, Cursor, Open, Phase, Pointers, RangeKind, Suits, ValueArg};
 use crate::op::Operator;
 
 /// The most parts that a launch with reductions has.
@@ -85,26 +84,25 @@ impl<T: Copy, Op: Operator<T>> Running<'_, T, Op> {
     }
 }
 
-/// The capture behind a [`ReducerView`]. The builder reads its pointers from `Memories`.
+/// The capture behind a [`ReducerView`].
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct ReduceArg<Identity, Op, Memories> {
+pub struct ReduceArg<Identity, Op> {
     identity: Identity,
     operator: Op,
     keeps_old: bool,
-    _memories: PhantomData<Memories>,
 }
 
 /// A reduction's capture. It takes the result, [`MOST_PARTS`] more values, and a `u64` that is zero
 /// at first and that nothing else changes.
-pub type ReductionArg<T, Op> = ReduceArg<ValueArg<T>, ValueArg<Op>, [SharedArg<u8, 1, false>; 3]>;
+pub type ReductionArg<T, Op> = ReduceArg<ValueArg<T>, ValueArg<Op>>;
 
 impl<T, Op> ReductionArg<T, Op> {
     /// Describes a reduction that starts from the old result if it `keeps_old`.
     #[inline]
     pub fn new(identity: T, operator: Op, keeps_old: bool) -> Self {
         let (identity, operator) = (ValueArg(identity), ValueArg(operator));
-        ReduceArg { identity, operator, keeps_old, _memories: PhantomData }
+        ReduceArg { identity, operator, keeps_old }
     }
 }
 
@@ -116,6 +114,7 @@ unsafe impl<T: Element, Op: Operator<T>> Arg for ReductionArg<T, Op> {
     type Bound<'item> = ReducerView<'item, T, Op>;
     type State = T;
     const LAYOUT: u64 = <(ValueArg<T>, ValueArg<Op>)>::LAYOUT;
+    const POINTERS: &'static Pointers = &Pointers::Repeated(&Pointers::Shared, 3);
     const REDUCES: bool = true;
     const KEEPS_ORDER: bool = !Op::COMMUTES;
 

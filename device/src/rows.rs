@@ -3,7 +3,7 @@
 use core::fmt;
 use core::ops::{Index, IndexMut};
 
-use crate::abi::{Arg, Cursor, Open, Suits, Survey, WriteArg};
+use crate::abi::{Arg, Cursor, Open, Pointers, Suits, Survey, WriteArg};
 use crate::index::OwnIndex;
 use crate::{Element, ViewMut};
 
@@ -101,6 +101,7 @@ unsafe impl<T: Element> Arg for RowsArg<WriteArg<T, 1, false>> {
     type Bound<'item> = RowsView<'item, T>;
     type State = <WriteArg<T, 1, false> as Arg>::State;
     const LAYOUT: u64 = WriteArg::<T, 1, false>::LAYOUT;
+    const POINTERS: &'static Pointers = &Pointers::Exclusive;
 
     #[inline]
     fn survey<const D: usize>(&self, survey: &mut Survey<D>) {

@@ -35,12 +35,11 @@ pub(crate) struct Built {
 pub(crate) fn build(host: &HostCommand, built: &mut Built) -> Result<()> {
     let line = Position::of(proc_macro2::Span::call_site()).line;
     let _positions = TextPositions::enable();
-    let (_, sikl) = host.sikl().context("this crate does not depend on `sikl`")?;
-    let output =
-        std::path::absolute(sikl)?.ancestors().nth(2).context("no target folder")?.join("sikl");
+    let output = crate::cargo::profile_folder(host)?.join("sikl");
     let scratch = cache::scratch_beside(&output.join("probe"))?;
     let root = crate::front::doctest::crate_root(host, line, scratch.path())?;
-    let folder = output.join(crate::front::doctest::unique_name(host, &root)?);
+    let folder =
+        output.join(crate::front::doctest::unique_name(crate::cargo::own_unit(host).0, &root)?);
 
     let expanded = probe::expand(host, &root, scratch.path())?;
     built.markers = expanded
@@ -221,14 +220,7 @@ impl Stage<'_> {
                 .find(|name| taken.insert(name.clone()))
                 .unwrap_or_default();
             let (options, file) = (written.options.clone(), written.file.clone());
-            KernelJob {
-                symbol: entry.symbol(),
-                name,
-                pointers: entry.pointers.clone(),
-                options,
-                file,
-                at: written.at,
-            }
+            KernelJob { symbol: entry.symbol(), name, options, file, at: written.at }
         };
         let kernels = self.generated.entries.iter().enumerate().map(kernel).collect();
         let settings = link::Settings {
@@ -236,6 +228,7 @@ impl Stage<'_> {
             support,
             maths: vec![maths],
             has_libdevice,
+            llvm: std::env::var_os("SIKL_LLVM").map(PathBuf::from),
             versions,
         };
         Ok(link::Job { crates, settings, kernels })

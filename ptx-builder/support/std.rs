@@ -9,32 +9,19 @@
 extern crate alloc as allocating;
 extern crate std_floats;
 
-pub use allocating::{boxed, format, rc, string, vec};
-pub use core::{
-    any, arch, array, ascii, assert, assert_eq, assert_ne, cell, cfg, char, clone, cmp, column,
-    compile_error, concat, convert, debug_assert, debug_assert_eq, debug_assert_ne, default, env,
-    error, f32, f64, file, format_args, future, hash, hint, i8, i16, i32, i64, i128, include,
-    include_bytes, include_str, isize, iter, line, marker, matches, mem, module_path, net, num, ops,
-    option, option_env, panic, pin, primitive, ptr, result, stringify, time, todo, r#try, u8, u16,
-    u32, u64, u128, unimplemented, unreachable, usize, write, writeln,
-};
+pub use allocating::{boxed, collections, format, rc, string, vec};
+// Whatever this toolchain's `core` has, except where an item below takes its name.
+pub use core::*;
 
-pub use allocating::{alloc, borrow, collections, fmt, slice, str};
-
-pub mod ffi {
-    pub use allocating::ffi::*;
-    pub use core::ffi::*;
+macro_rules! from_both_crates {
+    ($($module:ident),*) => {$(
+        pub mod $module {
+            pub use allocating::$module::*;
+            pub use core::$module::*;
+        }
+    )*};
 }
-
-pub mod sync {
-    pub use allocating::sync::*;
-    pub use core::sync::atomic;
-}
-
-pub mod task {
-    pub use allocating::task::*;
-    pub use core::task::*;
-}
+from_both_crates!(alloc, borrow, ffi, fmt, slice, str, sync, task);
 
 pub mod os {
     pub use core::ffi as raw;

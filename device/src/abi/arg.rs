@@ -5,7 +5,7 @@ use core::mem::MaybeUninit;
 
 use bytemuck::Pod;
 
-use super::Space;
+use super::{Pointers, Space};
 use crate::op::Operator;
 use crate::reducer::Running;
 use crate::{Cell, Element};
@@ -21,6 +21,7 @@ pub const LOCAL_ALIGN: usize = 256;
 ///
 /// # Safety
 /// `Bound` must not let safe code race or leave its memory, given the promises of [`Cursor`].
+/// `POINTERS` must be true of every access that it allows.
 pub unsafe trait Arg: Element {
     /// What the closure receives.
     type Bound<'item>;
@@ -29,6 +30,8 @@ pub unsafe trait Arg: Element {
 
     /// A digest of the sizes and alignments involved, to compare the host's with the GPU's.
     const LAYOUT: u64;
+    /// The entries that it takes from the launch's table of pointers.
+    const POINTERS: &'static Pointers;
     /// The size of the largest element that work-items index by their own id, or 0 if there is none.
     const OWN_SIZE: usize = 0;
     /// Whether there is a reduction among the captures.
@@ -291,6 +294,7 @@ impl<T: Copy> Open for ValueRef<'_, T> {
 unsafe impl<T: Element> Arg for ValueArg<T> {
     type Bound<'item> = ValueRef<'item, T>;
     const LAYOUT: u64 = layout_of::<T>();
+    const POINTERS: &'static Pointers = &Pointers::None;
     stateless!();
 
     #[inline(always)]
@@ -320,6 +324,7 @@ impl<T> Open for &Cell<T> {
 unsafe impl<T: Element + Pod> Arg for LocalArg<T> {
     type Bound<'item> = &'item Cell<T>;
     const LAYOUT: u64 = layout_of::<T>();
+    const POINTERS: &'static Pointers = &Pointers::None;
     stateless!();
 
     #[inline]
@@ -354,6 +359,7 @@ fn local_offset<T>(used: usize) -> usize {
 unsafe impl Arg for () {
     type Bound<'item> = ();
     const LAYOUT: u64 = 0;
+    const POINTERS: &'static Pointers = &Pointers::None;
     stateless!();
 
     #[inline(always)]
@@ -365,6 +371,7 @@ unsafe impl<A: Arg, B: Arg> Arg for (A, B) {
     type Bound<'item> = (A::Bound<'item>, B::Bound<'item>);
     type State = (A::State, B::State);
     const LAYOUT: u64 = mix(mix(A::LAYOUT, B::LAYOUT), core::mem::offset_of!(Self, 1) as u64);
+    const POINTERS: &'static Pointers = &Pointers::Pair(A::POINTERS, B::POINTERS);
     const OWN_SIZE: usize = if A::OWN_SIZE > B::OWN_SIZE { A::OWN_SIZE } else { B::OWN_SIZE };
     const REDUCES: bool = A::REDUCES || B::REDUCES;
     const KEEPS_ORDER: bool = A::KEEPS_ORDER || B::KEEPS_ORDER;
@@ -438,6 +445,7 @@ unsafe impl<A: Arg, const N: usize> Arg for [A; N] {
     type Bound<'item> = [A::Bound<'item>; N];
     type State = [A::State; N];
     const LAYOUT: u64 = A::LAYOUT;
+    const POINTERS: &'static Pointers = &Pointers::Repeated(A::POINTERS, N);
     const OWN_SIZE: usize = A::OWN_SIZE;
     const REDUCES: bool = A::REDUCES;
     const KEEPS_ORDER: bool = A::KEEPS_ORDER;

@@ -10,7 +10,7 @@ use bytemuck::Pod;
 
 use super::arg::layout_of;
 use super::geometry::{NARROW_LIMIT, WIDE_BYTES};
-use super::{Arg, Cursor, Open, Survey, per_dimension, product, row_major};
+use super::{Arg, Cursor, Open, Pointers, Survey, per_dimension, product, row_major};
 use crate::view::Elements;
 use crate::{CellView, Element, View, ViewMut};
 
@@ -172,7 +172,7 @@ unsafe extern "C" {
 }
 
 macro_rules! buffer_arg {
-    ($(#[$doc:meta])* $arg:ident: $($bound:ident)? => $view:ident, writes_back: $writes:literal, is_constant: $constant:literal) => {
+    ($(#[$doc:meta])* $arg:ident: $($bound:ident)? => $view:ident, writes_back: $writes:literal, pointer: $pointer:ident) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug)]
         #[repr(transparent)]
@@ -203,6 +203,7 @@ macro_rules! buffer_arg {
             type Bound<'item> = $view<'item, T, D>;
             type State = Stage;
             const LAYOUT: u64 = layout_of::<T>();
+            const POINTERS: &'static Pointers = &Pointers::$pointer;
             const OWN_SIZE: usize = Shaped::<T, D, OWN>::OWN_SIZE;
 
             #[inline]
@@ -225,7 +226,7 @@ macro_rules! buffer_arg {
                 // SAFETY: passed on from the caller.
                 let elements = unsafe { self.0.staged(stage, cursor) };
                 #[cfg(target_arch = "nvptx64")]
-                if $constant && cursor.narrow && !cursor.covered {
+                if matches!(Pointers::$pointer, Pointers::ReadOnly) && cursor.narrow && !cursor.covered {
                     let bytes = size_of::<T>() * product(elements.shape);
                     // SAFETY: those are the buffer's bytes, and nothing writes to them.
                     unsafe { sikl_readable(elements.data.cast(), bytes) };
@@ -244,17 +245,17 @@ macro_rules! buffer_arg {
 
 buffer_arg! {
     /// A buffer that the kernel only reads.
-    ReadArg: => View, writes_back: false, is_constant: true
+    ReadArg: => View, writes_back: false, pointer: ReadOnly
 }
 
 buffer_arg! {
     /// A buffer that each work-item writes at its own id.
-    WriteArg: => ViewMut, writes_back: true, is_constant: false
+    WriteArg: => ViewMut, writes_back: true, pointer: Exclusive
 }
 
 buffer_arg! {
     /// A buffer of cells. Other items may write an item's own cell, so it is never staged.
-    SharedArg: Pod => CellView, writes_back: false, is_constant: false
+    SharedArg: Pod => CellView, writes_back: false, pointer: Shared
 }
 
 /// A buffer whose cells all work-items share.

@@ -21,13 +21,31 @@ unsafe extern "C" {
     safe fn sikl_local_memory() -> *mut u8;
 }
 
+const FIXED_FACTS: usize = 5;
+
+/// The length of [`facts`].
+pub const fn count_facts<A: Arg>() -> usize {
+    FIXED_FACTS + A::POINTERS.count()
+}
+
 /// What the builder reads back about an instantiation: the size of the first parameter, whether the
-/// captures come by pointer, their layout digest, the wide variant's lanes and [`Arg::OWN_SIZE`].
-pub const fn facts<A: Arg, K: Entry>() -> [u64; 5] {
+/// captures come by pointer, their layout digest, the wide variant's lanes, [`Arg::OWN_SIZE`], and
+/// then [`Arg::POINTERS`].
+pub const fn facts<A: Arg, K: Entry, const N: usize>() -> [u64; N] {
     let indirect = Params::<A>::INDIRECT;
     let size = if indirect { size_of::<Params<()>>() } else { size_of::<Params<A>>() };
     let lanes = if K::MAY_COARSEN { lanes::<A>() } else { 1 };
-    [size as u64, indirect as u64, A::LAYOUT, lanes as u64, A::OWN_SIZE as u64]
+    let mut facts = [0; N];
+    let (fixed, pointers) = facts.split_at_mut(FIXED_FACTS);
+    fixed.copy_from_slice(&[
+        size as u64,
+        indirect as u64,
+        A::LAYOUT,
+        lanes as u64,
+        A::OWN_SIZE as u64,
+    ]);
+    A::POINTERS.encode(pointers);
+    facts
 }
 
 /// The fewest of the largest own elements that make whole wide accesses, or as many as a stage holds.

@@ -9,6 +9,7 @@ mod buffer_args;
 mod fault;
 mod geometry;
 mod kind;
+mod pointers;
 mod space;
 mod sweep;
 
@@ -32,6 +33,7 @@ pub use cpu_entry::{CpuLaunch, Totals};
 pub use fault::{FaultRecord, FaultSlot, IndexFault};
 pub use geometry::{Geometry, Header, Params, Variant};
 pub use kind::{Kind, NdKind, RangeKind, Suits};
+pub use pointers::Pointers;
 pub use space::{Space, product, row_major, unflatten};
 pub(crate) use space::{each_dimension, per_dimension};
 pub use sweep::{SWEEP_THREADS, SweepPlan};

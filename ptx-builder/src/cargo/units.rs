@@ -6,81 +6,69 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use serde::Deserialize;
 
+use super::layout::{Profile, unit_id};
+use super::pipelining::{NoRecord, when_recorded};
+use super::records::{Finished, Index, Record};
 use crate::model::{Recipe, UnitId};
 use crate::rustc::{DepInfo, HostCommand};
 
+/// A dependency.
 #[derive(Debug)]
 struct Unit {
-    /// `target/<profile>`.
-    profile: PathBuf,
+    built: Finished,
+    stem: String,
     record: Record,
-    dependencies: Vec<(String, UnitId)>,
-    build_script_output: Option<PathBuf>,
+    /// Its library, if it is a procedural macro.
+    macro_library: Option<PathBuf>,
+    build_script: Option<Finished>,
 }
-
-/// The parts of cargo's fingerprint file that matter here.
-#[derive(Debug, Default, Deserialize)]
-struct Record {
-    /// A JSON list inside a string.
-    features: String,
-    /// Package, name in the source, whether it is public, and the dependency's fingerprint.
-    deps: Vec<(u64, String, bool, u64)>,
-    #[serde(default)]
-    rustflags: Vec<String>,
-}
-
-/// The file that holds a unit's fingerprint, by that fingerprint.
-type Index = BTreeMap<u64, PathBuf>;
 
 #[derive(Debug)]
 pub(crate) struct Units {
     units: BTreeMap<UnitId, Unit>,
+    dependencies: BTreeMap<UnitId, Vec<(String, UnitId)>>,
     pub(crate) own: UnitId,
     own_recipe: Recipe,
     pub(crate) sikl: UnitId,
 }
 
+/// The unit that a command compiles.
+pub(crate) fn own_unit(command: &HostCommand) -> UnitId {
+    unit_id(command.out_dir().unwrap_or(Path::new("")), &command.unit_name())
+}
+
+/// The folder, such as `target/debug`, that the command's dependencies are in.
+pub(crate) fn profile_folder(command: &HostCommand) -> Result<PathBuf> {
+    let (_, sikl) = command.sikl().context("this crate does not depend on `sikl`")?;
+    let profile = sikl.parent().and_then(Profile::with_libraries_in).with_context(|| {
+        format!(
+            "{} is not where cargo puts a library, and Sikl needs a build by cargo",
+            sikl.display()
+        )
+    })?;
+    Ok(profile.folder)
+}
+
 impl Units {
     pub(crate) fn read(command: &HostCommand, root: &Path) -> Result<Self> {
-        // Cargo starts a library while its dependencies are still generating code, and writes their
-        // records only when they end.
-        let deadline = Instant::now() + Duration::from_secs(600);
-        loop {
-            match Self::try_read(command, root) {
-                Err(_) if Self::is_pipelined(command) && Instant::now() < deadline => {
-                    std::thread::sleep(Duration::from_millis(100));
-                }
-                result => {
-                    return result.context(
-                        "cannot read cargo's records of this crate's dependencies; Sikl needs a build by \
-                         cargo, and `cargo clean` mends damaged records",
-                    );
-                }
-            }
-        }
-    }
-
-    fn is_pipelined(command: &HostCommand) -> bool {
-        let pending = |path: &Path| path.extension().is_some_and(|extension| extension == "rmeta");
-        command
-            .externs()
-            .any(|(_, path)| pending(path) && path.with_file_name("../.fingerprint").is_dir())
-    }
-
-    fn try_read(command: &HostCommand, root: &Path) -> Result<Self> {
-        let (_, sikl) = command.sikl().context("the crate does not depend on `sikl`")?;
         let searched = command.values("-L").filter_map(|value| value.strip_prefix("dependency="));
-        let mut profiles: Vec<&Path> =
-            searched.map(Path::new).chain(sikl.parent()).filter_map(Path::parent).collect();
+        let folders =
+            searched.map(Path::new).chain(command.externs().filter_map(|(_, file)| file.parent()));
+        let mut profiles: Vec<_> = folders.filter_map(Profile::with_libraries_in).collect();
         profiles.sort();
         profiles.dedup();
-        let index = index(&profiles);
+        when_recorded(command, &profiles, || Self::with_index(command, root, &Index::of(&profiles))).context(
+            "cannot read cargo's records of this crate's dependencies. If one of those has just failed \
+             to build, mend that. If `cargo clean` does not help either, this cargo keeps its records \
+             in a way that Sikl does not know",
+        )
+    }
 
+    fn with_index(command: &HostCommand, root: &Path, index: &Index) -> Result<Self> {
+        let (_, sikl) = command.sikl().context("the crate does not depend on `sikl`")?;
         let mut cfgs: Vec<String> = command.values("--cfg").map(String::from).collect();
         cfgs.extend(command.is_test().then(|| "test".into()));
         let own_recipe = Recipe {
@@ -90,72 +78,63 @@ impl Units {
             env: Vec::new(),
             is_fetched: false,
         };
-        let own = UnitId(command.unit_name());
+        let (units, dependencies) = Default::default();
         let mut units =
-            Units { units: BTreeMap::new(), own: own.clone(), own_recipe, sikl: id_of(sikl) };
+            Units { units, dependencies, own: own_unit(command), own_recipe, sikl: id_of(sikl) };
 
-        let by_id: BTreeMap<UnitId, &PathBuf> =
-            index.values().filter_map(|file| Some((id_at(file)?, file))).collect();
-        let mut dependencies = Vec::new();
+        let mut direct = Vec::new();
         for (name, path) in command.externs() {
-            let id = id_of(path);
-            let file =
-                by_id.get(&id).with_context(|| format!("no record of {}", path.display()))?;
-            units.load(&id, file, &index)?;
-            dependencies.push((name.to_string(), id));
+            let dependency = (name.to_string(), id_of(path));
+            let built =
+                index.with_id(&dependency.1).ok_or_else(|| NoRecord(path.display().to_string()))?;
+            units.load(&dependency.1, built, index)?;
+            // A crate's code and its metadata may come as two files.
+            if !direct.contains(&dependency) {
+                direct.push(dependency);
+            }
         }
-        let profile = sikl.ancestors().nth(2).unwrap_or(Path::new(".")).into();
-        units.units.insert(
-            own,
-            Unit { profile, record: Record::default(), dependencies, build_script_output: None },
-        );
+        units.dependencies.insert(units.own.clone(), direct);
         Ok(units)
     }
 
-    fn load(&mut self, id: &UnitId, file: &Path, index: &Index) -> Result<()> {
+    fn load(&mut self, id: &UnitId, built: &Finished, index: &Index) -> Result<()> {
         if self.units.contains_key(id) {
             return Ok(());
         }
-        let record: Record = serde_json::from_slice(&fs::read(file.with_added_extension("json"))?)?;
-        let profile = file.ancestors().nth(3).context("misplaced record")?;
-        let mut unit = Unit {
-            profile: profile.into(),
-            record,
-            dependencies: Vec::new(),
-            build_script_output: None,
-        };
-        let is_macro = library_path(profile, id).exists();
-        for (_, name, _, fingerprint) in unit.record.deps.iter().filter(|_| !is_macro) {
+        let (record, stem) =
+            (built.record()?, built.stem().context("a build script is no library")?);
+        let library =
+            built.folders.libraries.join(format!("lib{stem}{}", std::env::consts::DLL_SUFFIX));
+        let is_macro = library.exists() && !library.with_extension("rlib").exists();
+        let (mut dependencies, mut build_script) = (Vec::new(), None);
+        for (_, name, _, fingerprint) in record.deps.iter().filter(|_| !is_macro) {
             // Of the runtime's own dependencies, the GPU needs only these.
             if *id == self.sikl && !matches!(name.as_str(), "sikl_device" | "sikl_macros") {
                 continue;
             }
-            let file = index
-                .get(fingerprint)
-                .with_context(|| format!("no record of `{name}`, which {} needs", id.0))?;
-            match id_at(file) {
+            let used = index.with_fingerprint(*fingerprint);
+            let used = used.ok_or_else(|| NoRecord(format!("`{name}`, which {} needs", id.0)))?;
+            match used.id() {
                 Some(dependency) => {
-                    self.load(&dependency, file, index)?;
-                    unit.dependencies.push((name.clone(), dependency));
+                    self.load(&dependency, used, index)?;
+                    dependencies.push((name.clone(), dependency));
                 }
-                None => {
-                    let folder = file.parent().and_then(Path::file_name).unwrap_or_default();
-                    unit.build_script_output =
-                        Some(profile.join("build").join(folder).join("output"));
-                }
+                None => build_script = Some(used.clone()),
             }
         }
-        self.units.insert(id.clone(), unit);
+        let (built, macro_library) = (built.clone(), is_macro.then_some(library));
+        self.units.insert(id.clone(), Unit { built, stem, record, macro_library, build_script });
+        self.dependencies.insert(id.clone(), dependencies);
         Ok(())
     }
 
     pub(crate) fn ids(&self) -> impl Iterator<Item = &UnitId> {
-        self.units.keys()
+        self.dependencies.keys()
     }
 
     /// A unit's dependencies, each under the name that its source uses.
     pub(crate) fn dependencies(&self, id: &UnitId) -> &[(String, UnitId)] {
-        self.units.get(id).map_or(&[], |unit| &unit.dependencies)
+        self.dependencies.get(id).map_or(&[], Vec::as_slice)
     }
 
     pub(crate) fn dependency(&self, id: &UnitId, name: &str) -> Option<&UnitId> {
@@ -182,8 +161,8 @@ impl Units {
 
     /// The folders in which rustc finds procedural macros.
     pub(crate) fn macro_folders(&self) -> Vec<PathBuf> {
-        let mut folders: Vec<_> =
-            self.units.values().map(|unit| unit.profile.join("deps")).collect();
+        let macros = self.units.values().filter(|unit| unit.macro_library.is_some());
+        let mut folders: Vec<_> = macros.map(|unit| unit.built.folders.libraries.clone()).collect();
         folders.sort();
         folders.dedup();
         folders
@@ -191,42 +170,33 @@ impl Units {
 
     /// The library of a procedural macro, which serves the GPU's build as it is.
     pub(crate) fn macro_library(&self, id: &UnitId) -> Option<PathBuf> {
-        let profile = &self.units.get(id).filter(|_| *id != self.own)?.profile;
-        let library = library_path(profile, id);
-        (library.exists() && !library.with_extension("rlib").exists()).then_some(library)
+        self.units.get(id)?.macro_library.clone()
+    }
+
+    /// What the host's compilation of a dependency read.
+    pub(crate) fn inputs(&self, id: &UnitId) -> Result<DepInfo> {
+        let unit = self.units.get(id).with_context(|| format!("{} is no dependency", id.0))?;
+        let listing = unit.built.folders.libraries.join(&unit.stem).with_added_extension("d");
+        let text = fs::read_to_string(&listing)
+            .with_context(|| format!("cannot read {}", listing.display()))?;
+        Ok(DepInfo::parse(&text))
     }
 
     pub(crate) fn recipe(&self, id: &UnitId) -> Result<Recipe> {
         if *id == self.own {
             return Ok(self.own_recipe.clone());
         }
-        let unit = &self.units[id];
-        let listing = unit.profile.join("deps").join(&id.0).with_added_extension("d");
-        let text = fs::read_to_string(&listing)
-            .with_context(|| format!("cannot read {}", listing.display()))?;
-        let DepInfo { files, env } = DepInfo::parse(&text);
-        let named =
-            files.first().with_context(|| format!("{} names no source", listing.display()))?;
+        let (DepInfo { files, env }, unit) = (self.inputs(id)?, &self.units[id]);
+        let named = files.first().with_context(|| format!("{} lists no source", id.0))?;
         // Cargo names files of the workspace from its root, which is not always where we run.
-        let bases = std::iter::once(Path::new("")).chain(unit.profile.ancestors());
+        let bases = std::iter::once(Path::new("")).chain(unit.built.folders.profile.ancestors());
         let Some(root) = bases.map(|base| base.join(named)).find(|root| root.is_file()) else {
             bail!("cannot find {}, the source of `{}`", named.display(), id.crate_name());
         };
 
-        let features: Vec<String> = serde_json::from_str(&unit.record.features)?;
-        let mut cfgs: Vec<String> =
-            features.iter().map(|feature| format!("feature=\"{feature}\"")).collect();
-        let flags = &unit.record.rustflags;
-        cfgs.extend(flags.windows(2).filter(|pair| pair[0] == "--cfg").map(|pair| pair[1].clone()));
-        cfgs.extend(flags.iter().filter_map(|flag| flag.strip_prefix("--cfg=")).map(String::from));
-        if let Some(output) = &unit.build_script_output {
-            let output =
-                fs::read(output).with_context(|| format!("cannot read {}", output.display()))?;
-            let output = String::from_utf8_lossy(&output);
-            let set = output.lines().filter_map(|line| {
-                line.strip_prefix("cargo:")?.trim_start_matches(':').strip_prefix("rustc-cfg=")
-            });
-            cfgs.extend(set.map(String::from));
+        let mut cfgs = unit.record.cfgs()?;
+        if let Some(script) = &unit.build_script {
+            cfgs.extend(script.script_cfgs()?);
         }
 
         let absolute = std::path::absolute(&root)?;
@@ -243,41 +213,9 @@ impl Units {
     }
 }
 
-fn library_path(profile: &Path, id: &UnitId) -> PathBuf {
-    profile.join("deps").join(format!("lib{}{}", id.0, std::env::consts::DLL_SUFFIX))
-}
-
-fn index(profiles: &[&Path]) -> Index {
-    let entries = |folder: PathBuf| {
-        fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-    };
-    let files =
-        profiles.iter().flat_map(|profile| entries(profile.join(".fingerprint"))).flat_map(entries);
-    let fingerprint = |file: &Path| {
-        let name = file.file_name()?.to_str()?;
-        let wanted = (name.starts_with("lib-") || name.starts_with("run-build-script"))
-            && !name.ends_with(".json");
-        let text = fs::read_to_string(wanted.then_some(file)?).ok()?;
-        Some(u64::from_str_radix(&text, 16).ok()?.swap_bytes())
-    };
-    files.filter_map(|file| Some((fingerprint(&file)?, file))).collect()
-}
-
 fn id_of(library: &Path) -> UnitId {
     let stem = library.file_stem().unwrap_or_default().to_string_lossy();
-    UnitId(stem.strip_prefix("lib").unwrap_or(&stem).into())
-}
-
-/// The library whose fingerprint is in `file`, or `None` if that is a build script's.
-fn id_at(file: &Path) -> Option<UnitId> {
-    let name = file.file_name()?.to_str()?.strip_prefix("lib-")?.replace('-', "_");
-    let (_, hash) = file.parent()?.file_name()?.to_str()?.rsplit_once('-')?;
-    // A crate that is also a C library has no hash in its file names.
-    let deps = file.ancestors().nth(3)?.join("deps");
-    let hashed = format!("{name}-{hash}");
-    let is_plain =
-        !deps.join(format!("{hashed}.d")).exists() && deps.join(format!("{name}.d")).exists();
-    Some(UnitId(if is_plain { name } else { hashed }))
+    unit_id(library.parent().unwrap_or(library), stem.strip_prefix("lib").unwrap_or(&stem))
 }
 
 fn edition(package: &Path) -> Result<String> {

@@ -36,8 +36,8 @@ pub(crate) fn crate_root(host: &HostCommand, line: usize, scratch: &Path) -> Res
 }
 
 /// The name of the crate's output folder. Doctests share their crate's name and run side by side.
-pub(crate) fn unique_name(host: &HostCommand, root: &Path) -> Result<String> {
-    Ok(match host.unit_name() {
+pub(crate) fn unique_name(unit: String, root: &Path) -> Result<String> {
+    Ok(match unit {
         name if name == "rust_out" || name.starts_with("doctest_") => {
             format!("{name}-{:016x}", digest(&fs::read(root)?))
         }

@@ -23,6 +23,8 @@ pub(crate) struct Settings {
     pub(crate) support: Vec<PathBuf>,
     pub(crate) maths: Vec<PathBuf>,
     pub(crate) has_libdevice: bool,
+    /// The library to use in place of rustc's own LLVM.
+    pub(crate) llvm: Option<PathBuf>,
     /// Of those files and the builder itself.
     pub(crate) versions: Vec<FileState>,
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::OnceLock;
 
-use anyhow::{Context as _, Result, anyhow, ensure};
+use anyhow::{Context as _, Result, anyhow};
 
 use super::job::{Job, Linked, PtxFile, Request};
 use super::prepare;
@@ -114,8 +114,7 @@ impl<'a> Linker<'a> {
         run_ahead::unroll_checked_loops(&narrow, &kernel.options, &target)?;
         inline::optimise(&narrow, &target)?;
         let mut modules = Vec::new();
-        if facts.lanes > 1 && widen::gains_from_coarsening(&narrow, &facts, kernel.pointers.len())?
-        {
+        if facts.lanes > 1 && widen::gains_from_coarsening(&narrow, &facts)? {
             let wide = simplified(Variant::Wide)?;
             inline::optimise(&wide, &target)?;
             odd_widths::split_accesses(&wide, &target)?;
@@ -163,13 +162,5 @@ fn read_facts(module: &Module<'_>, kernel: &KernelJob) -> Result<Facts> {
         .variable(&format!("__{}_facts", kernel.symbol))
         .context("a kernel lacks its facts")?
         .initial_bytes();
-    ensure!(bytes.len() == 40, "a kernel's facts are malformed");
-    let word = |index: usize| u64::from_le_bytes(bytes.as_chunks().0[index]);
-    Ok(Facts {
-        params_size: word(0),
-        is_indirect: word(1) != 0,
-        layout: word(2),
-        lanes: word(3),
-        own_size: word(4),
-    })
+    Facts::decode(&bytes).context("a kernel's facts are malformed")
 }

@@ -37,18 +37,6 @@ impl std::fmt::Display for Aborted {
 
 impl std::error::Error for Aborted {}
 
-const LLVM_OPTIONS: &[&str] = &[
-    // Threads are the GPU's vector lanes, so loops are left scalar.
-    "-force-vector-width=1",
-    "-force-vector-interleave=1",
-    // There is no run-time library to convert between floats and 128-bit integers.
-    "-expand-fp-convert-bits=64",
-    // A loop that ends on `<` bounds its counter for a proof. One rewritten to `!=` does not.
-    "-disable-lftr",
-    // As nvcc does, unroll loops of a fixed length freely: their arrays then stay in registers.
-    "-unroll-threshold=2000",
-];
-
 const REQUEST_VARIABLE: &str = "SIKL_LINK_REQUEST";
 const MOST_THREADS: usize = 8;
 
@@ -98,10 +86,7 @@ fn run_child(request: &Request<&Job>, rustc: &Path, macros: &Path) -> Result<Vec
         .args(["--edition=2024", "--crate-type=lib", "--emit=metadata", "--out-dir"])
         .arg(scratch.path());
     child.arg(format!("--extern=sikl_macros={}", macros.display())).env(REQUEST_VARIABLE, &file);
-    let output = child
-        .arg(format!("-Cllvm-args={}", LLVM_OPTIONS.join(" ")))
-        .output()
-        .context("cannot run rustc")?;
+    let output = child.output().context("cannot run rustc")?;
     let Ok(answer) = fs::read(file.with_extension("answer")) else {
         let stderr = String::from_utf8_lossy(&output.stderr);
         let reason = stderr
@@ -125,7 +110,7 @@ pub fn serve_link_request() -> Result<()> {
 }
 
 fn link_all(request: &Request<Job>, path: &Path) -> Result<Vec<Linked>> {
-    llvm::load()?;
+    llvm::start(request.job.settings.llvm.as_deref())?;
     let job = &request.job;
     let mut parts = Vec::new();
     {

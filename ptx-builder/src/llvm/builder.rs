@@ -1,7 +1,8 @@
 //! Makes new instructions.
 
 use super::ffi::{Ref, call};
-use super::value::{Block, Type, Value, opcode};
+use super::numbers::{opcode, predicate};
+use super::value::{Block, Type, Value};
 
 /// Adds instructions at one place.
 pub(crate) struct Builder(Ref);
@@ -51,8 +52,7 @@ impl Builder {
 
     /// `a < b`, for unsigned numbers.
     pub(crate) fn is_below(&self, a: Value, b: Value) -> Value {
-        const BELOW: u32 = 36;
-        Value(call!(LLVMBuildICmp(self.0, BELOW, a.0, b.0, c"".as_ptr())))
+        Value(call!(LLVMBuildICmp(self.0, predicate::BELOW, a.0, b.0, c"".as_ptr())))
     }
 
     pub(crate) fn jump(&self, to: Block) {

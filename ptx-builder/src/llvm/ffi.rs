@@ -6,9 +6,11 @@
 #![allow(non_snake_case, reason = "these are LLVM's names")]
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::path::Path;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
+use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
 /// Any LLVM object.
 pub(super) type Ref = *mut c_void;
@@ -20,11 +22,10 @@ macro_rules! functions {
             $(pub(super) $name: unsafe extern "C" fn($($argument),*) $(-> $output)?,)*
         }
 
-        fn look_up() -> Result<Api> {
-            let process = libloading::os::unix::Library::this();
+        fn look_up(library: &Library) -> Result<Api> {
             Ok(Api {$(
-                // SAFETY: the type is that of LLVM's header, and LLVM stays loaded while rustc runs.
-                $name: *unsafe { process.get(stringify!($name)) }.context(concat!(
+                // SAFETY: the type is that of LLVM's header, and the library is never unloaded.
+                $name: *unsafe { library.get(stringify!($name)) }.context(concat!(
                     "this rustc does not export `", stringify!($name), "`; Sikl needs one that links LLVM \
                      as a shared library and has its NVPTX target, as rustup's and conda-forge's do"
                 ))?,
@@ -88,6 +89,7 @@ functions! {
     LLVMGetBufferStart(Ref) -> Text;
     LLVMGetCalledValue(Ref) -> Ref;
     LLVMGetCmpXchgSuccessOrdering(Ref) -> c_uint;
+    LLVMGetCondition(Ref) -> Ref;
     LLVMGetDataLayoutStr(Ref) -> Text;
     LLVMGetEnumAttributeAtIndex(Ref, c_uint, c_uint) -> Ref;
     LLVMGetEnumAttributeKindForName(*const u8, usize) -> c_uint;
@@ -134,6 +136,7 @@ functions! {
     LLVMGetTypeKind(Ref) -> c_uint;
     LLVMGetUser(Ref) -> Ref;
     LLVMGetValueName2(Ref, *mut usize) -> Text;
+    LLVMGetVersion(*mut c_uint, *mut c_uint, *mut c_uint);
     LLVMGetVolatile(Ref) -> c_int;
     LLVMGlobalGetValueType(Ref) -> Ref;
     LLVMInitializeNVPTXAsmPrinter();
@@ -156,6 +159,7 @@ functions! {
     LLVMLinkModules2(Ref, Ref) -> c_int;
     LLVMMetadataAsValue(Ref, Ref) -> Ref;
     LLVMParseBitcodeInContext2(Ref, Ref, *mut Ref) -> c_int;
+    LLVMParseCommandLineOptions(c_int, *const Text, Text);
     LLVMParseIRInContext(Ref, Ref, *mut Ref, *mut Text) -> c_int;
     LLVMPositionBuilderAtEnd(Ref, Ref);
     LLVMPositionBuilderBefore(Ref, Ref);
@@ -186,9 +190,19 @@ functions! {
 
 static API: OnceLock<Api> = OnceLock::new();
 
-/// Finds LLVM. Everything else in the link step needs this to have succeeded.
-pub(crate) fn load() -> Result<()> {
-    let api = look_up()?;
+/// Finds LLVM in the file `other`, or else in the running rustc.
+pub(super) fn load(other: Option<&Path>) -> Result<()> {
+    /// The library's own symbols go before those of rustc's LLVM.
+    const RTLD_DEEPBIND: c_int = 8;
+    let library = match other {
+        // SAFETY: the user says that it is LLVM, whose initialisers touch only its own state.
+        Some(file) => {
+            unsafe { Library::open(Some(file), RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND) }
+                .with_context(|| format!("cannot load {}, which SIKL_LLVM names", file.display()))?
+        }
+        None => Library::this(),
+    };
+    let api = look_up(&std::mem::ManuallyDrop::new(library))?;
     API.get_or_init(|| api);
     call!(LLVMInitializeNVPTXTargetInfo());
     call!(LLVMInitializeNVPTXTarget());

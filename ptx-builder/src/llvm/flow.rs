@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::value::{Block, Value, opcode};
+use super::numbers::opcode;
+use super::value::{Block, Value};
 
 /// One way out of a conditional branch.
 #[derive(Clone, Copy)]
@@ -120,7 +121,7 @@ impl Flow {
             && successors[0] != successors[1];
         is_conditional.then(|| Edge {
             from,
-            condition: branch.operands()[0],
+            condition: branch.condition(),
             holds: successors[0] == to,
         })
     }

@@ -7,7 +7,8 @@ use std::ptr::{null, null_mut};
 use anyhow::{Result, bail, ensure};
 
 use super::ffi::{Ref, Text, bytes, call};
-use super::value::{Type, Value, chain, opcode};
+use super::numbers::opcode;
+use super::value::{Type, Value, chain};
 use crate::model::Architecture;
 
 const TRIPLE: &CStr = c"nvptx64-nvidia-cuda";

@@ -6,55 +6,8 @@ use std::ptr::null_mut;
 use std::sync::LazyLock;
 
 use super::ffi::{Ref, bytes, call};
+use super::numbers::{opcode, predicate};
 use crate::model::{INTERNAL_PREFIX, Position};
-
-/// LLVM's numbers for the instructions that the passes look at.
-pub(crate) mod opcode {
-    pub(crate) const BRANCH: u32 = 2;
-    pub(crate) const UNREACHABLE: u32 = 7;
-    pub(crate) const ADD: u32 = 8;
-    pub(crate) const FADD: u32 = 9;
-    pub(crate) const SUBTRACT: u32 = 10;
-    pub(crate) const FSUB: u32 = 11;
-    pub(crate) const MULTIPLY: u32 = 12;
-    pub(crate) const FMUL: u32 = 13;
-    pub(crate) const DIVIDE: u32 = 14;
-    pub(crate) const FDIV: u32 = 16;
-    pub(crate) const REMAINDER: u32 = 17;
-    pub(crate) const FREM: u32 = 19;
-    pub(crate) const SHIFT_LEFT: u32 = 20;
-    pub(crate) const SHIFT_RIGHT: u32 = 21;
-    pub(crate) const AND: u32 = 23;
-    pub(crate) const OR: u32 = 24;
-    pub(crate) const XOR: u32 = 25;
-    pub(crate) const VARIABLE: u32 = 26;
-    pub(crate) const LOAD: u32 = 27;
-    pub(crate) const STORE: u32 = 28;
-    pub(crate) const ADDRESS: u32 = 29;
-    pub(crate) const TRUNCATE: u32 = 30;
-    pub(crate) const ZERO_EXTEND: u32 = 31;
-    pub(crate) const SIGN_EXTEND: u32 = 32;
-    pub(crate) const ADDRESS_TO_INTEGER: u32 = 39;
-    pub(crate) const BIT_CAST: u32 = 41;
-    pub(crate) const COMPARE: u32 = 42;
-    pub(crate) const FLOAT_COMPARE: u32 = 43;
-    pub(crate) const PHI: u32 = 44;
-    pub(crate) const CALL: u32 = 45;
-    pub(crate) const SELECT: u32 = 46;
-    pub(crate) const EXTRACT: u32 = 53;
-    pub(crate) const COMPARE_EXCHANGE: u32 = 56;
-    pub(crate) const READ_MODIFY_WRITE: u32 = 57;
-    pub(crate) const NEGATE: u32 = 66;
-    pub(crate) const FREEZE: u32 = 68;
-}
-
-/// LLVM's numbers for atomic orderings.
-pub(crate) mod ordering {
-    pub(crate) const ACQUIRE: u32 = 4;
-    pub(crate) const RELEASE: u32 = 5;
-    pub(crate) const ACQUIRE_RELEASE: u32 = 6;
-    pub(crate) const SEQUENTIAL: u32 = 7;
-}
 
 const EXTERNAL: u32 = 0;
 const LINK_ONCE: u32 = 3;
@@ -298,7 +251,10 @@ impl Value {
 /// Instructions.
 impl Value {
     pub(crate) fn opcode(self) -> u32 {
-        call!(LLVMGetInstructionOpcode(self.0))
+        match call!(LLVMGetInstructionOpcode(self.0)) {
+            opcode::JUMP | opcode::CONDITIONAL_BRANCH => opcode::BRANCH,
+            other => other,
+        }
     }
 
     pub(crate) fn operands(self) -> Vec<Value> {
@@ -362,8 +318,9 @@ impl Value {
         call!(LLVMSetMetadata(self.0, kind, null_mut()));
     }
 
+    /// A comparison's place in `eq ne ugt uge ult ule sgt sge slt sle`.
     pub(crate) fn predicate(self) -> usize {
-        call!(LLVMGetICmpPredicate(self.0)) as usize
+        call!(LLVMGetICmpPredicate(self.0)).wrapping_sub(predicate::EQUAL) as usize
     }
 
     /// Whether an `or` has no bit set on both sides, and so is a sum.
@@ -380,6 +337,11 @@ impl Value {
         }
     }
 
+    /// What a conditional branch tests.
+    pub(crate) fn condition(self) -> Value {
+        Value(call!(LLVMGetCondition(self.0)))
+    }
+
     pub(crate) fn set_condition(self, condition: Value) {
         call!(LLVMSetCondition(self.0, condition.0));
     }
@@ -392,8 +354,12 @@ impl Value {
         call!(LLVMInstructionEraseFromParent(self.0));
     }
 
+    pub(super) fn allowed_float_changes(self) -> u32 {
+        call!(LLVMGetFastMathFlags(self.0))
+    }
+
     pub(crate) fn allow_float_changes(self, flags: u32) {
-        let old = call!(LLVMGetFastMathFlags(self.0));
+        let old = self.allowed_float_changes();
         call!(LLVMSetFastMathFlags(self.0, old | flags));
     }
 

@@ -7,8 +7,14 @@ pub(crate) struct Architecture(pub(crate) u32);
 impl Architecture {
     pub(crate) const KNOWN: &[u32] = &[70, 72, 75, 80, 86, 87, 89, 90, 100, 103, 120, 121];
 
-    /// The PTX version times ten: 7.8, which drivers since CUDA 11.8 load, unless it is too old.
+    /// The oldest PTX version that serves it, times ten. None is below 7.8, which every driver for
+    /// CUDA 12 loads: reading parameters in place needs 7.7, and users' `asm!` may need 7.8.
     pub(crate) fn ptx_version(self) -> u32 {
-        if self.0 <= 90 { 78 } else { 88 }
+        match self.0 {
+            ..=90 => 78,
+            100 => 86,
+            120 => 87,
+            _ => 88,
+        }
     }
 }

@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The runtime's `Proof`, with each step as Rust source.
+/// What a launch must prove to run without index checks.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Proof {
-    /// Variants of the runtime's `Step`.
-    pub steps: Vec<String>,
+    /// The kernel's index arithmetic.
+    pub steps: Vec<sikl_proof::Step>,
     /// The steps that must have no value.
     pub failures: Vec<u16>,
 }

@@ -41,7 +41,6 @@ pub(crate) struct KernelJob {
     /// The start of its entries' names.
     pub(crate) symbol: String,
     pub(crate) name: String,
-    pub(crate) pointers: Vec<Pointer>,
     pub(crate) options: Options,
     pub(crate) file: String,
     pub(crate) at: Position,
@@ -56,4 +55,25 @@ pub(crate) struct Facts {
     pub(crate) lanes: u64,
     /// The size of the largest element that is indexed by a work-item's own id.
     pub(crate) own_size: u64,
+    pub(crate) pointers: Vec<Pointer>,
+}
+
+impl Facts {
+    /// Reads the array that `facts` returned.
+    pub(crate) fn decode(bytes: &[u8]) -> Option<Self> {
+        let words: Vec<u64> = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
+        let (&[params_size, is_indirect, layout, lanes, own_size], codes) =
+            words.split_first_chunk()?;
+        let kinds = [Pointer::ReadOnly, Pointer::Exclusive, Pointer::Shared];
+        let pointers =
+            codes.iter().map(|&code| kinds.get(code as usize).copied()).collect::<Option<_>>()?;
+        Some(Facts {
+            params_size,
+            is_indirect: is_indirect != 0,
+            layout,
+            lanes,
+            own_size,
+            pointers,
+        })
+    }
 }

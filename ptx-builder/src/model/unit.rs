@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-/// The stem of a crate's output files, such as `glam-0123456789abcdef`.
+/// A crate's name with cargo's hash of how it was built, such as `glam-0123456789abcdef`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct UnitId(pub(crate) String);
 

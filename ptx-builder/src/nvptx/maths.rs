@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
 
+use crate::llvm::fast_math::{APPROXIMATE, CONTRACT, NO_SIGNED_ZEROS, REASSOCIATE, RECIPROCAL};
 use crate::llvm::{Builder, Context, Module, Value, opcode};
 use crate::model::MATHS_FUNCTIONS;
 use crate::model::site::FloatMode;
@@ -11,10 +12,8 @@ use crate::model::site::FloatMode;
 /// Those that libdevice also has as the hardware's approximation, for `f32`.
 const APPROXIMATED: &[&str] = &["cos", "exp", "exp10", "log", "log10", "log2", "sin", "tan"];
 
-const CONTRACT: u32 = 1 << 5;
-/// Reassociation, no signed zeros, reciprocals and approximations. Not `nnan` or `ninf`, with which
-/// a NaN would be undefined behaviour.
-const FAST: u32 = 1 | 1 << 3 | 1 << 4 | CONTRACT | 1 << 6;
+/// Not `nnan` or `ninf`, with which a NaN would be undefined behaviour.
+const FAST: u32 = REASSOCIATE | NO_SIGNED_ZEROS | RECIPROCAL | CONTRACT | APPROXIMATE;
 
 /// A maths library, ready to be linked lazily.
 pub(crate) struct Library {

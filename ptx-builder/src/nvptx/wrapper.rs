@@ -16,7 +16,7 @@ pub(crate) fn wrapper(
     facts: &Facts,
     variant: Variant,
 ) -> Result<String, std::fmt::Error> {
-    let mut pointers = kernel.pointers.clone();
+    let mut pointers = facts.pointers.clone();
     pointers.extend(facts.is_indirect.then_some(Pointer::ReadOnly));
     let count = pointers.len();
     let entry = format!("__{}_{}", kernel.symbol, variant.name());

@@ -16,12 +16,8 @@ const COARSEN_LIMIT: usize = 600;
 
 /// Whether the optimised kernel is short and straight, so that running several work-items in one
 /// thread saves memory accesses without making the others strided.
-pub(crate) fn gains_from_coarsening(
-    module: &Module<'_>,
-    facts: &Facts,
-    buffers: usize,
-) -> Result<bool> {
-    let kernel = kernel(module)?;
+pub(crate) fn gains_from_coarsening(module: &Module<'_>, facts: &Facts) -> Result<bool> {
+    let (kernel, buffers) = (kernel(module)?, facts.pointers.len());
     let instructions = kernel.instructions();
     let is_real_call = |instruction: &Value| {
         instruction.opcode() == opcode::CALL

@@ -59,7 +59,7 @@ impl HostCommand {
         Ok(command)
     }
 
-    fn parse(arguments: impl IntoIterator<Item = String>) -> Result<Self> {
+    pub(crate) fn parse(arguments: impl IntoIterator<Item = String>) -> Result<Self> {
         let mut expanded = Vec::new();
         for argument in arguments {
             match argument.strip_prefix('@') {
@@ -154,7 +154,11 @@ impl HostCommand {
             .unwrap_or_else(|| "rust_out".into())
     }
 
-    /// The stem of the crate's output files, which no other unit of the build has.
+    pub(crate) fn out_dir(&self) -> Option<&Path> {
+        self.values("--out-dir").next_back().map(Path::new)
+    }
+
+    /// The stem of the crate's output files.
     pub(crate) fn unit_name(&self) -> String {
         self.crate_name() + self.codegen("extra-filename").unwrap_or_default()
     }

@@ -2,7 +2,7 @@
 //!
 //! A check costs more than its comparison: no load can start before it, and its loop does not
 //! unroll. Most indices depend only on ids, loop counters and captures, so the host can bound them
-//! for a whole launch at once. The runtime's `proof` module does that with the steps made here.
+//! for a whole launch at once. The crate `sikl-proof` does that with the steps made here.
 //!
 //! The argument is by the first check that would fail: up to it, both variants run alike, so its
 //! operands lie in the intervals that the steps give, and those rule its failure out.
@@ -39,7 +39,7 @@ pub(crate) fn remove_checks(module: &Module<'_>, kernel: Value) -> Option<Proof>
     }
     for check in removable {
         let branch = check.from.terminator();
-        branch.set_condition(branch.operands()[0].ty().integer((!check.holds).into()));
+        branch.set_condition(check.condition.ty().integer((!check.holds).into()));
     }
     indices.rewrite(module);
     Some(proof)

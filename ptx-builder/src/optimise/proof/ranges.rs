@@ -2,15 +2,18 @@
 
 use std::collections::HashMap;
 
+use sikl_proof::Operation::{self, *};
+use sikl_proof::Relation::{self, *};
+
 use super::steps::{Id, Step, Steps};
 use crate::llvm::{Block, Edge, Flow, Value, opcode};
 
-/// LLVM's integer predicates from 32 on, each with its negation and with its operands swapped.
+/// LLVM's integer predicates in its order, each with its negation and with its operands swapped.
 #[rustfmt::skip]
-const RELATIONS: [(&str, usize, usize); 10] = [
-    ("Equal", 1, 0), ("NotEqual", 0, 1),
-    ("Above", 5, 4), ("NotBelow", 4, 5), ("Below", 3, 2), ("NotAbove", 2, 3),
-    ("Greater", 9, 8), ("NotLess", 8, 9), ("Less", 7, 6), ("NotGreater", 6, 7),
+const RELATIONS: [(Relation, usize, usize); 10] = [
+    (Equal, 1, 0), (NotEqual, 0, 1),
+    (Above, 5, 4), (NotBelow, 4, 5), (Below, 3, 2), (NotAbove, 2, 3),
+    (Greater, 9, 8), (NotLess, 8, 9), (Less, 7, 6), (NotGreater, 6, 7),
 ];
 const NOT_EQUAL: usize = 1;
 
@@ -61,8 +64,8 @@ impl<'a> Ranges<'a> {
             self.value(value, known),
             [least, (1 << 31) - least].map(|number| self.steps.add(Step::Constant(number))),
         );
-        let shifted = self.steps.add(Step::Binary("Subtract", 64, id, least));
-        Some(self.steps.add(Step::Where("NotBelow", 64, shifted, count)))
+        let shifted = self.steps.add(Step::Binary(Subtract, 64, id, least));
+        Some(self.steps.add(Step::Where(NotBelow, 64, shifted, count)))
     }
 
     pub(super) fn finish(mut self) -> Steps {
@@ -181,14 +184,14 @@ impl<'a> Ranges<'a> {
 
     /// `None` if the value may be anything.
     fn definition(&mut self, value: Value, known: Known) -> Option<Id> {
-        let bits = value.ty().integer_bits().filter(|_| value.is_instruction())?;
+        let bits = value.ty().integer_bits().filter(|_| value.is_instruction())? as u8;
         let operands = value.operands();
         let (operation, operands) = match value.opcode() {
             opcode::PHI => return self.phi(value),
             opcode::LOAD => {
                 return Some(self.steps.add(Step::Parameter(
                     bits,
-                    operands[0].offset_in_params(self.kernel).filter(|_| bits % 8 == 0)?,
+                    operands[0].offset_in_params(self.kernel).filter(|_| bits % 8 == 0)? as u16,
                 )));
             }
             opcode::SIGN_EXTEND | opcode::ZERO_EXTEND | opcode::TRUNCATE | opcode::FREEZE => {
@@ -213,7 +216,7 @@ impl<'a> Ranges<'a> {
                     1 << operands[1].constant().filter(|shift| (0..63).contains(shift))?,
                 ));
                 let shifted = self.value(operands[0], known);
-                return Some(self.steps.add(Step::Binary("Multiply", bits, shifted, factor)));
+                return Some(self.steps.add(Step::Binary(Multiply, bits, shifted, factor)));
             }
             // The result of an operation with an overflow flag.
             opcode::EXTRACT if bits > 1 => (intrinsic(operands[0], true)?, operands[0].operands()),
@@ -221,15 +224,15 @@ impl<'a> Ranges<'a> {
                 Some(register) => return Some(self.steps.add(Step::Register(register))),
                 None => (intrinsic(value, false)?, operands),
             },
-            opcode::ADD => ("Add", operands),
-            opcode::OR if value.is_disjoint() => ("Add", operands),
-            opcode::SUBTRACT => ("Subtract", operands),
-            opcode::MULTIPLY => ("Multiply", operands),
-            opcode::DIVIDE => ("Divide", operands),
-            opcode::REMAINDER => ("Remainder", operands),
-            opcode::SHIFT_RIGHT => ("ShiftRight", operands),
-            opcode::AND => ("And", operands),
-            opcode::OR | opcode::XOR => ("Merge", operands),
+            opcode::ADD => (Add, operands),
+            opcode::OR if value.is_disjoint() => (Add, operands),
+            opcode::SUBTRACT => (Subtract, operands),
+            opcode::MULTIPLY => (Multiply, operands),
+            opcode::DIVIDE => (Divide, operands),
+            opcode::REMAINDER => (Remainder, operands),
+            opcode::SHIFT_RIGHT => (ShiftRight, operands),
+            opcode::AND => (And, operands),
+            opcode::OR | opcode::XOR => (Merge, operands),
             _ => return None,
         };
         let step = Step::Binary(
@@ -242,7 +245,7 @@ impl<'a> Ranges<'a> {
     }
 
     fn cast(&mut self, value: Value, source: Value, known: Known) -> Option<Id> {
-        let from = source.ty().integer_bits()?;
+        let from = source.ty().integer_bits()? as u8;
         let id = self.value(source, known);
         match value.opcode() {
             opcode::ZERO_EXTEND => Some(self.steps.add(Step::Unsigned(from, id))),
@@ -324,14 +327,14 @@ impl<'a> Ranges<'a> {
 
         let known = self.known_on(from, header);
         let (any, one) = (self.steps.add(Step::Any(bits)), self.steps.add(Step::Constant(1)));
-        let last_trip = Step::Binary("Subtract", bits, self.value(trips, known), one);
-        let trip = Step::Where("NotAbove", bits, any, self.steps.add(last_trip));
-        let offset = Step::Binary("Multiply", bits, self.steps.add(trip), self.value(step, known));
-        let value = Step::Binary("Add", bits, entry, self.steps.add(offset));
+        let last_trip = Step::Binary(Subtract, bits, self.value(trips, known), one);
+        let trip = Step::Where(NotAbove, bits, any, self.steps.add(last_trip));
+        let offset = Step::Binary(Multiply, bits, self.steps.add(trip), self.value(step, known));
+        let value = Step::Binary(Add, bits, entry, self.steps.add(offset));
         let value = self.steps.add(value);
         // Intervals forget that an item which starts later also makes fewer trips.
         let Some(end) = end_of_trips(trips, start, step) else { return Some(value) };
-        let below_end = Step::Where("Below", bits, value, self.value(end, known));
+        let below_end = Step::Where(Below, bits, value, self.value(end, known));
         Some(self.steps.add(below_end))
     }
 
@@ -375,7 +378,7 @@ impl Logic {
         }
         let (is_and, first, second) = match (condition.opcode(), &condition.operands()[..]) {
             (opcode::COMPARE, &[left, right]) if left.ty().integer_bits().is_some() => {
-                let relation = condition.predicate() - 32;
+                let relation = condition.predicate();
                 return Logic::Compare(
                     if holds { relation } else { RELATIONS[relation].1 },
                     left,
@@ -411,31 +414,30 @@ fn is_never_poison(value: Value) -> bool {
         || (is_plain && !value.has_flags() && value.operands().into_iter().all(is_never_poison))
 }
 
-fn width(value: Value) -> u32 {
-    value.ty().integer_bits().unwrap_or(64)
+fn width(value: Value) -> u8 {
+    value.ty().integer_bits().unwrap_or(64) as u8
 }
 
-fn register(value: Value) -> Option<usize> {
+fn register(value: Value) -> Option<u8> {
     let name = Some(value).filter(|value| value.is_instruction())?.callee()?.name();
     let (register, axis) = name.strip_prefix("llvm.nvvm.read.ptx.sreg.")?.split_once('.')?;
-    Some(
-        3 * ["tid", "ctaid", "ntid", "nctaid"].iter().position(|known| *known == register)?
-            + "xyz".find(axis)?,
-    )
+    let register =
+        ["tid", "ctaid", "ntid", "nctaid"].iter().position(|known| *known == register)?;
+    Some((3 * register + "xyz".find(axis)?) as u8)
 }
 
 /// The operation that a call to an intrinsic performs.
-fn intrinsic(call: Value, with_overflow: bool) -> Option<&'static str> {
+fn intrinsic(call: Value, with_overflow: bool) -> Option<Operation> {
     let name = Some(call).filter(|call| call.is_instruction())?.callee()?.name();
     Some(match (name.strip_prefix("llvm.")?.rsplit_once('.')?.0, with_overflow) {
-        ("umin", false) => "Min",
-        ("umax", false) => "Max",
-        ("smin", false) => "SignedMin",
-        ("smax", false) => "SignedMax",
-        ("usub.sat", false) => "SaturatingSubtract",
-        ("uadd.with.overflow" | "sadd.with.overflow", true) => "Add",
-        ("usub.with.overflow" | "ssub.with.overflow", true) => "Subtract",
-        ("umul.with.overflow" | "smul.with.overflow", true) => "Multiply",
+        ("umin", false) => Min,
+        ("umax", false) => Max,
+        ("smin", false) => SignedMin,
+        ("smax", false) => SignedMax,
+        ("usub.sat", false) => SaturatingSubtract,
+        ("uadd.with.overflow" | "sadd.with.overflow", true) => Add,
+        ("usub.with.overflow" | "ssub.with.overflow", true) => Subtract,
+        ("umul.with.overflow" | "smul.with.overflow", true) => Multiply,
         _ => return None,
     })
 }
@@ -479,6 +481,6 @@ fn end_of_trips(trips: Value, start: Value, step: Value) -> Option<Value> {
     let is_rounded_up = zero.constant() == Some(0)
         && divided(remainder, opcode::REMAINDER, opcode::AND, |step| step - 1) == Some(distance);
     let ends = operands(distance, opcode::CALL)
-        .filter(|_| is_rounded_up && intrinsic(distance, false) == Some("SaturatingSubtract"))?;
+        .filter(|_| is_rounded_up && intrinsic(distance, false) == Some(SaturatingSubtract))?;
     (ends[1] == start).then_some(ends[0])
 }

@@ -1,39 +1,15 @@
-//! The steps of a proof while it is being built. The runtime's `Step` says what each means.
+//! The steps of a proof while it is being built.
 
 use std::collections::HashMap;
+
+use sikl_proof::Operation::{And, Min, Remainder};
+use sikl_proof::Relation::{Below, Equal, NotAbove};
 
 use crate::model::Proof;
 
 pub(super) type Id = usize;
 
-/// Operations and relations go by the names of the runtime's variants.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Step {
-    Constant(i64),
-    Any(u32),
-    Parameter(u32, i64),
-    Register(usize),
-    Binary(&'static str, u32, Id, Id),
-    Unsigned(u32, Id),
-    Truncate(u32, Id),
-    Where(&'static str, u32, Id, Id),
-    Gate(Id, Id),
-    Join(Id, Id),
-    Loop(u32, Id, Id),
-}
-
-impl Step {
-    fn operands(&mut self) -> Vec<&mut Id> {
-        use Step::*;
-        match self {
-            Constant(_) | Any(_) | Parameter(..) | Register(_) => Vec::new(),
-            Unsigned(_, a) | Truncate(_, a) => vec![a],
-            Binary(_, _, a, b) | Where(_, _, a, b) | Gate(a, b) | Join(a, b) | Loop(_, a, b) => {
-                vec![a, b]
-            }
-        }
-    }
-}
+pub(super) type Step = sikl_proof::Step<Id>;
 
 #[derive(Default)]
 pub(super) struct Steps {
@@ -50,7 +26,7 @@ impl Steps {
     }
 
     /// A loop's variable, which may be anything on coming round until [`Steps::close_loop`] says more.
-    pub(super) fn open_loop(&mut self, bits: u32, entry: Id) -> Id {
+    pub(super) fn open_loop(&mut self, bits: u8, entry: Id) -> Id {
         let any = self.add(Step::Any(bits));
         self.list.push(Step::Loop(bits, entry, any));
         self.list.len() - 1
@@ -72,15 +48,15 @@ impl Steps {
                 let is_bounded = match *step {
                     Step::Constant(_) | Step::Parameter(..) | Step::Register(_) => true,
                     Step::Any(_) => false,
-                    Step::Binary("Min" | "And", _, a, b) => bounded[a] || bounded[b],
-                    Step::Binary("Remainder", _, _, b) => bounded[b],
+                    Step::Binary(Min | And, _, a, b) => bounded[a] || bounded[b],
+                    Step::Binary(Remainder, _, _, b) => bounded[b],
                     Step::Where(_, _, a, _) | Step::Unsigned(_, a) | Step::Truncate(_, a)
                         if bounded[a] =>
                     {
                         true
                     }
                     Step::Where(relation, _, _, b) => {
-                        matches!(relation, "Below" | "NotAbove" | "Equal") && bounded[b]
+                        matches!(relation, Below | NotAbove | Equal) && bounded[b]
                     }
                     Step::Unsigned(..) | Step::Truncate(..) => false,
                     Step::Binary(_, _, a, b)
@@ -95,25 +71,21 @@ impl Steps {
     }
 
     /// The proof of these failures alone. Its parameters come first, where the runtime looks for them.
-    pub(super) fn needed_by(mut self, failures: &[Id]) -> Proof {
+    pub(super) fn needed_by(self, failures: &[Id]) -> Proof {
         let (mut is_needed, mut pending) = (vec![false; self.list.len()], failures.to_vec());
         while let Some(id) = pending.pop() {
             if !std::mem::replace(&mut is_needed[id], true) {
-                pending.extend(self.list[id].operands().into_iter().map(|operand| *operand));
+                self.list[id].map(|operand| pending.push(operand));
             }
         }
         let mut order: Vec<Id> = (0..self.list.len()).filter(|&id| is_needed[id]).collect();
         order.sort_by_key(|&id| !matches!(self.list[id], Step::Parameter(..)));
         let renumbered: HashMap<Id, Id> =
             order.iter().enumerate().map(|(new, &old)| (old, new)).collect();
-        let source = |&id: &Id| {
-            let mut step = self.list[id];
-            step.operands().into_iter().for_each(|operand| *operand = renumbered[operand]);
-            format!("{step:?}").replace('"', "")
-        };
+        let renumber = |&id: &Id| self.list[id].map(|operand| renumbered[&operand] as u16);
         let mut failures: Vec<_> = failures.iter().map(|id| renumbered[id] as u16).collect();
         failures.sort_unstable();
         failures.dedup();
-        Proof { steps: order.iter().map(source).collect(), failures }
+        Proof { steps: order.iter().map(renumber).collect(), failures }
     }
 }

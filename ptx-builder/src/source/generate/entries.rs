@@ -1,12 +1,11 @@
 //! The functions that the link step makes kernels of: one for each instantiation and variant.
 
-use anyhow::{Context, Result};
-use syn::Type;
+use anyhow::Result;
 
 use super::generics::words;
 use super::{Generator, SUPPORT};
 use crate::cache::digest;
-use crate::model::{Instance, Pointer, Variant};
+use crate::model::{Instance, Variant};
 use crate::rustc::split_list;
 
 /// One kernel to compile.
@@ -16,7 +15,6 @@ pub(crate) struct Entry {
     /// The host's instantiations. Several are one kernel if they differ only in what it does not use.
     pub(crate) keys: Vec<[u64; 2]>,
     pub(crate) layout: u64,
-    pub(crate) pointers: Vec<Pointer>,
     /// The generic arguments as short words, for the kernel's name.
     pub(crate) argument_words: Vec<String>,
     marker: String,
@@ -36,11 +34,10 @@ pub(crate) struct EntryLine {
 impl Generator<'_, '_> {
     pub(super) fn entry(&mut self, instance: &Instance) -> Result<Entry> {
         let (marker, mut origin) = self.marker_name(&instance.site, &instance.marker)?;
-        let (mut captures, mut pointers) = (Vec::new(), Vec::new());
+        let mut captures = Vec::new();
         let mut rest = instance.captures.as_str();
         while let [capture, tail] = split_list(&rest[1..rest.len() - 1])[..] {
             captures.push(self.type_name(capture, &mut origin)?);
-            list_pointers(&self.parse_type(capture, &origin)?, &mut pointers)?;
             rest = tail;
         }
         let arguments = marker.split_once('<').map_or("", |(_, arguments)| arguments);
@@ -56,7 +53,6 @@ impl Generator<'_, '_> {
             site: instance.site.clone(),
             keys: vec![instance.key],
             layout: instance.layout,
-            pointers,
             argument_words: last_steps
                 .into_iter()
                 .filter(|word| !is_generated(word))
@@ -67,42 +63,6 @@ impl Generator<'_, '_> {
             captures,
         })
     }
-}
-
-/// Walks a capture's type in the order in which it takes pointers.
-fn list_pointers(capture: &Type, pointers: &mut Vec<Pointer>) -> Result<()> {
-    match capture {
-        Type::Tuple(tuple) => {
-            tuple.elems.iter().try_for_each(|part| list_pointers(part, pointers))?
-        }
-        Type::Array(array) => {
-            let syn::Expr::Lit(syn::ExprLit { lit: syn::Lit::Int(length), .. }) = &array.len else {
-                return Ok(());
-            };
-            (0..length.base10_parse::<usize>()?)
-                .try_for_each(|_| list_pointers(&array.elem, pointers))?;
-        }
-        Type::Path(path) => {
-            let last = path.path.segments.last().context("an empty path")?;
-            match (last.ident.to_string().as_str(), &last.arguments) {
-                ("ReadArg", _) => pointers.push(Pointer::ReadOnly),
-                ("WriteArg", _) => pointers.push(Pointer::Exclusive),
-                ("SharedArg", _) => pointers.push(Pointer::Shared),
-                ("ValueArg" | "LocalArg", _) => {}
-                // Any other capture takes the pointers of those that it wraps.
-                (_, syn::PathArguments::AngleBracketed(wrapped)) => {
-                    for argument in &wrapped.args {
-                        if let syn::GenericArgument::Type(wrapped) = argument {
-                            list_pointers(wrapped, pointers)?;
-                        }
-                    }
-                }
-                _ => {}
-            }
-        }
-        _ => {}
-    }
-    Ok(())
 }
 
 pub(super) fn merge(entries: &mut Vec<Entry>, new: Entry) {
@@ -138,7 +98,7 @@ impl Entry {
             .fold("()".to_string(), |rest, capture| format!("({capture}, {rest})"));
         let symbol = self.symbol();
         items.push((line(None), format!("type __Captures{index} = {captures};")));
-        items.push((line(None), format!("static __{symbol}_facts: [u64; 5] = {SUPPORT}::gpu_entry::facts::<__Captures{index}, {kind}>();")));
+        items.push((line(None), format!("static __{symbol}_facts: [u64; {SUPPORT}::gpu_entry::count_facts::<__Captures{index}>()] = {SUPPORT}::gpu_entry::facts::<__Captures{index}, {kind}, _>();")));
         for variant in Variant::ALL {
             let text = format!(
                 "unsafe extern \"C\" fn __{symbol}_{}(params: *const u8, memories: *const *mut u8, count: usize) {{ unsafe {{ \

@@ -7,7 +7,8 @@ use anyhow::{Context, Result};
 
 use crate::project::{Project, checkout, succeed, target};
 
-const PACKAGES: [&str; 4] = ["sikl", "sikl-device", "sikl-macros", "sikl-ptx-builder"];
+const PACKAGES: [&str; 5] =
+    ["sikl", "sikl-device", "sikl-macros", "sikl-proof", "sikl-ptx-builder"];
 
 fn first_program() -> Result<String> {
     let readme = fs::read_to_string(checkout().join("README.md"))?;

@@ -3,74 +3,39 @@
 //! The builder writes down the kernel's index arithmetic as [`Step`]s, and compiles a variant with
 //! no checks on it. Here the steps are run on intervals, from the launch's own parameters and grid.
 //! If no check can fail for any work-item, the launch takes that variant, and otherwise the checked one.
+//!
+//! Only Sikl's own packages are meant to use this crate, and its interface changes without notice.
+
+#![doc(hidden)]
 
 mod interval;
-
-use std::ffi::CStr;
+mod step;
 
 use interval::Interval;
-pub use interval::{Operation, Relation};
+pub use step::{Operation, Relation, Step};
 
-/// The index of a step.
-type Id = u16;
-
-/// A variant without checks, and what must hold to run it.
-#[derive(Debug)]
-pub struct Proof {
-    /// The module, which is launched as [`Variant::Narrow`](sikl_device::__private::Variant) is.
-    pub ptx: &'static CStr,
-    /// Each uses only earlier ones, except for the second operand of a [`Step::Loop`].
-    pub steps: &'static [Step],
-    /// The steps that must have no value at all: each stands for a check's failure.
-    pub failures: &'static [Id],
-}
-
-/// A set of values that an integer of the kernel can have. Each `u8` but a register's is a width in bits.
+/// What must hold for a launch to run without its checks.
 #[derive(Clone, Copy, Debug)]
-pub enum Step {
-    /// This value.
-    Constant(i64),
-    /// Any value.
-    Any(u8),
-    /// What the kernel's first parameter holds at this offset in bytes.
-    Parameter(u8, u16),
-    /// `tid`, `ctaid`, `ntid` and `nctaid`, in x, y and z, as 0 to 11.
-    Register(u8),
-    /// An operation that wraps.
-    Binary(Operation, u8, Id, Id),
-    /// A narrower value, extended with zeros.
-    Unsigned(u8, Id),
-    /// The low bits of a wider value.
-    Truncate(u8, Id),
-    /// The values of the first that stand in the relation to some value of the second.
-    Where(Relation, u8, Id, Id),
-    /// The first, unless the second has no value.
-    Gate(Id, Id),
-    /// The values of both.
-    Join(Id, Id),
-    /// A loop's variable: its value on entry, and its value on coming round.
-    Loop(u8, Id, Id),
+pub struct Claim<'a> {
+    /// Each uses only earlier ones, except for the second operand of a [`Step::Loop`].
+    pub steps: &'a [Step],
+    /// The steps that must have no value at all: each stands for a check's failure.
+    pub failures: &'a [u16],
 }
 
 /// What a proof reads of a launch.
-pub(crate) struct Launch<'a> {
+pub struct Launch<'a> {
     /// Reads this many bits at this offset of the first parameter.
-    pub(crate) parameter: &'a dyn Fn(u8, u16) -> i64,
-    pub(crate) grid: [u32; 3],
-    pub(crate) block: [u32; 3],
+    pub parameter: &'a dyn Fn(u8, u16) -> i64,
+    /// The groups in x, y and z.
+    pub grid: [u32; 3],
+    /// The threads of each.
+    pub block: [u32; 3],
 }
 
-impl Proof {
-    /// The width and the offset of each parameter that it reads. Beside the grid and the block,
-    /// [`Proof::holds`] depends on nothing else.
-    pub(crate) fn parameters(&self) -> impl Iterator<Item = (u8, u16)> {
-        self.steps.iter().map_while(|step| match *step {
-            Step::Parameter(bits, offset) => Some((bits, offset)),
-            _ => None,
-        })
-    }
-
-    pub(crate) fn holds(&self, launch: &Launch<'_>) -> bool {
+impl Claim<'_> {
+    /// Whether no check can fail in `launch`.
+    pub fn holds(&self, launch: &Launch<'_>) -> bool {
         const NARROWING_PASSES: usize = 2;
         let mut values = vec![Interval::EMPTY; self.steps.len()];
         // Loop variables grow by jumps until nothing changes. The values then cover every iteration,
@@ -86,7 +51,7 @@ impl Proof {
     fn pass(&self, launch: &Launch<'_>, values: &mut [Interval], is_growing: bool) -> bool {
         let mut changed = false;
         for (index, step) in self.steps.iter().enumerate() {
-            let at = |id: Id| values[usize::from(id)];
+            let at = |id: u16| values[usize::from(id)];
             values[index] = match *step {
                 Step::Constant(value) => Interval::exactly(value),
                 Step::Any(bits) => Interval::any(bits),
@@ -149,7 +114,7 @@ mod tests {
 
     fn holds(parameters: [u8; 5]) -> bool {
         let parameter = |_, offset: u16| i64::from(parameters[usize::from(offset)] as i8);
-        Proof { ptx: c"", steps: STEPS, failures: &[12] }.holds(&Launch {
+        Claim { steps: STEPS, failures: &[12] }.holds(&Launch {
             parameter: &parameter,
             grid: [1; 3],
             block: [1; 3],

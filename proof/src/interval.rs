@@ -1,40 +1,6 @@
 //! Arithmetic on ranges of machine integers. Every result holds all that the machine could compute.
 
-/// An integer operation of the kernel. Those that care take their operands as unsigned, unless named `Signed`.
-#[derive(Clone, Copy, Debug)]
-#[allow(missing_docs, reason = "the names say it")]
-pub enum Operation {
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
-    Remainder,
-    ShiftRight,
-    And,
-    /// `|` or `^`.
-    Merge,
-    Min,
-    Max,
-    SignedMin,
-    SignedMax,
-    SaturatingSubtract,
-}
-
-/// A comparison. `Below` and `Above` are unsigned, `Less` and `Greater` signed.
-#[derive(Clone, Copy, Debug)]
-#[allow(missing_docs, reason = "the names say it")]
-pub enum Relation {
-    Equal,
-    NotEqual,
-    Below,
-    NotBelow,
-    Above,
-    NotAbove,
-    Less,
-    NotLess,
-    Greater,
-    NotGreater,
-}
+use crate::step::{Operation, Relation};
 
 /// The integers from `low` to `high`, read as signed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
