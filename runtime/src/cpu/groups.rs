@@ -16,6 +16,7 @@ use sikl_device::__private::{GroupCall, GroupScheduler, LOCAL_ALIGN};
 
 use super::check;
 use super::panics::{self, Caught};
+use super::wait::Wait;
 use crate::error::error;
 use crate::{Error, Result, SubGroup};
 
@@ -30,14 +31,6 @@ static SPARE_STACKS: Mutex<Vec<DefaultStack>> = Mutex::new(Vec::new());
 /// How many groups of `items` may run at once.
 pub(super) fn most_runners(items: usize) -> usize {
     MOST_STACKS / items
-}
-
-/// The call in which an item waits.
-#[derive(Clone, Copy)]
-pub(super) struct Wait {
-    pub(super) call: GroupCall,
-    pub(super) at: &'static Location<'static>,
-    word: u32,
 }
 
 /// What a group needs to know of its launch.

@@ -6,6 +6,7 @@ mod host;
 mod launch;
 pub(crate) mod panics;
 mod pool;
+mod wait;
 
 pub(crate) use check::Checks;
 pub(crate) use host::{copy, describe, describe_checker, fill, free_memory};

@@ -1,15 +1,14 @@
 //! Recording commands once, to submit them many times as one.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::Shared;
+use super::recording::{Recorded, Recording};
 use super::streams::Streams;
-use crate::error::{error, require};
+use crate::error::require;
 use crate::memory::Region;
 use crate::schedule::{Access, Placement, Sequence, Submission, Use, Work};
 use crate::{Device, Event, Queue, Result};
@@ -25,38 +24,6 @@ pub struct Graph {
     sequence: Arc<Sequence>,
 }
 
-/// What a recording queue has been given, until the recording ends.
-pub(super) struct Recording(Mutex<Option<Recorded>>);
-
-#[derive(Default)]
-struct Recorded {
-    steps: Vec<Work>,
-    /// By storage and bytes, so that a replay visits each region once.
-    uses: BTreeMap<(u64, usize, usize), (Region, Access)>,
-}
-
-impl Recording {
-    pub(super) fn add(&self, uses: &[Use<'_>], work: Work, is_gpu: bool) -> Result<Event> {
-        require!(
-            !is_gpu || work.can_capture(),
-            "a GPU's graph cannot hold a {} that the host must do",
-            work.describe().1
-        );
-        let mut recorded = self.0.lock();
-        let recorded =
-            recorded.as_mut().ok_or_else(|| error!(InvalidInput, "the recording has ended"))?;
-        for &Use { region, access, .. } in uses {
-            let key = (region.storage.id, region.bytes.start, region.bytes.end);
-            let known = recorded.uses.entry(key).or_insert_with(|| (region.clone(), Access::Read));
-            if access.writes() {
-                known.1 = Access::Write;
-            }
-        }
-        recorded.steps.push(work);
-        Ok(Event::recorded())
-    }
-}
-
 impl Queue {
     /// Records the launches, fills and copies that `commands` submits to the queue that it is
     /// given, without running them.
@@ -64,7 +31,7 @@ impl Queue {
     /// Host tasks, native commands, copies of slices and waits cannot be recorded.
     pub fn record<R>(&self, commands: impl FnOnce(&Queue) -> Result<R>) -> Result<Graph> {
         let Shared { device, gpu, ref on_unreported_error, .. } = *self.shared;
-        let recording = Arc::new(Recording(Mutex::new(Some(Recorded::default()))));
+        let recording = Arc::new(Recording::new());
         let shared = Shared {
             device,
             gpu,
@@ -72,7 +39,7 @@ impl Queue {
             on_unreported_error: on_unreported_error.clone(),
         };
         let result = commands(&Queue { shared: Arc::new(shared), after: Vec::new() });
-        let Recorded { steps, uses } = recording.0.lock().take().unwrap_or_default();
+        let Recorded { steps, uses } = recording.end();
         result?;
         let sequence = Arc::new(Sequence::new(gpu, steps)?);
         Ok(Graph { device, uses: uses.into_values().collect(), sequence })

@@ -7,6 +7,7 @@ mod host_task;
 mod launch;
 mod memory;
 mod native;
+mod recording;
 mod streams;
 
 use std::fmt;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use smallvec::{SmallVec, smallvec};
 
-use super::graph::Recording;
+use super::recording::Recording;
 use crate::schedule::{Point, Stream, StreamOptions, Submission};
 use crate::{Device, Result};
 

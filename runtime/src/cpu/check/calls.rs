@@ -6,7 +6,7 @@ use sikl_device::__private::GroupCall;
 
 use super::Item;
 use super::finding::Finding;
-use crate::cpu::groups::Wait;
+use crate::cpu::wait::Wait;
 
 /// The call in which all of `waits` are. `item` names the one at an offset.
 pub(super) fn agreed(

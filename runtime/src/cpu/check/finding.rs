@@ -7,7 +7,7 @@ use sikl_device::__private::{GroupCall, Touch};
 use super::Item;
 use super::shadow::Record;
 use crate::Error;
-use crate::cpu::groups::Wait;
+use crate::cpu::wait::Wait;
 use crate::error::error;
 
 #[derive(Clone, Copy)]

@@ -17,7 +17,7 @@ use std::sync::atomic::Ordering;
 use parking_lot::Mutex;
 use sikl_device::__private::{CellAccess, GroupCall, Observer, Touch};
 
-use super::groups::Wait;
+use super::wait::Wait;
 use crate::schedule::Use;
 use crate::{MemoryScope, Result};
 use finding::{Finding, Place};

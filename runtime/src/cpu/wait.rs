@@ -1,0 +1,13 @@
+//! What a work-group's runner and the checker both know of a waiting item.
+
+use std::panic::Location;
+
+use sikl_device::__private::GroupCall;
+
+/// The call in which an item waits.
+#[derive(Clone, Copy)]
+pub(super) struct Wait {
+    pub(super) call: GroupCall,
+    pub(super) at: &'static Location<'static>,
+    pub(super) word: u32,
+}
