@@ -1,10 +1,10 @@
 //! The devices, as a program meets them through the runtime.
 
 use anyhow::{Result, ensure};
+use sikl::__private::diagnosis;
 use sikl::{Buffer, Device, Queue};
 use sikl_ptx_builder as builder;
 
-use crate::driver;
 use crate::finding::Finding;
 
 pub(crate) fn examine(report: &mut impl FnMut(Finding)) {
@@ -29,7 +29,7 @@ fn gpu(device: Device, index: usize) -> Finding {
     let problem = |text: String| Finding::problem(device, format!("{}{text}", device.name()));
     // A list that cannot be read has been reported.
     let built = builder::built_architecture().unwrap_or(0);
-    match driver::architecture(index) {
+    match diagnosis::architecture(index) {
         Ok(card) if card < builder::OLDEST_ARCHITECTURE => problem(format!(
             " is sm_{card}, and Sikl needs sm_{} or later\n\
              hide it with CUDA_VISIBLE_DEVICES, or set SIKL_DEVICE=cpu",
@@ -42,9 +42,7 @@ fn gpu(device: Device, index: usize) -> Finding {
         Ok(card) => {
             try_out(device, format!("sm_{card}, {} multiprocessors", device.compute_units()))
         }
-        Err(error) => {
-            problem(format!(" does not answer: {:?}\nsee what `nvidia-smi` says", error.0))
-        }
+        Err(error) => problem(format!(" does not answer: {error}\nsee what `nvidia-smi` says")),
     }
 }
 

@@ -1,43 +1,55 @@
 //! The NVIDIA driver. The runtime takes a missing one for a machine with no GPU; this says why.
 
 use std::env;
+use std::path::Path;
 
-use cudarc::driver::result::{DriverError, device};
-use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
+use sikl::__private::diagnosis::{self, Found, Start};
 
 use crate::finding::Finding;
 
 const SUBJECT: &str = "driver";
-/// CUDA 12.0, as the driver writes it.
-const OLDEST_VERSION: i32 = 12_000;
+const OLDEST_VERSION: (i32, i32) = (12, 0);
+const INSTALL: &str =
+    "if this machine has an NVIDIA GPU, install its driver; start a container with `--gpus all`";
 
 pub(crate) fn examine() -> Finding {
-    // SAFETY: this only loads the driver's library.
-    if !unsafe { sys::is_culib_present() } {
-        return Finding::note(
+    match diagnosis::find() {
+        Found::Nothing(cause) => Finding::note(
             SUBJECT,
-            "libcuda.so.1 was not found, so kernels run on the CPU\n\
-             if this machine has an NVIDIA GPU, install its driver; start a container with `--gpus all`",
-        );
-    }
-    let mut version = 0;
-    // SAFETY: the pointer is to a live integer. If the first call fails, the second says why.
-    let (_, started) = unsafe { (sys::cuDriverGetVersion(&raw mut version), sys::cuInit(0)) };
-    let name = format!("the driver for CUDA {}.{}", version / 1000, version % 1000 / 10);
-    match started {
-        CUresult::CUDA_SUCCESS if version < OLDEST_VERSION => Finding::problem(
+            format!("none was found, so kernels run on the CPU\n{cause}\n{INSTALL}"),
+        ),
+        Found::Stub(file) => Finding::note(
             SUBJECT,
             format!(
-                "{name} is too old\ninstall one for CUDA 12 or later: release 525 or a newer one"
+                "only the toolkit's stub was found, so kernels run on the CPU\nit is {}\n{INSTALL}",
+                file.display()
             ),
         ),
-        CUresult::CUDA_SUCCESS => Finding::ok(SUBJECT, name),
-        CUresult::CUDA_ERROR_STUB_LIBRARY => Finding::note(
-            SUBJECT,
-            "libcuda is the toolkit's stub, so kernels run on the CPU\n\
-             take the `stubs` folder out of LD_LIBRARY_PATH",
-        ),
-        CUresult::CUDA_ERROR_NO_DEVICE => {
+        Found::Driver { start, behind } => judge(start, behind.as_deref()),
+    }
+}
+
+fn judge(start: &Start, stub: Option<&Path>) -> Finding {
+    let version = diagnosis::version();
+    let name = match version {
+        Some((major, minor)) => format!("the driver for CUDA {major}.{minor}"),
+        None => "a driver of unknown version".into(),
+    };
+    let aside = stub.map_or(String::new(), |stub| {
+        let stub = stub.display();
+        format!("\nSikl passes over the toolkit's stub {stub}, but other libraries may load it")
+    });
+    let failed = |error, advice| {
+        let text = format!("{name} does not start: {error}\n{advice}");
+        Finding::problem(SUBJECT, format!("{text}\nuntil then, set SIKL_DEVICE=cpu{aside}"))
+    };
+    match start {
+        Start::Ready if version < Some(OLDEST_VERSION) => {
+            let advice = "install one for CUDA 12 or later: release 525 or a newer one";
+            Finding::problem(SUBJECT, format!("{name} is too old\n{advice}{aside}"))
+        }
+        Start::Ready => Finding::ok(SUBJECT, format!("{name}{aside}")),
+        Start::NoGpu => {
             let advice = match env::var_os("CUDA_VISIBLE_DEVICES") {
                 Some(list) => {
                     format!("CUDA_VISIBLE_DEVICES is `{}`; unset it to see all", list.display())
@@ -46,32 +58,16 @@ pub(crate) fn examine() -> Finding {
             };
             Finding::note(
                 SUBJECT,
-                format!("{name} sees no GPU, so kernels run on the CPU\n{advice}"),
+                format!("{name} sees no GPU, so kernels run on the CPU\n{advice}{aside}"),
             )
         }
-        failure => {
-            let advice = match failure {
-                CUresult::CUDA_ERROR_SYSTEM_DRIVER_MISMATCH => {
-                    "its library and its kernel module differ; after an upgrade, restart the machine"
-                }
-                _ => {
-                    "see what `nvidia-smi` says, and restart the machine or install the driver again"
-                }
-            };
-            let text = format!(
-                "{name} does not start: {failure:?}\n{advice}\nuntil then, set SIKL_DEVICE=cpu"
-            );
-            Finding::problem(SUBJECT, text)
-        }
+        Start::Mismatched(error) => failed(
+            error,
+            "its library and its kernel module differ; after an upgrade, restart the machine",
+        ),
+        Start::Failed(error) => failed(
+            error,
+            "see what `nvidia-smi` says, and restart the machine or install the driver again",
+        ),
     }
-}
-
-/// A GPU's generation, such as 80 for `sm_80`. The driver has started.
-pub(crate) fn architecture(index: usize) -> Result<u32, DriverError> {
-    let gpu = device::get(index as i32)?;
-    // SAFETY: the handle is the driver's own.
-    let ask = |attribute| unsafe { device::get_attribute(gpu, attribute) };
-    let major = ask(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-    let minor = ask(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-    Ok((10 * major + minor) as u32)
 }

@@ -12,11 +12,24 @@ static MOCKS: LazyLock<&Path> = LazyLock::new(|| {
     fs::create_dir_all(&core).unwrap();
     fs::write(core.join("lib.rs"), "").unwrap();
     fs::write(folder.join("libdevice.bc"), b"BC\xC0\xDE").unwrap();
-    let mut compile = Command::new("cc");
-    compile.args(["-shared", "-fPIC", "tests/driver.c", "-o"]).arg(folder.join("libcuda.so"));
-    assert!(compile.status().unwrap().success());
+    compile_driver(&folder.join("libcuda.so.1"), &[]);
+    // A toolkit has its stub under the linker's name, and containers add the driver's.
+    compile_driver(&folder.join("libcuda.so"), &["-DSTUB"]);
+    compile_driver(&folder.join("toolkit/libcuda.so"), &["-DSTUB"]);
+    compile_driver(&folder.join("stubs/libcuda.so.1"), &["-DSTUB"]);
+    compile_driver(&folder.join("partial/libcuda.so.1"), &["-DcuDeviceGetCount=other"]);
+    compile_driver(&folder.join("foreign/libcuda.so.1"), &["-DcuInit=other"]);
+    fs::create_dir_all(folder.join("empty")).unwrap();
+    fs::write(folder.join("empty/libcuda.so.1"), "").unwrap();
     folder
 });
+
+fn compile_driver(file: &Path, options: &[&str]) {
+    fs::create_dir_all(file.parent().unwrap()).unwrap();
+    let mut compile = Command::new("cc");
+    compile.args(["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "tests/driver.c"]).args(options);
+    assert!(compile.arg("-o").arg(file).status().unwrap().success());
+}
 
 struct Report {
     text: String,
@@ -100,11 +113,47 @@ fn drivers() {
     no_gpu.says("note", "driver", "CUDA 12.4 sees no GPU");
     assert_eq!(no_gpu.status, Some(0));
     Report::with(&[("CUDA_VISIBLE_DEVICES", "")]).says("note", "driver", "CUDA_VISIBLE_DEVICES");
-    Report::with(&[("MOCK_INIT", "34")]).says("note", "driver", "`stubs` folder");
     Report::with(&[("MOCK_INIT", "999")]).says("PROBLEM", "driver", "nvidia-smi");
     Report::with(&[("MOCK_INIT", "803")]).says("PROBLEM", "driver", "kernel module differ");
     let old = Report::with(&[("MOCK_INIT", "0"), ("MOCK_VERSION", "11080")]);
     old.says("PROBLEM", "driver", "CUDA 11.8 is too old");
+}
+
+#[test]
+fn a_driver_that_is_not_as_expected_gives_an_error() {
+    Report::with(&[("MOCK_INIT", "123456")]).says("PROBLEM", "driver", "CUDA error 123456");
+    let with = |folder| Report::with(&[("MOCK_INIT", "0"), ("LD_LIBRARY_PATH", folder)]);
+    with("partial").says("PROBLEM", "default", "lacks cuDeviceGetCount");
+    with("foreign").says("PROBLEM", "driver", "lacks cuInit");
+}
+
+#[test]
+fn a_stub_does_not_hide_the_driver() {
+    let with = |folders, loaded| {
+        Report::with(&[("MOCK_INIT", "0"), ("LD_LIBRARY_PATH", folders), ("LD_PRELOAD", loaded)])
+    };
+    for folders in ["toolkit:.", "stubs:.", "empty:.", "stubs:missing:empty:stubs:."] {
+        with(folders, "").says("PROBLEM", "cuda:0", "Mock card");
+    }
+    with("stubs:.", "").says("ok", "driver", "stubs/libcuda.so.1");
+
+    // As in a program that links the library, and has it before `main`.
+    let linked_stub = with(".", "toolkit/libcuda.so");
+    linked_stub.says("ok", "driver", "toolkit/libcuda.so");
+    linked_stub.says("PROBLEM", "cuda:0", "Mock card");
+    with("partial", "./libcuda.so.1").says("PROBLEM", "cuda:0", "Mock card");
+}
+
+#[test]
+fn a_stub_alone_leads_to_the_systems_driver_or_to_the_cpu() {
+    let with = |folder| Report::with(&[("LD_LIBRARY_PATH", folder)]);
+    let (plain, stubbed) = (with("missing"), with("stubs"));
+    if plain.text.contains("none was found") {
+        stubbed.says("note", "driver", "only the toolkit's stub");
+        stubbed.says("ok", "default", "takes cpu");
+    } else {
+        assert!(stubbed.text.contains("passes over the toolkit's stub"), "{}", stubbed.text);
+    }
 }
 
 #[test]

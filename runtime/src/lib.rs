@@ -69,11 +69,12 @@ pub mod prelude {
     pub use crate::{Buffer, Event, Local, NdRange, Queue, Reduction, kernel};
 }
 
-/// What `#[kernel]` expands to. It changes without notice.
+/// What `#[kernel]` expands to, and what the doctor asks. It changes without notice.
 #[doc(hidden)]
 pub mod __private {
     pub use sikl_device::__private::*;
 
+    pub use crate::cuda::diagnosis;
     pub use crate::lowering::*;
     pub use crate::proof::{Operation, Proof, Relation, Step};
     pub use crate::schedule::Uses;

@@ -5,9 +5,9 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use cudarc::driver::sys::CUpointer_attribute::*;
-use cudarc::driver::sys::{CUcontext, CUstream};
-
+use super::driver::types::{
+    CU_POINTER_ATTRIBUTE_CONTEXT, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CUcontext, CUstream,
+};
 use super::driver::{Handle, call};
 use super::{Gpu, Stream};
 use crate::error::{error, require};

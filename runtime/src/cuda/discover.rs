@@ -1,14 +1,16 @@
 //! Lists the GPUs without making a context on any.
 
 use std::ffi::CStr;
+use std::fmt::Display;
+use std::io::Write;
+use std::path::Path;
 use std::sync::OnceLock;
 
-use cudarc::driver::sys::CUdevice_attribute::*;
-use cudarc::driver::sys::{self, CUdevice, CUdevice_attribute, CUresult};
 use sikl_device::__private::LOCAL_ALIGN;
 
-use super::Gpu;
-use super::driver::call;
+use super::driver::types::*;
+use super::driver::{self, Found, Start, call};
+use super::{Gpu, attributes};
 use crate::device::Description;
 use crate::{Aspect, Device, Result};
 
@@ -28,27 +30,53 @@ impl Card {
 
 /// The machine's GPUs. No driver means no GPU, but a driver that fails is an error.
 pub(crate) fn discover() -> Result<Vec<Description>> {
-    // SAFETY: this only loads the driver's library, whose initialisers need nothing of us.
-    if !unsafe { sys::is_culib_present() } {
-        return Ok(Vec::new());
-    }
-    // SAFETY: the call takes no pointer.
-    match unsafe { call!(cuInit(0)) } {
-        Ok(()) => {}
-        Err(error) => match error.code {
-            CUresult::CUDA_ERROR_NO_DEVICE | CUresult::CUDA_ERROR_STUB_LIBRARY => {
-                return Ok(Vec::new());
-            }
-            _ => {
-                let advice = "the NVIDIA driver does not start (SIKL_DEVICE=cpu runs without it)";
-                return Err(crate::Error::from(error).context(advice));
-            }
-        },
+    match driver::find() {
+        Found::Driver { start: Start::Ready, .. } => {}
+        Found::Driver { start: Start::NoGpu, .. } => return Ok(Vec::new()),
+        Found::Driver { start: Start::Mismatched(error) | Start::Failed(error), .. } => {
+            let advice = "the NVIDIA driver does not start (SIKL_DEVICE=cpu runs without it)";
+            return Err(error.context(advice));
+        }
+        Found::Stub(file) => {
+            warn_of_unused_gpu(format_args!("{} is the toolkit's stub", file.display()));
+            return Ok(Vec::new());
+        }
+        Found::Nothing(cause) => {
+            warn_of_unused_gpu(cause);
+            return Ok(Vec::new());
+        }
     }
     let mut count = 0;
     // SAFETY: the pointer is to a live integer.
     unsafe { call!(cuDeviceGetCount(&raw mut count)) }?;
     (0..count).map(describe).collect()
+}
+
+/// A job that was given a GPU must not run on the CPU in silence, so this needs no subscriber.
+fn warn_of_unused_gpu(cause: impl Display) {
+    if Path::new("/dev/nvidiactl").exists() {
+        // `eprintln!` would panic if nothing reads it.
+        let _ = writeln!(
+            std::io::stderr(),
+            "sikl: this machine has an NVIDIA device, but no GPU is used because its driver was \
+             not found: {cause}. Put the folder of the driver's libcuda.so.1 in LD_LIBRARY_PATH, \
+             or set SIKL_DEVICE=cpu"
+        );
+    }
+}
+
+/// The architecture of the GPU that CUDA numbers `index`, such as 90 for `sm_90`, even if it cannot
+/// be opened.
+pub fn architecture(index: usize) -> Result<u32> {
+    driver::find();
+    attributes::architecture(handle(index as i32)?)
+}
+
+fn handle(index: i32) -> Result<CUdevice> {
+    let mut handle = 0;
+    // SAFETY: the pointer is to a live integer.
+    unsafe { call!(cuDeviceGet(&raw mut handle, index)) }?;
+    Ok(handle)
 }
 
 const ASPECTS: [(Aspect, CUdevice_attribute); 5] = [
@@ -60,19 +88,13 @@ const ASPECTS: [(Aspect, CUdevice_attribute); 5] = [
 ];
 
 fn describe(index: i32) -> Result<Description> {
-    let (mut handle, mut memory_bytes, mut name) = (0, 0, [0u8; 256]);
+    let (handle, mut memory_bytes, mut name) = (handle(index)?, 0, [0u8; 256]);
     // SAFETY: each pointer is to a live value, and the name's length is passed with it.
     unsafe {
-        call!(cuDeviceGet(&raw mut handle, index))?;
         call!(cuDeviceTotalMem_v2(&raw mut memory_bytes, handle))?;
         call!(cuDeviceGetName(name.as_mut_ptr().cast::<std::ffi::c_char>(), 255, handle))?;
     }
-    let attribute = |attribute: CUdevice_attribute| -> Result<usize> {
-        let mut value = 0;
-        // SAFETY: the pointer is to a live integer.
-        unsafe { call!(cuDeviceGetAttribute(&raw mut value, attribute, handle)) }?;
-        Ok(value as usize)
-    };
+    let attribute = |attribute| attributes::get(handle, attribute);
 
     let mut aspects = vec![Aspect::UsmDeviceAllocations];
     for (aspect, source) in ASPECTS {

@@ -1,13 +1,14 @@
-use cudarc::driver::sys::{CUctx_st, CUdevice, CUdevice_attribute};
 use parking_lot::Mutex;
 
-use super::FaultSlots;
 use super::clock::Clock;
+use super::driver::functions::cuCtxGetCurrent;
+use super::driver::types::{CUctx_st, CUdevice};
 use super::driver::{Handle, call};
 use super::memory::FreedBlocks;
 use super::module::Functions;
 use super::staging::Lane;
 use super::stream::Spares;
+use super::{FaultSlots, attributes};
 use crate::{Device, Result};
 
 /// An open GPU: its primary context, and what is kept for reuse there. It is never closed.
@@ -30,27 +31,13 @@ impl Gpu {
         let mut context = Handle::null();
         // SAFETY: the pointer is to a live handle.
         unsafe { call!(cuDevicePrimaryCtxRetain(&raw mut context.0, handle)) }?;
-        let (mut major, mut minor) = (0, 0);
-        // SAFETY: both pointers are to live integers.
-        unsafe {
-            use CUdevice_attribute::*;
-            call!(cuDeviceGetAttribute(
-                &raw mut major,
-                CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
-                handle
-            ))?;
-            call!(cuDeviceGetAttribute(
-                &raw mut minor,
-                CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
-                handle
-            ))?;
-        }
+        let architecture = attributes::architecture(handle)?;
         // Exit handlers run last to first, so this one runs while the driver is still up.
         crate::exit::install_handler();
         Ok(Gpu {
             device,
             handle,
-            architecture: (major * 10 + minor) as u32,
+            architecture,
             context,
             functions: Functions::default(),
             clock: Clock::default(),
@@ -68,7 +55,7 @@ impl Gpu {
         // SAFETY: the pointer is to a live handle, and the context is never released. The query
         // precedes every other call, so it stays out of the log; if it fails, so does the next.
         unsafe {
-            cudarc::driver::sys::cuCtxGetCurrent(&raw mut current);
+            cuCtxGetCurrent(&raw mut current);
             if current != self.context.0 {
                 call!(cuCtxSetCurrent(self.context.0))?;
             }

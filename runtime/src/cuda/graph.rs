@@ -1,5 +1,4 @@
-use cudarc::driver::sys::{CUgraphExec_st, CUstreamCaptureMode};
-
+use super::driver::types::{CU_STREAM_CAPTURE_MODE_RELAXED, CUgraphExec_st};
 use super::driver::{Handle, call};
 use super::{Gpu, Stream};
 use crate::Result;
@@ -19,7 +18,7 @@ impl Graph {
         let stream = Stream::new(gpu)?;
         gpu.bind()?;
         // Any stricter mode would forbid allocations on other threads meanwhile.
-        let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        let mode = CU_STREAM_CAPTURE_MODE_RELAXED;
         let (mut template, mut handle) = (std::ptr::null_mut(), Handle::null());
         // SAFETY: the stream is ours alone, the outputs are live, and the template is destroyed once.
         unsafe {

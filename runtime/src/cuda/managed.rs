@@ -1,9 +1,7 @@
 //! Hints about managed memory. They move pages and change no value, so any range is safe to give.
 
-use cudarc::driver::sys::CUdevice;
-use cudarc::driver::sys::CUmem_advise::*;
-
 use super::driver::call;
+use super::driver::types::*;
 use super::{Gpu, Stream};
 use crate::Result;
 use crate::usm::Advice;

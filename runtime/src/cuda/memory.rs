@@ -4,10 +4,10 @@ use std::alloc::Layout;
 use std::collections::VecDeque;
 use std::ffi::c_void;
 
-use cudarc::driver::sys::{
-    CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE, CUmemAttach_flags, CUresult,
+use super::driver::types::{
+    CU_MEM_ATTACH_GLOBAL, CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE,
+    CUDA_ERROR_OUT_OF_MEMORY,
 };
-
 use super::driver::{DriverError, call};
 use super::{Gpu, Stream};
 use crate::{Device, Error, Result};
@@ -76,7 +76,7 @@ impl Allocation {
 
         let reused = (kind == AllocationKind::Device).then(|| gpu.reuse(bytes)).flatten();
         gpu.bind()?;
-        let is_full = |error: &DriverError| error.code == CUresult::CUDA_ERROR_OUT_OF_MEMORY;
+        let is_full = |error: &DriverError| error.code == CUDA_ERROR_OUT_OF_MEMORY;
         let block = match reused.map_or_else(|| allocate(kind, bytes), Ok) {
             Err(error) if is_full(&error) && gpu.release_freed(0, 0) => allocate(kind, bytes),
             result => result,
@@ -130,7 +130,7 @@ fn allocate(kind: AllocationKind, bytes: usize) -> Result<RawBlock, DriverError>
                 call!(cuMemHostAlloc((&raw mut base).cast::<*mut c_void>(), bytes, flags))
             }
             AllocationKind::Managed => {
-                let flags = CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as u32;
+                let flags = CU_MEM_ATTACH_GLOBAL;
                 call!(cuMemAllocManaged(&raw mut base, bytes, flags))
             }
         }

@@ -3,6 +3,7 @@
 
 #[cfg(feature = "cust")]
 mod adopt;
+mod attributes;
 mod clock;
 mod discover;
 mod driver;
@@ -18,6 +19,12 @@ mod specialise;
 mod staging;
 mod stream;
 mod verdicts;
+
+/// What the doctor asks, so that it sees the driver that a program would.
+pub mod diagnosis {
+    pub use super::discover::architecture;
+    pub use super::driver::{Found, Start, find, version};
+}
 
 pub(crate) use clock::Timer;
 pub(crate) use discover::{Card, discover};

@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 use std::ffi::{CStr, c_void};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use cudarc::driver::sys::CUfunction_attribute::*;
-use cudarc::driver::sys::{CUfunc_st, CUjit_option, CUlimit, CUmodule, CUresult};
 use parking_lot::{Mutex, RwLock};
 
 use super::Gpu;
-use super::driver::{DriverError, Handle, call};
+use super::driver::types::*;
+use super::driver::{self, DriverError, Handle, call};
 use super::specialise::Fixed;
 use crate::error::error;
 use crate::lowering::Image;
@@ -111,9 +110,9 @@ impl Gpu {
         let (_only_one, mut reserved) = (RAISING.lock(), 0);
         // SAFETY: the pointer is to a live integer.
         unsafe {
-            call!(cuCtxGetLimit(&raw mut reserved, CUlimit::CU_LIMIT_STACK_SIZE))?;
+            call!(cuCtxGetLimit(&raw mut reserved, CU_LIMIT_STACK_SIZE))?;
             if bytes > reserved {
-                call!(cuCtxSetLimit(CUlimit::CU_LIMIT_STACK_SIZE, bytes))?;
+                call!(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, bytes))?;
             }
         }
         Ok(())
@@ -121,10 +120,7 @@ impl Gpu {
 
     fn compile(&self, ptx: &CStr) -> Result<CUmodule> {
         let mut log = [0u8; 4096];
-        let mut options = [
-            CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
-            CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
-        ];
+        let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values: [*mut c_void; 2] =
             [log.as_mut_ptr().cast(), std::ptr::without_provenance_mut(log.len() - 1)];
         let (mut module, text) = (std::ptr::null_mut(), ptx.as_ptr().cast::<c_void>());
@@ -147,17 +143,15 @@ impl Gpu {
             ptx.lines().find_map(|line| line.trim().strip_prefix(name)).map_or("unknown", str::trim)
         };
         let (version, target) = (directive(".version"), directive(".target"));
-        let mut driver = 0;
-        // SAFETY: the pointer is to a live integer. If the call fails, the text says version 0.0.
-        let _ = unsafe { call!(cuDriverGetVersion(&raw mut driver)) };
-        let driver = format!("CUDA {}.{}", driver / 1000, driver % 1000 / 10);
+        let (major, minor) = driver::version().unwrap_or_default();
+        let driver = format!("CUDA {major}.{minor}");
         match error.code {
-            CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION => error!(
+            CUDA_ERROR_UNSUPPORTED_PTX_VERSION => error!(
                 NoKernel,
                 "its PTX is version {version}, which is too new for this driver ({driver}): \
                  update the driver, or build for an older GPU"
             ),
-            CUresult::CUDA_ERROR_INVALID_PTX | CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU => error!(
+            CUDA_ERROR_INVALID_PTX | CUDA_ERROR_NO_BINARY_FOR_GPU => error!(
                 NoKernel,
                 "{} with {driver} refuses PTX {version} for {target}: {error}\n{log}",
                 self.device.name()

@@ -4,10 +4,12 @@ use std::any::Any;
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use cudarc::driver::sys::{CUevent_flags, CUevent_st, CUresult, CUstream_flags, CUstream_st};
 use parking_lot::Mutex;
 
 use super::Gpu;
+use super::driver::types::{
+    CU_EVENT_DISABLE_TIMING, CU_STREAM_NON_BLOCKING, CUDA_ERROR_NOT_READY, CUevent_st, CUstream_st,
+};
 use super::driver::{Handle, call};
 use crate::Result;
 
@@ -32,7 +34,7 @@ impl Stream {
         let mut handle = gpu.spares.streams.lock().pop().unwrap_or(Handle::null());
         if handle.0.is_null() {
             gpu.bind()?;
-            let flags = CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
+            let flags = CU_STREAM_NON_BLOCKING;
             // SAFETY: the pointer is to a live handle.
             unsafe { call!(cuStreamCreate(&raw mut handle.0, flags)) }?;
         }
@@ -70,7 +72,7 @@ impl Stream {
         let mut handle =
             gpu.spares.events[usize::from(timed)].lock().pop().unwrap_or(Handle::null());
         if handle.0.is_null() {
-            let flags = if timed { 0 } else { CUevent_flags::CU_EVENT_DISABLE_TIMING as u32 };
+            let flags = if timed { 0 } else { CU_EVENT_DISABLE_TIMING };
             // SAFETY: the pointer is to a live handle.
             unsafe { call!(cuEventCreate(&raw mut handle.0, flags)) }?;
         }
@@ -144,7 +146,7 @@ impl Marker {
         // SAFETY: the event is live.
         match unsafe { call!(cuEventQuery(self.handle.0)) } {
             Ok(()) => Ok(true),
-            Err(error) if error.code == CUresult::CUDA_ERROR_NOT_READY => Ok(false),
+            Err(error) if error.code == CUDA_ERROR_NOT_READY => Ok(false),
             Err(error) => Err(error.into()),
         }
     }
