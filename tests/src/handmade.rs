@@ -2,8 +2,10 @@
 //! here because the builder does not look at this crate, which has no `#[kernel]`.
 
 use std::any::TypeId;
+use std::collections::BTreeSet;
 use std::ffi::CStr;
 use std::marker::PhantomData;
+use std::sync::Mutex;
 
 use sikl::__private::{Image, Lowered, Site, Target, register};
 use sikl::{Event, Id, Queue};
@@ -12,43 +14,73 @@ static SITE: Site = Site { file: "library.rs", line: 7, source: "" };
 
 fn launch(
     q: &Queue,
+    items: usize,
     body: impl Fn((), Id<'_>) + Copy + Send + Sync + 'static,
 ) -> sikl::Result<Event> {
-    q.__parallel_for(1, Lowered::new(&SITE, PhantomData::<()>, ()), body)
+    q.__parallel_for(items, Lowered::new(&SITE, PhantomData::<()>, ()), body)
 }
 
 /// Launches a kernel of `library.rs:7` for which the program has no code.
 #[inline(never)]
 pub fn launch_uncompiled(q: &Queue) -> sikl::Result<Event> {
-    launch(q, |(), _| {})
+    launch(q, 1, |(), _| {})
+}
+
+const FUTURE: Target = target(80, c".version 99.9\n.target sm_80\n.address_size 64\n");
+
+const fn target(architecture: u32, ptx: &'static CStr) -> Target {
+    Target { architecture, general: ptx, narrow: ptx, wide: None, proven: None }
 }
 
 /// Launches the kernel `from_the_future`, whose PTX is version 99.9.
 #[inline(never)]
 pub fn launch_future_ptx(q: &Queue) -> sikl::Result<Event> {
-    const PTX: &CStr = c".version 99.9\n.target sm_80\n.address_size 64\n";
-    fn body((): (), _: Id<'_>) {}
-    fn key_of<F: 'static>(_: &F) -> [u64; 2] {
-        // SAFETY: a `TypeId` is 16 bytes of hash.
-        unsafe { std::mem::transmute(TypeId::of::<F>()) }
-    }
+    launch_ptx(q, 1, c"from_the_future", &[FUTURE], |(), _| {})
+}
 
-    let image = Image {
-        keys: Box::leak(Box::new([key_of(&body)])),
-        name: c"from_the_future",
-        targets: &[Target {
-            architecture: 80,
-            general: PTX,
-            narrow: PTX,
-            wide: None,
-            proven: None,
-        }],
-        lanes: 1,
-        max_group_size: None,
-        prints: false,
-        stack_bytes: 0,
-    };
-    // SAFETY: no driver loads this PTX, so it never runs.
-    unsafe { register(Box::leak(Box::new([image]))) };
-    launch(q, body)
+/// Launches a kernel that does nothing. Its PTX is version 99.9 for `sm_80`, and sound for `sm_75`.
+#[inline(never)]
+pub fn launch_future_and_sound_ptx(q: &Queue, items: usize) -> sikl::Result<Event> {
+    const SOUND: Target = target(
+        75,
+        c".version 7.0\n.target sm_75\n.address_size 64\n\
+          .visible .entry idle(.param .u64 idle_param_0)\n{\nret;\n}\n",
+    );
+    launch_ptx(q, items, c"idle", &[SOUND, FUTURE], |(), _| {})
+}
+
+/// Launches a kernel whose PTX is version 99.9 for `sm_80`, and nonsense for `sm_75`.
+#[inline(never)]
+pub fn launch_future_and_invalid_ptx(q: &Queue) -> sikl::Result<Event> {
+    const INVALID: Target = target(75, c".version 7.0\n.target sm_75\nnonsense\n");
+    launch_ptx(q, 1, c"hopeless", &[INVALID, FUTURE], |(), _| {})
+}
+
+fn launch_ptx<F: Fn((), Id<'_>) + Copy + Send + Sync + 'static>(
+    q: &Queue,
+    items: usize,
+    name: &'static CStr,
+    targets: &'static [Target],
+    body: F,
+) -> sikl::Result<Event> {
+    // The runtime knows a kernel by its image's address, so each is registered once.
+    static REGISTERED: Mutex<BTreeSet<TypeId>> = Mutex::new(BTreeSet::new());
+    let mut registered = REGISTERED.lock().unwrap();
+    if registered.insert(TypeId::of::<F>()) {
+        // SAFETY: a `TypeId` is 16 bytes of hash.
+        let key = unsafe { std::mem::transmute::<TypeId, [u64; 2]>(TypeId::of::<F>()) };
+        let image = Image {
+            keys: Box::leak(Box::new([key])),
+            name,
+            targets,
+            lanes: 1,
+            max_group_size: None,
+            prints: false,
+            stack_bytes: 0,
+        };
+        // SAFETY: the only PTX here that a driver loads touches no memory.
+        unsafe { register(Box::leak(Box::new([image]))) };
+    }
+    drop(registered);
+    launch(q, items, body)
 }

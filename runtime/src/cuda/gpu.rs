@@ -8,6 +8,7 @@ use super::memory::FreedBlocks;
 use super::module::Functions;
 use super::staging::Lane;
 use super::stream::Spares;
+use super::targets::Refusals;
 use super::{FaultSlots, attributes};
 use crate::{Device, Result};
 
@@ -19,6 +20,7 @@ pub(crate) struct Gpu {
     pub(super) architecture: u32,
     pub(super) context: Handle<CUctx_st>,
     pub(super) functions: Functions,
+    pub(super) refusals: Refusals,
     pub(super) clock: Clock,
     pub(super) freed: Mutex<FreedBlocks>,
     pub(super) spares: Spares,
@@ -40,6 +42,7 @@ impl Gpu {
             architecture,
             context,
             functions: Functions::default(),
+            refusals: Refusals::default(),
             clock: Clock::default(),
             freed: Mutex::default(),
             spares: Spares::default(),

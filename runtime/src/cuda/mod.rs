@@ -18,6 +18,7 @@ mod plan;
 mod specialise;
 mod staging;
 mod stream;
+mod targets;
 mod verdicts;
 
 /// What the doctor asks, so that it sees the driver that a program would.

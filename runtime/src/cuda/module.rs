@@ -138,6 +138,7 @@ impl Gpu {
         loaded.map(|()| module).map_err(|error| self.explain(error, &ptx.to_string_lossy(), &log))
     }
 
+    /// Only a refusal of the PTX itself is `NoKernel`, on which an older target is tried.
     fn explain(&self, error: DriverError, ptx: &str, log: &str) -> Error {
         let directive = |name| {
             ptx.lines().find_map(|line| line.trim().strip_prefix(name)).map_or("unknown", str::trim)

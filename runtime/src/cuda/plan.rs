@@ -11,7 +11,7 @@ use super::specialise::Fixed;
 use super::verdicts::{self, Verdict};
 use crate::Result;
 use crate::error::error;
-use crate::lowering::Image;
+use crate::lowering::{Image, Target};
 use crate::proof::Proof;
 use crate::range::Shape;
 
@@ -139,18 +139,24 @@ impl Plan {
     fn search<const D: usize>(
         gpu: &Gpu,
         image: &'static Image,
+        shape: Shape<D>,
+        variants: &[Variant],
+        may_prove: bool,
+    ) -> Result<Plan> {
+        gpu.refusals.with_best_target(image, gpu.architecture, |target| {
+            Plan::within(gpu, image, target, shape, variants, may_prove)
+        })
+    }
+
+    /// A proof holds only for its own target's PTX, so a plan takes everything from one.
+    fn within<const D: usize>(
+        gpu: &Gpu,
+        image: &'static Image,
+        target: &'static Target,
         Shape { space, local }: Shape<D>,
         variants: &[Variant],
         may_prove: bool,
     ) -> Result<Plan> {
-        let target = image.target(gpu.architecture).ok_or_else(|| {
-            let (oldest, card) = (image.targets[0].architecture, gpu.architecture);
-            error!(
-                NoKernel,
-                "the kernel was compiled for sm_{oldest} and later, and this GPU is sm_{card}: \
-                 build with SIKL_CUDA_ARCH=sm_{card}"
-            )
-        })?;
         for &variant in variants {
             let proof = target.proven.as_ref().filter(|_| may_prove && variant == Variant::Narrow);
             let Some(ptx) = proof.map(|proof| proof.ptx).or(target.ptx(variant)) else { continue };

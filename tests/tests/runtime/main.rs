@@ -16,5 +16,6 @@ mod queues;
 mod random_graphs;
 mod specialising;
 mod support;
+mod targets;
 mod tracing;
 mod usm;
