@@ -56,7 +56,9 @@ fn all_refused(refused: &[(u32, Error)]) -> Error {
     if let [(_, only)] = refused {
         return only.clone();
     }
-    let line = |(architecture, why): &(u32, Error)| format!("\nsm_{architecture}: {why}");
+    let line = |(architecture, why): &(u32, Error)| {
+        format!("\nsm_{architecture}: {}", why.to_string().trim_end())
+    };
     let lines: String = refused.iter().map(line).collect();
     error!(
         NoKernel,
