@@ -1,19 +1,23 @@
 //! What a build needs. Files are looked for by the builder's own functions.
 
 use std::env;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use sikl_ptx_builder::{self as builder, cuda_folders, rust_source};
+use anyhow::{Context, Result};
+use sikl_ptx_builder::{self as builder, KNOWN_GOOD_RUST, Release, cuda_folders, install};
 
 use crate::finding::Finding;
 
 pub(crate) fn examine(report: &mut impl FnMut(Finding)) {
-    match Toolchain::active() {
-        Ok(toolchain) => {
-            report(toolchain.support());
-            report(match rust_source(&toolchain.sysroot, &toolchain.version) {
+    if builder::is_cpu_only() {
+        let text =
+            "SIKL_CPU_ONLY is set, so programs get no code for a GPU\nunset it to check the rest";
+        return report(Finding::note("target", text));
+    }
+    match Release::active() {
+        Ok(release) => {
+            report(toolchain(&release));
+            report(match release.library_source() {
                 Ok(library) => Finding::ok("rust-src", library.display()),
                 Err(advice) => Finding::problem("rust-src", advice),
             });
@@ -30,42 +34,42 @@ pub(crate) fn examine(report: &mut impl FnMut(Finding)) {
     });
 }
 
-struct Toolchain {
-    version: String,
-    sysroot: PathBuf,
-}
-
-impl Toolchain {
-    /// The one that cargo would use in this folder, which need not be the one that built this.
-    fn active() -> Result<Toolchain> {
-        let rustc = PathBuf::from(env::var_os("RUSTC").unwrap_or_else(|| "rustc".into()));
-        let description = ask(&rustc, "-vV")?;
-        let version = description.lines().find_map(|line| line.strip_prefix("release: "));
-        let version = version.with_context(|| format!("{} names no release", rustc.display()))?;
-        Ok(Toolchain { version: version.into(), sysroot: ask(&rustc, "--print=sysroot")?.into() })
-    }
-
-    fn support(&self) -> Finding {
-        match builder::check_rust_version(&self.version) {
-            Ok(()) => Finding::ok(
-                "toolchain",
-                format!("Rust {} in {}", self.version, self.sysroot.display()),
-            ),
-            Err(advice) if builder::tries_any_rust() => Finding::note(
-                "toolchain",
-                format!("{advice}\nSIKL_ANY_RUST is set, so builds try it anyway"),
-            ),
-            Err(advice) => Finding::problem("toolchain", advice),
-        }
+fn toolchain(release: &Release) -> Finding {
+    let minor =
+        |version: &str| version.split('.').nth(1).and_then(|minor| minor.parse::<u32>().ok());
+    let (version, oldest) = (&release.version, env!("CARGO_PKG_RUST_VERSION"));
+    if minor(version) < minor(oldest) {
+        let text = format!(
+            "Rust {version} is older than {oldest}\nrun `rustup update`, or `rustup override set {KNOWN_GOOD_RUST}`"
+        );
+        Finding::problem("toolchain", text)
+    } else if builder::has_passed_self_check(release) {
+        Finding::ok("toolchain", format!("Rust {version}, which has passed the self-check"))
+    } else {
+        Finding::ok(
+            "toolchain",
+            format!("Rust {version}; the next build runs the self-check on it"),
+        )
     }
 }
 
-fn ask(rustc: &Path, question: &str) -> Result<String> {
-    let output = Command::new(rustc).arg(question).output();
-    let output = output.with_context(|| format!("cannot run {}", rustc.display()))?;
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "{} fails: {}", rustc.display(), complaint.trim());
-    Ok(String::from_utf8_lossy(&output.stdout).trim().into())
+/// Installs libdevice unless builds find one, and has them look again.
+pub(crate) fn fetch_libdevice() -> Result<String> {
+    if builder::libdevice()?.is_none() {
+        anyhow::ensure!(
+            !is_declined(),
+            "SIKL_LIBDEVICE is `none`, so builds would not use it; unset that first"
+        );
+        install::fetch_libdevice()
+            .context("cannot fetch NVIDIA's libdevice; this needs pip or conda, and a network")?;
+    }
+    let file = builder::libdevice()?.context("libdevice is not where it was installed")?;
+    install::announce_libdevice()?;
+    Ok(format!("the next build uses {}", file.display()))
+}
+
+fn is_declined() -> bool {
+    env::var_os("SIKL_LIBDEVICE").is_some_and(|value| value == "none")
 }
 
 fn libdevice() -> Finding {
@@ -80,20 +84,17 @@ fn libdevice() -> Finding {
                 file.display()
             ),
         ),
-        Ok(None) if env::var_os("SIKL_LIBDEVICE").is_some_and(|value| value == "none") => {
-            Finding::note(
-                "libdevice",
-                format!("SIKL_LIBDEVICE is `none`, {SLOWER}\nunset it to look for libdevice"),
-            )
-        }
+        Ok(None) if is_declined() => Finding::note(
+            "libdevice",
+            format!("SIKL_LIBDEVICE is `none`, {SLOWER}\nunset it to look for libdevice"),
+        ),
         Ok(None) => {
             let folders: Vec<_> =
                 cuda_folders().iter().map(|path| path.display().to_string()).collect();
             let text = format!(
                 "none was found, {SLOWER}\n\
                  looked in {}\n\
-                 set CUDA_HOME to a CUDA toolkit, or run `cargo xtask setup` in a checkout of Sikl\n\
-                 then run `cargo clean` in your project",
+                 run `sikl-doctor fetch-libdevice`, or set CUDA_HOME to a CUDA toolkit",
                 folders.join(", ")
             );
             Finding::note("libdevice", text)

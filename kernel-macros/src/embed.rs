@@ -6,20 +6,15 @@ use std::fmt::Debug;
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
 use sikl_proof::Step;
-use sikl_ptx_builder::{Image, Outcome, Proof, Target, WATCHED_VARIABLES};
+use sikl_ptx_builder::{
+    Image, OWN_CRATE_FUNCTION, Options, Outcome, Proof, Registration, Target, WATCHED_VARIABLES,
+};
 
 pub(crate) fn outcome(outcome: &Outcome, private: &TokenStream) -> TokenStream {
-    let Outcome { images, errors, last_resort } = outcome;
-    let watched = WATCHED_VARIABLES;
-    let names: Vec<_> = (0..images.len()).map(|index| format_ident!("TARGETS_{index}")).collect();
-    let targets = images
-        .iter()
-        .map(|image| image.targets.iter().map(|one| target(one, private)).collect::<TokenStream>());
-    let entries = images.iter().zip(&names).map(|(Image { keys, name, lanes, max_group_size, prints, stack_bytes, .. }, targets)| {
-        let (name, max_group_size) = (c_string(name), option(max_group_size.as_ref()));
-        let keys = keys.iter().map(|[first, second]| quote!([#first, #second]));
-        quote!(#private::Image { keys: &[#(#keys),*], name: #name, targets: #targets, lanes: #lanes, max_group_size: #max_group_size, prints: #prints, stack_bytes: #stack_bytes })
-    });
+    let Outcome { registration, is_probe, watched_files, errors, last_resort } = outcome;
+    let (variables, files) =
+        (WATCHED_VARIABLES, watched_files.iter().filter_map(|file| file.to_str()));
+    let own_crate = is_probe.then(|| format_ident!("{OWN_CRATE_FUNCTION}")).into_iter();
     // A constant of a generic function is evaluated only once the crate has no other errors.
     let last_resort = last_resort.iter().map(|message| {
         quote! {
@@ -29,24 +24,57 @@ pub(crate) fn outcome(outcome: &Outcome, private: &TokenStream) -> TokenStream {
             fail::<()>();
         }
     });
-    quote! {
-        const _: () = {
-            #(::core::compile_error!(#errors);)*
-            #(const _: ::core::option::Option<&str> = ::core::option_env!(#watched);)*
-            #(static #names: &[#private::Target] = &[#targets];)*
-            static IMAGES: &[#private::Image] = &[#(#entries),*];
-
+    let registration = match registration {
+        Registration::Nothing => None,
+        Registration::CpuOnly => Some(quote!(#private::register_cpu_only();)),
+        Registration::Kernels(images) => Some(register(images, private)),
+    };
+    let before_main = registration.map(|registration| {
+        quote! {
             extern "C" fn register() {
                 #(#last_resort)*
-                // SAFETY: the builder made these images for these keys.
-                unsafe { #private::register(IMAGES) }
+                #registration
             }
 
             #[used]
             #[unsafe(link_section = ".init_array")]
             static BEFORE_MAIN: extern "C" fn() = register;
+        }
+    });
+    quote! {
+        const _: () = {
+            #(::core::compile_error!(#errors);)*
+            #(const _: ::core::option::Option<&str> = ::core::option_env!(#variables);)*
+            #(const _: usize = ::core::include_bytes!(#files).len();)*
+            #(fn #own_crate() {})*
+            #before_main
         };
     }
+}
+
+fn register(images: &[Image], private: &TokenStream) -> TokenStream {
+    let names: Vec<_> = (0..images.len()).map(|index| format_ident!("TARGETS_{index}")).collect();
+    let targets = images
+        .iter()
+        .map(|image| image.targets.iter().map(|one| target(one, private)).collect::<TokenStream>());
+    let entries = images.iter().zip(&names).map(|(Image { keys, name, lanes, max_group_size, prints, stack_bytes, .. }, targets)| {
+        let (name, max_group_size) = (c_string(name), option(max_group_size.as_ref()));
+        let keys = keys.iter().map(|[first, second]| quote!([#first, #second]));
+        quote!(#private::Image { keys: &[#(#keys),*], name: #name, targets: #targets, lanes: #lanes, max_group_size: #max_group_size, prints: #prints, stack_bytes: #stack_bytes })
+    });
+    quote! {
+        #(static #names: &[#private::Target] = &[#targets];)*
+        static IMAGES: &[#private::Image] = &[#(#entries),*];
+        // SAFETY: the builder made these images for these keys.
+        unsafe { #private::register(IMAGES) }
+    }
+}
+
+/// What stands in for a kernel's image in a program for the CPU alone.
+pub(crate) fn without_code(name: &str, options: &Options, private: &TokenStream) -> TokenStream {
+    let (name, max_group_size) =
+        (c_string(options.name().unwrap_or(name)), option(options.max_group_size()));
+    quote!(&#private::Image { keys: &[], name: #name, targets: &[], lanes: 1, max_group_size: #max_group_size, prints: false, stack_bytes: 0 })
 }
 
 fn target(target: &Target, private: &TokenStream) -> TokenStream {
@@ -93,7 +121,7 @@ fn c_string(text: &str) -> Literal {
     Literal::c_string(&CString::new(text).expect("LLVM writes no zero bytes"))
 }
 
-fn option(value: Option<impl quote::ToTokens>) -> TokenStream {
+pub(crate) fn option(value: Option<impl quote::ToTokens>) -> TokenStream {
     value.map_or(
         quote!(::core::option::Option::None),
         |value| quote!(::core::option::Option::Some(#value)),

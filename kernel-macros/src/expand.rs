@@ -5,6 +5,8 @@ use quote::{ToTokens, quote, quote_spanned};
 use sikl_ptx_builder::{Access, Capture, Found, Options, Position, Problem, SiteInfo};
 use syn::GenericParam;
 
+use crate::embed;
+
 pub(crate) fn site(
     found: Found,
     info: SiteInfo,
@@ -15,8 +17,7 @@ pub(crate) fn site(
     let errors: TokenStream = info.problems.iter().map(|problem| error(problem, &found)).collect();
     let record = info.wants_record.then(|| found.record(&info.id, options));
     let (marker_type, marker) = marker(&info);
-    let (file, line, source) = (start.file(), start.start().line as u32, &info.carried);
-    let site = quote!(const { &#private::Site { file: #file, line: #line, source: #source } });
+    let site = describe(start, &info, options, private);
     let preamble = quote! {
         #errors
         #record
@@ -58,13 +59,23 @@ pub(crate) fn site(
         });
     };
     let (receiver, range) = (&launch.receiver, launch.args.iter());
-    let probe = if info.is_probe && launch.method == "parallel_for" { "probe_" } else { "" };
+    let probe = if info.is_probe { "probe_" } else { "" };
     let method = Ident::new(&format!("__{probe}{}", launch.method), launch.method.span());
     let item = inputs.first().map_or(quote!(_), ToTokens::into_token_stream);
     let private = respan(private, generated(start));
     let lowered = quote_spanned!(generated(start)=> { #preamble #private::Lowered::new(#site, #marker, #captures) });
     let closure = quote_spanned!(generated(start)=> #(#attrs)* |#held, #item| #output #body);
     quote_spanned!(generated(launch.method.span())=> #receiver.#method(#(#range,)* #lowered, #closure))
+}
+
+/// The constant that tells the runtime about the site.
+fn describe(start: Span, info: &SiteInfo, options: &Options, private: &TokenStream) -> TokenStream {
+    // With no line in it, the probe's work on a function outlasts edits above that.
+    let (file, line) = (start.file(), if info.is_probe { 0 } else { start.start().line as u32 });
+    let stand_in =
+        info.is_cpu_only.then(|| embed::without_code(&format!("{file}:{line}"), options, private));
+    let (source, stand_in) = (&info.carried, embed::option(stand_in));
+    quote!(const { &#private::Site { file: #file, line: #line, source: #source, stand_in: #stand_in } })
 }
 
 /// A span at the user's code, which lints know to be a macro's.

@@ -6,7 +6,7 @@ mod expand;
 use proc_macro::TokenStream;
 use quote::{ToTokens, quote};
 use sikl_ptx_builder::{Options, Session, lower_item, parenthesise_fragments};
-use syn::{Item, parse_quote};
+use syn::{Item, Stmt};
 
 /// Compiles the kernels that a function launches for the GPU, and embeds them in the program.
 ///
@@ -55,7 +55,10 @@ pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     match item {
         // Beside a method there is no room for other items.
         Item::Fn(mut function) if !extra.is_empty() => {
-            function.block.stmts.insert(0, parse_quote!(const _: () = { #extra };));
+            function
+                .block
+                .stmts
+                .insert(0, Stmt::Item(Item::Verbatim(quote!(const _: () = { #extra };))));
             function.into_token_stream().into()
         }
         item => quote!(#item #extra).into(),

@@ -72,21 +72,36 @@ pub(crate) fn previous<T: DeserializeOwned>(folder: &Path) -> Option<T> {
     Stamp::read(folder).map(|stamp| stamp.value)
 }
 
+/// What an entry's build needs of the cache.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Build {
+    Plain,
+    /// It wants the same path each time, as rustc's incremental compilation does. Only for entries
+    /// in a target folder, which two machines do not build at once.
+    AtOnePath,
+    /// It builds other entries, whose locks must not be its own.
+    Nested,
+}
+
 /// The value of the entry in `folder`. Unless it is current for `key`, `build` first fills an empty
 /// folder that then takes its place.
 pub(crate) fn get_or_build<T: Serialize + DeserializeOwned>(
     folder: &Path,
     key: u64,
+    kind: Build,
     build: impl FnOnce(&Path, &mut Inputs) -> Result<T>,
 ) -> Result<T> {
     if let Some(value) = Stamp::current(folder, key) {
         return Ok(value);
     }
-    let turn = take_turn(folder);
+    let turn = take_turn(folder, kind);
     if let Some(value) = Stamp::current(folder, key) {
         return Ok(value);
     }
-    let scratch = scratch_beside(folder)?;
+    let scratch = match kind {
+        Build::AtOnePath if turn.is_some() => fixed_scratch_beside(folder)?,
+        _ => scratch_beside(folder)?,
+    };
     let staged = scratch.path().join("new");
     fs::create_dir(&staged)?;
     let mut inputs = Inputs::default();
@@ -103,7 +118,7 @@ pub(crate) fn get_or_build<T: Serialize + DeserializeOwned>(
     // There may be no old entry.
     let _ = fs::rename(folder, scratch.path().join("old"));
     let published = fs::rename(&staged, folder).map(|()| stamp.value);
-    drop(turn);
+    drop((scratch, turn));
     published
         .or_else(|error| Stamp::current(folder, key).ok_or(error))
         .with_context(|| format!("cannot write {}", folder.display()))
@@ -111,24 +126,41 @@ pub(crate) fn get_or_build<T: Serialize + DeserializeOwned>(
 
 /// A folder beside `path` that is removed when dropped.
 pub(crate) fn scratch_beside(path: &Path) -> Result<tempfile::TempDir> {
-    let parent = path.parent().unwrap_or(Path::new("."));
-    let made = fs::create_dir_all(parent).and_then(|()| {
-        tempfile::Builder::new()
-            .prefix(".building-")
-            .disable_cleanup(crate::settings::keeps_files())
-            .tempdir_in(parent)
-    });
+    make_scratch(path, tempfile::Builder::new().prefix(".building-"))
+}
+
+fn fixed_scratch_beside(path: &Path) -> Result<tempfile::TempDir> {
+    let name = format!(".building-{}", path.file_name().unwrap_or_default().display());
+    // An interrupted build may have left it.
+    let _ = fs::remove_dir_all(path.with_file_name(&name));
+    make_scratch(path, tempfile::Builder::new().prefix(&name).rand_bytes(0))
+}
+
+fn make_scratch(
+    beside: &Path,
+    scratch: &mut tempfile::Builder<'_, '_>,
+) -> Result<tempfile::TempDir> {
+    let parent = beside.parent().unwrap_or(Path::new("."));
+    let scratch = scratch.disable_cleanup(crate::settings::keeps_files());
+    let made = fs::create_dir_all(parent).and_then(|()| scratch.tempdir_in(parent));
     made.with_context(|| format!("cannot write to {}", parent.display()))
+}
+
+/// Whether files in `folder` can be locked, which rustc's incremental compilation needs.
+pub(crate) fn has_locks(folder: &Path) -> bool {
+    let file = fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
+    file.is_ok_and(|file| file.try_lock().is_ok())
 }
 
 /// Spares parallel builds from making one entry twice. Nothing depends on getting the lock, and it
 /// is in the temporary directory because a cluster's home directories may not have locks.
-fn take_turn(folder: &Path) -> Option<File> {
+fn take_turn(folder: &Path, kind: Build) -> Option<File> {
     const LOCKS: u64 = 4096;
     let user = digest(&std::env::var_os("HOME")) as u32;
     let locks = std::env::temp_dir().join(format!("sikl-locks-{user:08x}"));
     fs::create_dir_all(&locks).ok()?;
-    let lock = File::create(locks.join((digest(folder) % LOCKS).to_string())).ok()?;
+    let number = if kind == Build::Nested { LOCKS } else { digest(folder) % LOCKS };
+    let lock = File::create(locks.join(number.to_string())).ok()?;
     lock.lock().ok()?;
     Some(lock)
 }
@@ -162,7 +194,7 @@ mod tests {
                 fs::write(folder.join("output"), "whole")?;
                 Ok(builds)
             };
-            get_or_build::<u32>(&entry, key, build).unwrap()
+            get_or_build::<u32>(&entry, key, Build::AtOnePath, build).unwrap()
         };
         assert_eq!([get(1), get(1), get(2)], [1, 1, 2]);
         fs::write(entry.join("output"), "cut").unwrap();
@@ -177,8 +209,11 @@ mod tests {
     fn a_failed_build_keeps_the_old_entry() {
         let root = tempfile::tempdir().unwrap();
         let entry = root.path().join("entry");
-        get_or_build(&entry, 1, |_, _| Ok(7)).unwrap();
-        assert!(get_or_build::<u32>(&entry, 2, |_, _| anyhow::bail!("interrupted")).is_err());
+        get_or_build(&entry, 1, Build::Plain, |_, _| Ok(7)).unwrap();
+        assert!(
+            get_or_build::<u32>(&entry, 2, Build::Plain, |_, _| anyhow::bail!("interrupted"))
+                .is_err()
+        );
         assert_eq!(previous(&entry), Some(7));
         assert_eq!(fs::read_dir(root.path()).unwrap().count(), 1);
     }

@@ -7,6 +7,7 @@ mod cache;
 mod cargo;
 mod compile;
 mod front;
+pub mod install;
 mod link;
 mod llvm;
 mod model;
@@ -15,16 +16,19 @@ mod optimise;
 mod pipeline;
 mod report;
 mod rustc;
+mod self_check;
 mod session;
 mod settings;
 mod source;
 
 pub use front::find::{Access, Capture, Found, lower_item, parenthesise_fragments};
 pub use link::serve_link_request;
-pub use model::site::Options;
+pub use model::site::{OWN_CRATE_FUNCTION, Options};
 pub use model::{Image, Position, Problem, Proof, Target};
-pub use session::{Outcome, Session, SiteInfo};
+pub use rustc::Release;
+pub use self_check::{KNOWN_GOOD_RUST, has_passed_self_check};
+pub use session::{Outcome, Registration, Session, SiteInfo};
 pub use settings::{
-    OLDEST_ARCHITECTURE, WATCHED_VARIABLES, built_architecture, check_rust_version, cuda_folders,
-    libdevice, rust_source, tools_folder, tries_any_rust,
+    OLDEST_ARCHITECTURE, WATCHED_VARIABLES, built_architecture, cuda_folders, is_cpu_only,
+    libdevice,
 };

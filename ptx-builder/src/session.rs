@@ -5,11 +5,16 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anyhow::Result;
 
+use crate::cargo::{self, Units};
+use crate::front::doctest;
 use crate::front::probe::{self, HostErrors};
 use crate::model::site::MARKER_PREFIX;
-use crate::model::{Image, Problem, Problems};
-use crate::pipeline::{self, Built};
+use crate::model::{Image, Position, Problem, Problems};
+use crate::pipeline::{Built, Pipeline};
 use crate::rustc::HostCommand;
+use crate::settings::{self, Settings};
+use crate::source::tokens::TextPositions;
+use crate::{cache, install, self_check};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Stage {
@@ -19,9 +24,10 @@ enum Stage {
     Expand,
     /// The probe's second run.
     Infer,
-    /// The real compilation, before its first expansion.
-    Unbuilt,
-    Built,
+    /// The real compilation of a program for the CPU alone.
+    CpuOnly,
+    /// The real compilation.
+    Build,
 }
 
 /// The state of one compilation. Sites are numbered in the order of their expansion, which the
@@ -29,6 +35,7 @@ enum Stage {
 pub struct Session {
     host: HostCommand,
     stage: Stage,
+    is_outcome_placed: bool,
     sites: usize,
     built: Built,
     problems: Vec<Problem>,
@@ -37,12 +44,28 @@ pub struct Session {
 /// The outcome of the crate's build, which one expansion has to place.
 #[derive(Debug, Default)]
 pub struct Outcome {
-    /// The kernels to register.
-    pub images: Vec<Image>,
+    /// What to tell the runtime before `main`.
+    pub registration: Registration,
+    /// Whether this is the probe, which needs a function called [`OWN_CRATE_FUNCTION`](crate::OWN_CRATE_FUNCTION).
+    pub is_probe: bool,
+    /// Files on which the kernels depend, and of which cargo would not know.
+    pub watched_files: Vec<PathBuf>,
     /// Errors that belong to no site of this crate.
     pub errors: Vec<String>,
     /// An error to report only if rustc has none of its own.
     pub last_resort: Option<String>,
+}
+
+/// What a crate tells the runtime.
+#[derive(Debug, Default)]
+pub enum Registration {
+    /// Nothing will run.
+    #[default]
+    Nothing,
+    /// The program is for the CPU alone.
+    CpuOnly,
+    /// It has these kernels.
+    Kernels(Vec<Image>),
 }
 
 /// What the expansion of one site needs.
@@ -60,6 +83,8 @@ pub struct SiteInfo {
     pub wants_record: bool,
     /// Whether the expansion only has to show the site's types.
     pub is_probe: bool,
+    /// Whether no code is built for it, so that the expansion must describe the kernel to the runtime.
+    pub is_cpu_only: bool,
     /// Its errors.
     pub problems: Vec<Problem>,
 }
@@ -80,7 +105,6 @@ impl Session {
         let host = HostCommand::current().unwrap_or_default();
         let stage = match std::env::var_os(probe::STAGE_VARIABLE) {
             Some(stage) if stage == probe::EXPAND => Stage::Expand,
-            Some(stage) if stage == probe::SKIP => Stage::Check,
             Some(file) => {
                 built.markers = std::fs::read(file)
                     .ok()
@@ -88,10 +112,12 @@ impl Session {
                     .unwrap_or_default();
                 Stage::Infer
             }
-            None if host.links() => Stage::Unbuilt,
-            None => Stage::Check,
+            // What sccache is told must include the files that only the GPU's build reads.
+            None if !host.links() && !host.only_lists_inputs() => Stage::Check,
+            None if settings::is_cpu_only() => Stage::CpuOnly,
+            None => Stage::Build,
         };
-        Session { host, stage, sites: 0, built, problems: Vec::new() }
+        Session { host, stage, is_outcome_placed: false, sites: 0, built, problems: Vec::new() }
     }
 
     /// The name under which this crate knows `sikl`.
@@ -105,19 +131,60 @@ impl Session {
         self.host.is_test()
     }
 
-    /// Builds the crate's kernels, unless that is done or not wanted.
+    /// Builds the crate's kernels if they are wanted. Only the first call has an outcome.
     pub fn build(&mut self) -> Option<Outcome> {
-        if self.stage != Stage::Unbuilt {
+        if std::mem::replace(&mut self.is_outcome_placed, true) {
             return None;
         }
-        self.stage = Stage::Built;
-        let mut outcome = Outcome::default();
-        let result: Result<()> = pipeline::build(&self.host, &mut self.built);
-        outcome.images = std::mem::take(&mut self.built.images);
-        let Err(error) = result else { return Some(outcome) };
+        match self.stage {
+            Stage::Check | Stage::Expand => None,
+            Stage::Infer => Some(Outcome { is_probe: true, ..Outcome::default() }),
+            Stage::CpuOnly => {
+                Some(Outcome { registration: Registration::CpuOnly, ..Outcome::default() })
+            }
+            Stage::Build => {
+                // The notice comes first, so that an installation during the build is not missed.
+                let mut watched_files = Vec::from_iter(install::awaited_libdevice());
+                let result = self.run_pipeline();
+                watched_files.append(&mut self.built.gpu_only_files);
+                let registration = Registration::Kernels(std::mem::take(&mut self.built.images));
+                let mut outcome = Outcome { registration, watched_files, ..Outcome::default() };
+                if let Err(error) = result {
+                    self.distribute(error, &mut outcome);
+                }
+                Some(outcome)
+            }
+        }
+    }
+
+    fn run_pipeline(&mut self) -> Result<()> {
+        let (host, line) = (&self.host, Position::of(proc_macro2::Span::call_site()).line);
+        let _positions = TextPositions::enable();
+        let (settings, output) =
+            (&Settings::from_env()?, cargo::profile_folder(host)?.join("sikl"));
+        let toolchain = &self_check::checked_toolchain(host, settings, &output)?;
+        let scratch = cache::scratch_beside(&output.join("root"))?;
+        let root = &doctest::crate_root(host, line, scratch.path())?;
+        let folder = &output.join(doctest::unique_name(cargo::own_unit(host).0, root)?);
+
+        let pipeline = Pipeline { host, settings, toolchain, root, folder };
+        let probed = pipeline.probe(&mut self.built)?;
+        pipeline.finish(probed, &Units::read(host, host, root)?, &mut self.built)?;
+        if self.built.calls_maths && settings.libdevice.is_none() {
+            eprintln!(
+                "note: the kernels of `{}` use the `libm` crate for maths functions, which can be five times slower \
+                 than NVIDIA's libdevice; run `sikl-doctor fetch-libdevice`, or set CUDA_HOME or SIKL_LIBDEVICE",
+                host.crate_name()
+            );
+        }
+        Ok(())
+    }
+
+    /// Keeps each of the error's problems for its site's expansion, or else gives it to `outcome`.
+    fn distribute(&mut self, error: anyhow::Error, outcome: &mut Outcome) {
         if error.is::<HostErrors>() {
             outcome.last_resort = Some(error.to_string());
-            return Some(outcome);
+            return;
         }
         let problems = error.downcast::<Problems>().map_or_else(
             |error| vec![Problem::general(format!("{error:#}"))],
@@ -125,7 +192,7 @@ impl Session {
         );
         for problem in problems {
             match &problem.site {
-                Some(site) if self.built.markers.contains_key(site) => self.problems.push(problem),
+                Some(site) if self.built.sites.contains(site) => self.problems.push(problem),
                 Some(_) => outcome.errors.push(format!(
                     "in the kernel at {}:{}, as this crate instantiates it: {}",
                     problem.file, problem.at.line, problem.message
@@ -133,7 +200,6 @@ impl Session {
                 None => outcome.errors.push(problem.message),
             }
         }
-        Some(outcome)
     }
 
     /// Numbers the next site.
@@ -150,6 +216,7 @@ impl Session {
             carried: self.built.carried.get(&id).cloned().unwrap_or_default(),
             wants_record: self.stage == Stage::Expand,
             is_probe: self.stage == Stage::Infer,
+            is_cpu_only: self.stage == Stage::CpuOnly,
             problems,
             id,
         }

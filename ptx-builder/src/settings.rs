@@ -7,16 +7,43 @@ use anyhow::{Result, bail, ensure};
 
 use crate::model::Architecture;
 
-/// The variables that change the PTX. Generated code names them, so that cargo watches them.
-pub const WATCHED_VARIABLES: &[&str] =
-    &["SIKL_CUDA_ARCH", "SIKL_LIBDEVICE", "CUDA_HOME", "CUDA_PATH"];
+/// The variables that change what is built. Generated code names them, so that cargo watches them.
+pub const WATCHED_VARIABLES: &[&str] = &[
+    "SIKL_CUDA_ARCH",
+    "SIKL_CPU_ONLY",
+    "SIKL_LIBDEVICE",
+    "SIKL_LLVM",
+    "SIKL_HOME",
+    "CUDA_HOME",
+    "CUDA_PATH",
+];
 
-/// The oldest and the newest minor version of Rust 1 whose GPU target the builder knows.
-const SUPPORTED_RUST: (u32, u32) = (95, 96);
+/// What kernels are compiled for, and with.
+#[derive(Clone, Debug, Hash)]
+pub(crate) struct Settings {
+    /// Oldest first.
+    pub(crate) architectures: Vec<Architecture>,
+    pub(crate) libdevice: Option<PathBuf>,
+    /// The library to use in place of rustc's own LLVM.
+    pub(crate) llvm: Option<PathBuf>,
+}
+
+impl Settings {
+    pub(crate) fn from_env() -> Result<Self> {
+        let llvm = variable("SIKL_LLVM").map(PathBuf::from);
+        if let Some(file) = llvm.as_ref().filter(|file| !file.is_file()) {
+            bail!(
+                "SIKL_LLVM is `{}`, which is not a file; it takes the path of a libLLVM.so",
+                file.display()
+            );
+        }
+        Ok(Settings { architectures: Architecture::from_env()?, libdevice: libdevice()?, llvm })
+    }
+}
 
 impl Architecture {
     /// The architectures to build for, oldest first.
-    pub(crate) fn from_env() -> Result<Vec<Self>> {
+    fn from_env() -> Result<Vec<Self>> {
         Self::parse_list(&variable("SIKL_CUDA_ARCH").unwrap_or_else(|| "sm_80".into()))
     }
 
@@ -55,8 +82,8 @@ fn per_user(xdg_variable: &str, under_home: &str) -> Option<PathBuf> {
     Some(base?.join("sikl"))
 }
 
-/// Where `cargo xtask setup` installs what rustup and the system do not have.
-pub fn tools_folder() -> Option<PathBuf> {
+/// Where the doctor and `cargo xtask setup` install what rustup and the system do not have.
+pub(crate) fn tools_folder() -> Option<PathBuf> {
     variable("SIKL_HOME").map(PathBuf::from).or_else(|| per_user("XDG_DATA_HOME", ".local/share"))
 }
 
@@ -75,9 +102,15 @@ pub fn cuda_folders() -> Vec<PathBuf> {
     named
         .chain(on_path)
         .chain(usual)
-        .chain(tools_folder().map(|tools| tools.join("cuda")))
+        .chain(
+            tools_folder()
+                .into_iter()
+                .flat_map(|tools| [tools.join("cuda"), tools.join("libdevice")]),
+        )
         .collect()
 }
+
+pub(crate) const LIBDEVICE_IN_TOOLKIT: &str = "nvvm/libdevice/libdevice.10.bc";
 
 /// NVIDIA's maths library, or `None` if kernels are to use `libm`.
 pub fn libdevice() -> Result<Option<PathBuf>> {
@@ -92,13 +125,13 @@ pub fn libdevice() -> Result<Option<PathBuf>> {
         }
         None => Ok(cuda_folders()
             .iter()
-            .map(|cuda| cuda.join("nvvm/libdevice/libdevice.10.bc"))
+            .map(|cuda| cuda.join(LIBDEVICE_IN_TOOLKIT))
             .find(|file| file.is_file())),
     }
 }
 
 /// The `library` folder of the standard library's source for the toolchain in `sysroot`.
-pub fn rust_source(sysroot: &Path, version: &str) -> Result<PathBuf> {
+pub(crate) fn rust_source(sysroot: &Path, version: &str) -> Result<PathBuf> {
     let fetched = tools_folder().map(|tools| tools.join(format!("rust-src-{version}")));
     let mut found = [sysroot.to_path_buf()]
         .into_iter()
@@ -109,26 +142,20 @@ pub fn rust_source(sysroot: &Path, version: &str) -> Result<PathBuf> {
         None => bail!(
             "Sikl compiles kernels with the standard library's source, and Rust {version} here has none\n\
              install it with `rustup component add rust-src`\n\
-             without rustup, run `cargo xtask setup` in a checkout of Sikl"
+             without rustup, run `cargo xtask setup` in a checkout of Sikl\n\
+             or set SIKL_CPU_ONLY=1 to build for the CPU alone"
         ),
     }
 }
 
-/// Refuses a toolchain whose GPU target may differ from those that were tested.
-pub fn check_rust_version(version: &str) -> Result<()> {
-    let (oldest, newest) = SUPPORTED_RUST;
-    let minor = version.split('.').nth(1).and_then(|minor| minor.parse().ok());
-    ensure!(
-        minor.is_some_and(|minor| (oldest..=newest).contains(&minor)),
-        "Sikl supports Rust 1.{oldest} to 1.{newest}, and this is {version}\n\
-         choose a supported one with `rustup override set 1.{newest}`, or set SIKL_ANY_RUST=1 to try this one"
-    );
-    Ok(())
+/// Whether the user has asked to build even with a toolchain that fails the self-check.
+pub(crate) fn tries_any_rust() -> bool {
+    variable("SIKL_ANY_RUST").is_some()
 }
 
-/// Whether the user has asked to build even if [`check_rust_version`] fails.
-pub fn tries_any_rust() -> bool {
-    variable("SIKL_ANY_RUST").is_some()
+/// Whether the user has asked for a program with no code for the GPU.
+pub fn is_cpu_only() -> bool {
+    variable("SIKL_CPU_ONLY").is_some_and(|value| value != "0")
 }
 
 /// No kernel can be compiled for an earlier GPU.
@@ -151,13 +178,6 @@ mod tests {
         );
         let error = Architecture::parse_list("sm_80,ampere").unwrap_err().to_string();
         assert!(error.contains("`ampere`") && error.contains("sm_90"), "{error}");
-    }
-
-    #[test]
-    fn an_untested_toolchain_is_named_with_the_supported_ones() {
-        assert!(check_rust_version("1.95.0").is_ok());
-        let error = check_rust_version("1.99.0-nightly").unwrap_err().to_string();
-        assert!(error.contains("1.95 to 1.96") && error.contains("1.99.0-nightly"), "{error}");
     }
 
     #[test]

@@ -1,9 +1,9 @@
 //! The methods of `f32` and `f64` that live in `std`, compiled from the toolchain's own source.
-//! The builder fills in the paths.
+//! The builder fills in the paths, and turns on the unstable features that they need.
 
 #![no_std]
 #![stable(feature = "rust1", since = "1.0.0")]
-#![feature(cfg_select, core_float_math, core_intrinsics, f16, f128, rustc_attrs, staged_api)]
+#![feature(rustc_attrs, staged_api)]
 
 use core::intrinsics;
 

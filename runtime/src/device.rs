@@ -2,10 +2,11 @@
 
 use std::ffi::OsString;
 use std::fmt;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Once};
 
 use crate::cuda::{self, Card, Gpu};
 use crate::error::error;
+use crate::lowering::is_cpu_only;
 use crate::{Result, cpu};
 
 /// Something that runs kernels: a GPU, or all the cores of the CPU.
@@ -55,6 +56,8 @@ static CPU: LazyLock<Description> = LazyLock::new(cpu::describe);
 static CHECKER: LazyLock<Description> = LazyLock::new(cpu::describe_checker);
 static GPUS: LazyLock<Result<Vec<Description>>> = LazyLock::new(cuda::discover);
 
+const CPU_ONLY: &str = "this program was built with SIKL_CPU_ONLY, so it has no code for a GPU; \
+                        build it again without that variable";
 const VARIABLE: &str = "SIKL_DEVICE";
 
 impl Device {
@@ -72,6 +75,9 @@ impl Device {
 
     /// The GPU that CUDA numbers `index`.
     pub fn gpu(index: usize) -> Result<Device> {
+        if is_cpu_only() {
+            return Err(error!(NoDevice, "GPU cuda:{index} was asked for, but {CPU_ONLY}"));
+        }
         let mut gpus = Device::gpus()?;
         let count = gpus.len();
         gpus.nth(index).ok_or_else(|| {
@@ -168,7 +174,16 @@ impl Device {
     }
 
     pub(crate) fn gpus() -> Result<impl ExactSizeIterator<Item = Device>> {
-        Ok(GPUS.as_ref().map_err(Clone::clone)?.iter().map(Device))
+        if is_cpu_only() {
+            static NOTE: Once = Once::new();
+            NOTE.call_once(|| {
+                if GPUS.as_ref().is_ok_and(|gpus| !gpus.is_empty()) {
+                    eprintln!("sikl: this machine's GPU is not used: {CPU_ONLY}");
+                }
+            });
+        }
+        let gpus = if is_cpu_only() { &[] } else { &GPUS.as_ref().map_err(Clone::clone)?[..] };
+        Ok(gpus.iter().map(Device))
     }
 
     fn named(name: &str) -> Result<Device> {

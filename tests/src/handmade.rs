@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use sikl::__private::{Image, Lowered, Site, Target, register};
 use sikl::{Event, Id, Queue};
 
-static SITE: Site = Site { file: "library.rs", line: 7, source: "" };
+static SITE: Site = Site { file: "library.rs", line: 7, source: "", stand_in: None };
 
 fn launch(
     q: &Queue,

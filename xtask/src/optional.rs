@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use sikl_ptx_builder::{cuda_folders, tools_folder};
+use sikl_ptx_builder::cuda_folders;
+use sikl_ptx_builder::install::{self, CUDA_VERSION, from_conda_forge};
 
 use crate::process::{output, run};
-use crate::setup::{CUDA_VERSION, from_conda_forge};
 
 /// What a command prints, if it is installed and succeeds.
 fn ask(program: &str, argument: &str) -> Option<String> {
@@ -73,8 +73,7 @@ fn apt_get() -> Command {
 /// A `CUDA_LIBRARY_PATH` for `cust`: a toolkit's folder, or else one with only the driver's stub.
 pub(crate) fn cuda_library_path() -> Result<PathBuf> {
     let has_stub = |folder: &Path| folder.join("lib64/stubs/libcuda.so").is_file();
-    let own = tools_folder().context("there is no home folder to install in; set SIKL_HOME")?;
-    let own = own.join("driver-stub");
+    let own = install::folder()?.join("driver-stub");
     let mut folders = cuda_folders().into_iter().chain([own.clone()]);
     if let Some(found) = folders.find(|folder| has_stub(folder)) {
         return Ok(found);

@@ -16,6 +16,7 @@ const MAX_BLOCK_Z: usize = 64;
 
 /// The forms in which a kernel is compiled. Each launch takes the last that its arguments allow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u32)]
 pub enum Variant {
     /// Any launch at all.
     General,

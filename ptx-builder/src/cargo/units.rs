@@ -53,14 +53,15 @@ pub(crate) fn profile_folder(command: &HostCommand) -> Result<PathBuf> {
 }
 
 impl Units {
-    pub(crate) fn read(command: &HostCommand, root: &Path) -> Result<Self> {
+    /// The dependencies of `command`. `running` is the command that cargo started this process with.
+    pub(crate) fn read(command: &HostCommand, running: &HostCommand, root: &Path) -> Result<Self> {
         let searched = command.values("-L").filter_map(|value| value.strip_prefix("dependency="));
         let folders =
             searched.map(Path::new).chain(command.externs().filter_map(|(_, file)| file.parent()));
         let mut profiles: Vec<_> = folders.filter_map(Profile::with_libraries_in).collect();
         profiles.sort();
         profiles.dedup();
-        when_recorded(command, &profiles, || Self::with_index(command, root, &Index::of(&profiles))).context(
+        when_recorded(running, &profiles, || Self::with_index(command, root, &Index::of(&profiles))).context(
             "cannot read cargo's records of this crate's dependencies. If one of those has just failed \
              to build, mend that. If `cargo clean` does not help either, this cargo keeps its records \
              in a way that Sikl does not know",

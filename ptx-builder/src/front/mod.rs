@@ -3,4 +3,5 @@
 pub(crate) mod doctest;
 pub(crate) mod find;
 pub(crate) mod probe;
+pub(crate) mod sites;
 pub(crate) mod surroundings;

@@ -1,27 +1,25 @@
 //! Asks rustc what a macro cannot see, by running the crate's own compilation twice more.
 //!
-//! The first run only expands macros, and shows every site with what surrounds it. The second goes
-//! as far as unoptimised LLVM IR, and shows each closure's types and every instantiation.
+//! One run only expands macros, and shows every site with what surrounds it. The other goes as far
+//! as unoptimised LLVM IR, and shows each closure's types, its calls and every instantiation.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::path::Path;
-use std::process::Stdio;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result};
 
 use super::surroundings::Expanded;
-use crate::model::Instances;
-use crate::model::site::Signature;
-use crate::rustc::{HostCommand, mir};
+use crate::model::site::{Signature, marker_parameters};
+use crate::model::{HostCalls, Instances};
+use crate::rustc::{DepInfo, HostCommand, Ir, flags, mir};
 
 /// Set for the probe's runs: to [`EXPAND`], or to the file of each site's generic parameters.
 pub(crate) const STAGE_VARIABLE: &str = "SIKL_PROBE";
 pub(crate) const EXPAND: &str = "expand";
-/// The build-time benchmark sets the variable to this, for a build with no GPU code.
-pub(crate) const SKIP: &str = "skip";
 
-/// The parameters that each site's marker type declares, by site.
+/// The parameters that each site's marker type declares, by site. Sites with none are left out.
 pub(crate) type MarkerParameters = BTreeMap<String, Vec<String>>;
 
 /// The probe found that the crate does not compile. The real compilation will say why.
@@ -44,58 +42,124 @@ pub(crate) struct Typed {
     /// By site. One that `cfg` removes has none.
     pub(crate) signatures: BTreeMap<String, Signature>,
     pub(crate) instances: Instances,
+    pub(crate) calls: HostCalls,
+    /// The files that the host's compilation reads.
+    pub(crate) inputs: Vec<PathBuf>,
 }
 
-fn run(command: &mut std::process::Command) -> Result<String> {
-    command.arg("--error-format=short");
-    let output = command.stdin(Stdio::null()).output().context("cannot run rustc")?;
-    if !output.status.success() {
-        return Err(HostErrors(String::from_utf8_lossy(&output.stderr).into_owned()).into());
+pub(crate) struct Probe<'a> {
+    host: &'a HostCommand,
+    root: &'a Path,
+    scratch: &'a Path,
+    /// What one build's probe leaves for the next.
+    memory: PathBuf,
+}
+
+/// One run of rustc, which ends when it is dropped.
+struct Run {
+    child: Child,
+    output: PathBuf,
+}
+
+/// The second run, under way.
+pub(crate) struct Inference {
+    run: Run,
+    markers: MarkerParameters,
+}
+
+impl<'a> Probe<'a> {
+    pub(crate) fn new(
+        host: &'a HostCommand,
+        root: &'a Path,
+        scratch: &'a Path,
+        memory: PathBuf,
+    ) -> Self {
+        Probe { host, root, scratch, memory }
     }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+
+    /// The second run needs the generic parameters that the first finds. They seldom change, so it
+    /// starts at once with those of the last build, and again if they were wrong.
+    pub(crate) fn expand(&self) -> Result<(Expanded, Inference)> {
+        let remembered = self.memory.join("markers.json");
+        let guess = fs::read(&remembered).ok().and_then(|json| serde_json::from_slice(&json).ok());
+        let mut inference = self.start_inference(guess.unwrap_or_default())?;
+
+        let mut command = self.host.rerun(self.root);
+        command.args(flags::EXPAND).env(STAGE_VARIABLE, EXPAND);
+        let text = self.start("expanded", &mut command)?.finish()?;
+        let expanded = Expanded::read(&text).context("cannot read rustc's expanded source")?;
+
+        let markers = expanded
+            .sites
+            .iter()
+            .map(|site| (site.written.id.clone(), marker_parameters(&site.surroundings.generics)));
+        let markers: MarkerParameters =
+            markers.filter(|(_, parameters)| !parameters.is_empty()).collect();
+        if markers != inference.markers {
+            drop(inference);
+            fs::create_dir_all(&self.memory)?;
+            fs::write(remembered, serde_json::to_vec(&markers)?)?;
+            inference = self.start_inference(markers)?;
+        }
+        Ok((expanded, inference))
+    }
+
+    fn start_inference(&self, markers: MarkerParameters) -> Result<Inference> {
+        let parameters = self.scratch.join("markers.json");
+        fs::write(&parameters, serde_json::to_vec(&markers)?)?;
+        let mut command = self.host.rerun(self.root);
+        command.args(flags::INFER).env(STAGE_VARIABLE, &parameters);
+        if self.host.is_incremental() {
+            command.arg(format!("-Cincremental={}", self.memory.join("incremental").display()));
+        }
+        Ok(Inference { run: self.start("listing", &mut command)?, markers })
+    }
+
+    fn start(&self, name: &str, command: &mut Command) -> Result<Run> {
+        let output = self.scratch.join(name).with_extension("out");
+        command.args(["--error-format=short", "--out-dir"]).arg(self.scratch).stdin(Stdio::null());
+        command.stdout(File::create(&output)?).stderr(File::create(output.with_extension("err"))?);
+        Ok(Run { child: command.spawn().context("cannot run rustc")?, output })
+    }
+
+    pub(crate) fn infer(&self, expanded: &Expanded, inference: Inference) -> Result<Typed> {
+        let listing = inference.run.finish()?;
+        let output = |kind| read(&self.scratch.join(self.host.crate_name()).with_extension(kind));
+        let (mir, ir, sites) =
+            (output("mir")?, output("ll")?, expanded.sites.iter().map(|site| &site.written.id));
+        let ir = Ir::parse(&ir);
+        Ok(Typed {
+            signatures: mir::signatures(&mir, sites),
+            instances: ir.instances(&listing).context("cannot read rustc's LLVM IR")?,
+            calls: ir.calls_of_kernels(),
+            inputs: DepInfo::parse(&output("d")?).files,
+        })
+    }
 }
 
-pub(crate) fn expand(host: &HostCommand, root: &Path, scratch: &Path) -> Result<Expanded> {
-    Expanded::read(&run(host
-        .rerun(root)
-        .args(["-Zunpretty=expanded", "--out-dir"])
-        .arg(scratch)
-        .env(STAGE_VARIABLE, EXPAND))?)
+impl Inference {
+    pub(crate) fn markers(&self) -> &MarkerParameters {
+        &self.markers
+    }
 }
 
-pub(crate) fn infer(
-    host: &HostCommand,
-    root: &Path,
-    markers: &MarkerParameters,
-    scratch: &Path,
-) -> Result<Typed> {
-    let parameters = scratch.join("markers.json");
-    let [ir, mir] = ["ll", "mir"].map(|kind| scratch.join(host.crate_name()).with_extension(kind));
-    fs::write(&parameters, serde_json::to_vec(markers)?)?;
-    let mut command = host.rerun(root);
-    command
-        .env(STAGE_VARIABLE, &parameters)
-        .arg("--emit=llvm-ir,mir")
-        .arg("--out-dir")
-        .arg(scratch);
-    command.args([
-        "-Copt-level=0",
-        "-Cno-prepopulate-passes",
-        "-Ccodegen-units=1",
-        "-Csymbol-mangling-version=v0",
-    ]);
-    // Otherwise instantiations that a dependency already has, or that nothing calls yet, are missed.
-    command.args(["-Zshare-generics=no", "-Clink-dead-code"]);
-    // MIR optimisations would hide the type of captures that have no size.
-    command.arg("-Zmir-opt-level=0");
-    // Symbols give the path where a type is defined; this listing gives a public one.
-    command.args(["-Zprint-mono-items=yes", "-Ztrim-diagnostic-paths=no"]);
-    let listing = run(&mut command)?;
-    let read = |file: &Path| {
-        fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))
-    };
-    Ok(Typed {
-        signatures: mir::signatures(&read(&mir)?, markers.keys()),
-        instances: Instances::read(&read(&ir)?, &listing)?,
-    })
+impl Run {
+    /// What it printed.
+    fn finish(mut self) -> Result<String> {
+        if !self.child.wait()?.success() {
+            return Err(HostErrors(read(&self.output.with_extension("err"))?).into());
+        }
+        read(&self.output)
+    }
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        // It has usually ended.
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+fn read(file: &Path) -> Result<String> {
+    fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))
 }

@@ -1,16 +1,20 @@
 //! What the link step's child is asked, and what it answers.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::cache::FileState;
-use crate::model::{Architecture, Facts, KernelJob, Proof, Refusal, Variant};
+use crate::model::{Architecture, Facts, FilePosition, KernelJob, Proof, Refusal, Variant};
+use crate::settings;
+
+/// Names the file of the child's [`Request`].
+pub(super) const REQUEST_VARIABLE: &str = "SIKL_LINK_REQUEST";
 
 #[derive(Debug, Hash, Serialize, Deserialize)]
 pub(crate) struct Job {
-    /// The bitcode of the crate with the entries, and then of its dependencies.
-    pub(crate) crates: Vec<PathBuf>,
+    /// The bitcode that kernels share: what is in no entry's own file, and the dependencies.
+    pub(crate) shared: Vec<PathBuf>,
     pub(crate) settings: Settings,
     pub(crate) kernels: Vec<KernelJob>,
 }
@@ -29,12 +33,33 @@ pub(crate) struct Settings {
     pub(crate) versions: Vec<FileState>,
 }
 
+impl Settings {
+    /// `libm` serves where there is no libdevice. `builder` is the library that this code is in.
+    pub(crate) fn new(
+        chosen: &settings::Settings,
+        support: Vec<PathBuf>,
+        libm: PathBuf,
+        builder: &Path,
+    ) -> Self {
+        let settings::Settings { architectures, libdevice, llvm } = chosen.clone();
+        let (has_libdevice, maths) = (libdevice.is_some(), vec![libdevice.unwrap_or(libm)]);
+        let files =
+            support.iter().chain(&maths).chain(&llvm).map(PathBuf::as_path).chain([builder]);
+        let versions = files.map(FileState::of).collect();
+        Settings { architectures, support, maths, has_libdevice, llvm, versions }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Linked {
-    /// Of all that it was made from, so that an edit to another kernel does not redo this one.
-    pub(super) key: u64,
+    /// Of the files that it was made from. While they stand, the kernel is not even read.
+    pub(super) files_key: u64,
+    /// Of the code that it reaches in them, so that an edit to other code does not redo it.
+    pub(super) code_key: u64,
     pub(crate) facts: Facts,
     pub(crate) modules: Vec<PtxFile>,
+    /// What the PTX leaves open of its panics' places.
+    pub(crate) panic_places: Vec<FilePosition>,
     pub(crate) calls_maths: bool,
     pub(crate) prints: bool,
     /// What a thread's stack must hold, if the driver cannot work that out. Otherwise 0.

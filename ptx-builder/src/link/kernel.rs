@@ -7,24 +7,27 @@ use anyhow::{Context as _, Result, anyhow};
 
 use super::job::{Job, Linked, PtxFile, Request};
 use super::prepare;
+use crate::cache::{self, FileState};
 use crate::llvm::{Context, Module, Target};
 use crate::model::site::FloatMode;
 use crate::model::{Architecture, Facts, KernelJob, Variant};
 use crate::nvptx::{assembler_bugs, atomics, lines, maths, refusals, stack, wrapper};
 use crate::optimise::{inline, odd_widths, proof, run_ahead, specialisable, widen};
-use crate::{cache, settings};
+use crate::settings;
 
 pub(super) struct Linker<'a> {
     request: &'a Request<Job>,
     previous: Vec<Linked>,
-    support: Shared<prepare::Support>,
-    maths: Shared<maths::Library>,
+    shared_states: Vec<FileState>,
+    shared: Lazy<prepare::Shared>,
+    support: Lazy<prepare::Support>,
+    maths: Lazy<maths::Library>,
 }
 
 /// Made when the first kernel needs it.
-struct Shared<T>(OnceLock<Result<T, String>>);
+struct Lazy<T>(OnceLock<Result<T, String>>);
 
-impl<T> Shared<T> {
+impl<T> Lazy<T> {
     fn get(&self, make: impl FnOnce() -> Result<T>) -> Result<&T> {
         let made = self.0.get_or_init(|| make().map_err(|error| format!("{error:#}")));
         made.as_ref().map_err(|error| anyhow!("{error}"))
@@ -35,37 +38,63 @@ impl<'a> Linker<'a> {
     pub(super) fn new(request: &'a Request<Job>) -> Self {
         Linker {
             request,
-            previous: cache::previous(&request.previous).unwrap_or_default(),
-            support: Shared(OnceLock::new()),
-            maths: Shared(OnceLock::new()),
+            previous: cache::previous(&request.previous)
+                .filter(|_| !settings::keeps_files())
+                .unwrap_or_default(),
+            shared_states: request.job.shared.iter().map(|file| FileState::of(file)).collect(),
+            shared: Lazy(OnceLock::new()),
+            support: Lazy(OnceLock::new()),
+            maths: Lazy(OnceLock::new()),
         }
     }
 
-    pub(super) fn kernel(&self, kernel: &KernelJob, bitcode: &[u8]) -> Result<Linked> {
-        let Request { job, output, previous, .. } = self.request;
-        let key = cache::digest(&(kernel, bitcode, &job.settings));
-        if let Some(same) =
-            self.previous.iter().find(|linked| linked.key == key && !settings::keeps_files())
-        {
-            for file in &same.modules {
-                fs::copy(previous.join(&file.name), output.join(&file.name))?;
-            }
-            return Ok(same.clone());
+    pub(super) fn kernel(&self, kernel: &KernelJob) -> Result<Linked> {
+        let job = &self.request.job;
+        let recipe = cache::digest(&(
+            &kernel.symbol,
+            &kernel.name,
+            &kernel.options,
+            kernel.column,
+            &job.settings,
+        ));
+        let files_key =
+            cache::digest(&(recipe, FileState::of(&kernel.bitcode), &self.shared_states));
+        if let Some(same) = self.previous.iter().find(|linked| linked.files_key == files_key) {
+            return self.reuse(same.clone());
+        }
+        let target = Target::new(job.settings.architectures[0])?;
+        let code =
+            self.shared.get(|| prepare::Shared::read(&job.shared))?.code_of(kernel, &target)?;
+        let code_key = cache::digest(&(recipe, &code));
+        if let Some(same) = self.previous.iter().find(|linked| linked.code_key == code_key) {
+            return self.reuse(Linked { files_key, ..same.clone() });
         }
 
         let context = Context::new();
-        let module = context.read(bitcode)?;
+        let module = context.read(&code)?;
         let support = self.support.get(|| prepare::Support::read(&job.settings.support))?;
-        support.complete(&module, &context, &Target::new(job.settings.architectures[0])?)?;
-        let (facts, calls_maths) = (
-            read_facts(&module, kernel)?,
-            self.add_maths(&module, &context, kernel.options.float)?,
-        );
-        let (modules, refusals) = Default::default();
-        let mut linked =
-            Linked { key, facts, modules, calls_maths, prints: false, stack_bytes: 0, refusals };
+        support.complete(&module, &context, &target)?;
+        let mut linked = Linked {
+            files_key,
+            code_key,
+            facts: read_facts(&module, kernel)?,
+            modules: Vec::new(),
+            panic_places: lines::detach_panic_places(&module),
+            calls_maths: self.add_maths(&module, &context, kernel.options.float)?,
+            prints: false,
+            stack_bytes: 0,
+            refusals: Vec::new(),
+        };
         for &architecture in &job.settings.architectures {
             self.variants(kernel, &module, &context, architecture, &mut linked)?;
+        }
+        Ok(linked)
+    }
+
+    fn reuse(&self, linked: Linked) -> Result<Linked> {
+        let Request { output, previous, .. } = self.request;
+        for file in &linked.modules {
+            fs::copy(previous.join(&file.name), output.join(&file.name))?;
         }
         Ok(linked)
     }
@@ -152,15 +181,15 @@ impl<'a> Linker<'a> {
             fs::write(file.with_extension("ll"), module.text())?;
         }
         let library = if self.request.job.settings.has_libdevice { "libdevice" } else { "libm" };
-        let ptx = assembler_bugs::mend(&module.emit(target)?);
+        let ptx = assembler_bugs::mend(&lines::without_inlined_calls(&module.emit(target)?));
         Ok(fs::write(file, format!("// Built by Sikl. Maths library: {library}\n{ptx}"))?)
     }
 }
 
 fn read_facts(module: &Module<'_>, kernel: &KernelJob) -> Result<Facts> {
-    let bytes = module
-        .variable(&format!("__{}_facts", kernel.symbol))
-        .context("a kernel lacks its facts")?
-        .initial_bytes();
+    let facts = module.variable(&format!("__{}_facts", kernel.symbol));
+    let bytes = facts
+        .and_then(|facts| facts.initialiser()?.as_bytes())
+        .context("a kernel lacks its facts")?;
     Facts::decode(&bytes).context("a kernel's facts are malformed")
 }

@@ -3,24 +3,25 @@
 //! This uses the LLVM inside rustc. LLVM aborts on what it cannot compile, so it runs in a child:
 //! a second rustc, which is given a one-line crate that calls back into Sikl's macro library.
 
+mod child;
+mod images;
 mod job;
 mod kernel;
 mod prepare;
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context as _, Result, anyhow, bail};
 
-pub(crate) use job::{Job, Linked, PtxFile, Settings};
+pub use child::serve_link_request;
+pub(crate) use images::images;
+pub(crate) use job::{Job, Linked, Settings};
 
-use crate::llvm::{self, Context, Target};
-use crate::{cache, settings};
-use job::Request;
-use kernel::Linker;
+use crate::cache::{self, Build};
+use crate::settings;
+use job::{REQUEST_VARIABLE, Request};
 
 /// The child died while it was compiling the kernels with these indices.
 #[derive(Debug)]
@@ -37,10 +38,9 @@ impl std::fmt::Display for Aborted {
 
 impl std::error::Error for Aborted {}
 
-const REQUEST_VARIABLE: &str = "SIKL_LINK_REQUEST";
 const MOST_THREADS: usize = 8;
 
-/// Makes `folder` hold the job's PTX files. `inputs` changes whenever the crates do.
+/// Makes `folder` hold the job's PTX files, which lack the user's lines. `inputs` changes whenever the crates do.
 pub(crate) fn link(
     job: &Job,
     inputs: u64,
@@ -51,6 +51,7 @@ pub(crate) fn link(
     cache::get_or_build(
         folder,
         cache::digest(&(job, inputs, settings::keeps_files())),
+        Build::Plain,
         |staged, _| {
             let run = |threads| {
                 run_child(
@@ -99,48 +100,4 @@ fn run_child(request: &Request<&Job>, rustc: &Path, macros: &Path) -> Result<Vec
         bail!(Aborted { kernels, reason });
     };
     serde_json::from_slice::<Result<Vec<Linked>, String>>(&answer)?.map_err(|error| anyhow!(error))
-}
-
-/// The child's whole work.
-pub fn serve_link_request() -> Result<()> {
-    let path = PathBuf::from(std::env::var_os(REQUEST_VARIABLE).context("no request")?);
-    let request: Request<Job> = serde_json::from_slice(&fs::read(&path)?)?;
-    let answer = link_all(&request, &path).map_err(|error| format!("{error:#}"));
-    Ok(fs::write(path.with_extension("answer"), serde_json::to_vec(&answer)?)?)
-}
-
-fn link_all(request: &Request<Job>, path: &Path) -> Result<Vec<Linked>> {
-    llvm::start(request.job.settings.llvm.as_deref())?;
-    let job = &request.job;
-    let mut parts = Vec::new();
-    {
-        let (context, target) = (Context::new(), Target::new(job.settings.architectures[0])?);
-        let symbols: Vec<&str> = job.kernels.iter().map(|kernel| kernel.symbol.as_str()).collect();
-        prepare::split(prepare::join(&context, &job.crates)?, &symbols, &target, &mut parts)?;
-    }
-    let linker = Linker::new(request);
-
-    let next = AtomicUsize::new(0);
-    let results = Mutex::new(Vec::new());
-    let work = || {
-        let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        for index in indices.take_while(|&index| index < parts.len()) {
-            // Left behind if LLVM aborts, so that the parent can name the kernel.
-            let marker = path.with_extension(index.to_string());
-            let _ = fs::write(&marker, "");
-            let linked = linker.kernel(&job.kernels[index], &parts[index]);
-            let _ = fs::remove_file(marker);
-            results.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).push((index, linked));
-        }
-    };
-    let threads = request.threads.min(parts.len());
-    std::thread::scope(|scope| {
-        // LLVM recurses deeply on long kernels.
-        (0..threads).try_for_each(|_| {
-            std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, work).map(drop)
-        })
-    })?;
-    let mut results = results.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner());
-    results.sort_by_key(|(index, _)| *index);
-    results.into_iter().map(|(_, linked)| linked).collect()
 }

@@ -1,10 +1,11 @@
-//! Joins the crates' bitcode and splits it by kernel.
+//! Gathers the code that one kernel reaches.
 
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
 
-use crate::llvm::{Context, Module, Target};
+use crate::llvm::{Context, Module, Target, Value};
+use crate::model::KernelJob;
 use crate::nvptx::intrinsics;
 use crate::nvptx::panics::{CLAMP_STAND_IN, spare_clamp_its_formatting, use_stand_ins};
 
@@ -13,11 +14,11 @@ fn is_called_late(name: &str) -> bool {
     name.starts_with("sikl_soft_")
 }
 
-pub(super) fn is_entry(name: &str) -> bool {
+fn is_entry(name: &str) -> bool {
     name.starts_with("__sikl_entry_")
 }
 
-pub(super) fn join<'a>(context: &'a Context, files: &[PathBuf]) -> Result<Module<'a>> {
+fn join<'a>(context: &'a Context, files: &[PathBuf]) -> Result<Module<'a>> {
     let read = |file: &PathBuf| {
         context
             .read(&std::fs::read(file)?)
@@ -52,7 +53,7 @@ impl Support {
         Ok(Support { bitcode: module.bitcode() })
     }
 
-    /// Makes a whole module of one of the parts from [`split`].
+    /// Makes a whole module of what [`Shared::code_of`] gave.
     pub(super) fn complete(
         &self,
         module: &Module<'_>,
@@ -87,26 +88,41 @@ impl Support {
     }
 }
 
-/// The bitcode of each of `symbols` alone. Halving keeps this from being quadratic.
-pub(super) fn split(
-    module: Module<'_>,
-    symbols: &[&str],
-    target: &Target,
-    parts: &mut Vec<Vec<u8>>,
-) -> Result<()> {
-    module.internalise(|name| is_entry(name) && symbols.iter().any(|symbol| name.contains(symbol)));
-    module.run("globaldce", target)?;
-    if symbols.len() > 1 {
-        let (first, second) = symbols.split_at(symbols.len() / 2);
-        split(module.clone(), first, target, parts)?;
-        return split(module, second, target, parts);
+/// What the kernels of a crate share, ready to be linked lazily.
+pub(super) struct Shared {
+    bitcode: Option<Vec<u8>>,
+}
+
+impl Shared {
+    pub(super) fn read(files: &[PathBuf]) -> Result<Self> {
+        if files.is_empty() {
+            return Ok(Shared { bitcode: None });
+        }
+        let context = Context::new();
+        let module = join(&context, files)?;
+        let is_llvms = |global: &Value| global.name().starts_with("llvm.");
+        module
+            .globals()
+            .filter(|global| global.is_exported() && !is_llvms(global))
+            .for_each(Value::make_optional);
+        Ok(Shared { bitcode: Some(module.bitcode()) })
     }
-    // Numbered names would change the bitcode of one kernel whenever another changes.
-    module
-        .variables()
-        .into_iter()
-        .filter(|variable| variable.is_private())
-        .for_each(|variable| variable.rename(""));
-    parts.push(module.bitcode());
-    Ok(())
+
+    /// The bitcode of all that the kernel reaches in the user's crates, and nothing else.
+    pub(super) fn code_of(&self, kernel: &KernelJob, target: &Target) -> Result<Vec<u8>> {
+        let context = Context::new();
+        let module = join(&context, std::slice::from_ref(&kernel.bitcode))?;
+        if let Some(shared) = &self.bitcode {
+            module.link(context.read_lazily(shared)?)?;
+        }
+        module.internalise(|name| is_entry(name) && name.contains(&kernel.symbol));
+        module.run("globaldce", target)?;
+        // Numbered names would change the bitcode of one kernel whenever another changes.
+        module
+            .variables()
+            .into_iter()
+            .filter(|variable| variable.is_private())
+            .for_each(|variable| variable.rename(""));
+        Ok(module.bitcode())
+    }
 }

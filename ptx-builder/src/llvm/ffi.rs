@@ -150,8 +150,11 @@ functions! {
     LLVMInstructionGetDebugLoc(Ref) -> Ref;
     LLVMInstructionSetDebugLoc(Ref, Ref);
     LLVMIntTypeInContext(Ref, c_uint) -> Ref;
+    LLVMIsAConstantDataArray(Ref) -> Ref;
     LLVMIsAConstantInt(Ref) -> Ref;
+    LLVMIsAConstantStruct(Ref) -> Ref;
     LLVMIsAFunction(Ref) -> Ref;
+    LLVMIsAGlobalVariable(Ref) -> Ref;
     LLVMIsAInlineAsm(Ref) -> Ref;
     LLVMIsAInstruction(Ref) -> Ref;
     LLVMIsDeclaration(Ref) -> c_int;

@@ -191,10 +191,22 @@ impl Value {
         call!(LLVMSetLinkage(self.0, EXTERNAL));
     }
 
-    /// The value of a variable that rustc wrote as one string of bytes.
-    pub(crate) fn initial_bytes(self) -> Vec<u8> {
-        let (initialiser, mut len) = (call!(LLVMGetInitializer(self.0)), 0);
-        bytes(call!(LLVMGetAsString(initialiser, &mut len)), len)
+    /// What it starts out as, if it is a variable that is defined.
+    pub(crate) fn initialiser(self) -> Option<Value> {
+        Value::new(call!(LLVMIsAGlobalVariable(self.0)))?;
+        Value::new(call!(LLVMGetInitializer(self.0)))
+    }
+
+    /// The fields of a constant struct.
+    pub(crate) fn fields(self) -> Option<Vec<Value>> {
+        Value::new(call!(LLVMIsAConstantStruct(self.0))).map(Value::operands)
+    }
+
+    /// A constant that rustc wrote as one string of bytes.
+    pub(crate) fn as_bytes(self) -> Option<Vec<u8>> {
+        Value::new(call!(LLVMIsAConstantDataArray(self.0)))?;
+        let mut len = 0;
+        Some(bytes(call!(LLVMGetAsString(self.0, &mut len)), len))
     }
 
     pub(crate) fn has_attribute(self, name: &str) -> bool {

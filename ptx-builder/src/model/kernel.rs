@@ -1,11 +1,13 @@
 //! A kernel on its way through the link step.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
-use super::position::Position;
 use super::site::Options;
 
-/// The forms in which a kernel is compiled. The device crate's `Variant` says what each assumes.
+/// The forms in which a kernel is compiled. The device crate's `Variant` says what each assumes,
+/// and has them in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Variant {
     General,
@@ -14,8 +16,6 @@ pub(crate) enum Variant {
 }
 
 impl Variant {
-    pub(crate) const ALL: [Variant; 3] = [Variant::General, Variant::Narrow, Variant::Wide];
-
     pub(crate) fn name(self) -> &'static str {
         match self {
             Variant::General => "general",
@@ -38,12 +38,14 @@ pub(crate) enum Pointer {
 
 #[derive(Debug, Hash, Serialize, Deserialize)]
 pub(crate) struct KernelJob {
-    /// The start of its entries' names.
+    /// The name of its entry.
     pub(crate) symbol: String,
+    /// The file that holds the entry.
+    pub(crate) bitcode: PathBuf,
     pub(crate) name: String,
     pub(crate) options: Options,
-    pub(crate) file: String,
-    pub(crate) at: Position,
+    /// Where in its line the closure starts.
+    pub(crate) column: usize,
 }
 
 /// What the device crate's `facts` computed for a kernel.

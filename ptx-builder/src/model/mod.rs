@@ -1,6 +1,7 @@
 //! Plain data that the stages share. It imports nothing of the builder's.
 
 mod architecture;
+mod calls;
 mod image;
 mod instance;
 mod kernel;
@@ -8,14 +9,17 @@ mod names;
 mod position;
 mod problem;
 pub(crate) mod site;
+mod source_map;
 mod unit;
 
 pub(crate) use architecture::Architecture;
+pub(crate) use calls::HostCalls;
 pub use image::{Image, Proof, Target};
 pub(crate) use instance::{Instance, Instances, MarkedInstance};
 pub(crate) use kernel::{Facts, KernelJob, Pointer, Variant};
-pub(crate) use names::{INTERNAL_PREFIX, MATHS_FUNCTIONS, STUB_PREFIX};
+pub(crate) use names::{INTERNAL_PREFIX, MATHS_FUNCTIONS, SOURCE_PREFIX, STUB_PREFIX};
 pub use position::Position;
 pub use problem::Problem;
-pub(crate) use problem::{Failure, Frame, Need, Problems, Refusal};
+pub(crate) use problem::{Failure, Frame, Need, Problems, Refusal, Withheld};
+pub(crate) use source_map::{FilePosition, SourceMap};
 pub(crate) use unit::{Recipe, UnitId};

@@ -3,6 +3,9 @@
 /// The prefix under which the standard crates' and Sikl's own files appear in line information.
 pub(crate) const INTERNAL_PREFIX: &str = "/sikl-internal";
 
+/// The prefix of the sliced crates' files, for which a `SourceMap` gives the user's.
+pub(crate) const SOURCE_PREFIX: &str = "/sikl-source";
+
 /// The start of the symbol that a left-out body calls. The crate's tag and the part follow.
 pub(crate) const STUB_PREFIX: &str = "sikl_unavailable_";
 

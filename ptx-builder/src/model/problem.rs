@@ -1,11 +1,10 @@
 //! What keeps a kernel off the GPU.
 
-use std::path::PathBuf;
-
 use serde::{Deserialize, Serialize};
 
 use super::position::Position;
 use super::site::Site;
+use super::source_map::FilePosition;
 
 /// An error for the macro to report.
 #[derive(Clone, Debug)]
@@ -56,8 +55,18 @@ impl Problem {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Failure {
     pub(crate) message: String,
-    pub(crate) file: PathBuf,
-    pub(crate) at: Position,
+    /// In the GPU's source.
+    pub(crate) place: Option<FilePosition>,
+    pub(crate) cure: Option<Withheld>,
+}
+
+/// What the slicer leaves out at first, since kernels seem not to need it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Withheld {
+    /// The bodies of functions that no kernel calls on the host.
+    Bodies,
+    /// Dependencies that only imports, derives and host code name.
+    Crates,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -75,8 +84,7 @@ pub(crate) enum Need {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Frame {
     pub(crate) function: String,
-    pub(crate) file: String,
-    pub(crate) at: Position,
+    pub(crate) place: FilePosition,
     pub(crate) is_users: bool,
 }
 

@@ -25,6 +25,18 @@ pub struct Options {
     pub(crate) min_resident_groups: Option<u32>,
 }
 
+impl Options {
+    /// The name that the user chose for the kernel.
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    /// The launch bound.
+    pub fn max_group_size(&self) -> Option<usize> {
+        self.max_group_size.map(|size| size as usize)
+    }
+}
+
 /// What the macro knows about a site.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Written {
@@ -92,6 +104,8 @@ pub(crate) struct Signature {
 pub(crate) struct Site {
     /// The compilation unit that the site is in.
     pub(crate) unit: String,
+    /// Its name on the GPU. Unlike its id, it stays the same when other sites come and go.
+    pub(crate) label: String,
     pub(crate) written: Written,
     pub(crate) surroundings: Surroundings,
     pub(crate) signature: Signature,
@@ -113,6 +127,8 @@ pub(crate) fn marker_parameters(generics: &[String]) -> Vec<String> {
 pub(crate) const MARKER_PREFIX: &str = "__SiklSite_";
 /// The start of a string constant that carries a [`Site`] to other crates.
 pub(crate) const CARRIED_PREFIX: &str = "sikl-site:";
+/// A function that the macro adds for the probe, whose symbol shows what rustc calls this crate.
+pub const OWN_CRATE_FUNCTION: &str = "__sikl_own_crate";
 /// The generic parameter that stands for `Self` in a trait's provided method.
 pub(crate) const SELF_PARAMETER: &str = "__Self";
 /// Stands for the `n`th `$crate` of a body until the expanded crate tells which crate that is.

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
+use super::lines::PANIC_PLACE;
 use crate::llvm::{Module, Value};
-use crate::model::{Frame, Need, Refusal, STUB_PREFIX};
+use crate::model::{FilePosition, Frame, Need, Refusal, STUB_PREFIX};
 
 pub(crate) fn find(module: &Module<'_>) -> Vec<Refusal> {
     let mut refusals: Vec<Refusal> = Vec::new();
@@ -14,7 +15,12 @@ pub(crate) fn find(module: &Module<'_>) -> Vec<Refusal> {
         let name = global.name();
         let need = match name.as_str() {
             "vprintf" | "sikl_local" => continue,
-            _ if name.starts_with("llvm.") || global.users().is_empty() => continue,
+            _ if name.starts_with("llvm.")
+                || name.starts_with(PANIC_PLACE)
+                || global.users().is_empty() =>
+            {
+                continue;
+            }
             _ if name.starts_with(STUB_PREFIX) => Need::Stub(name),
             _ if name.contains("__rust_") => Need::Allocation,
             _ if global.is_function() => Need::Foreign(global.path()),
@@ -39,8 +45,7 @@ fn chain_to(value: Value, seen: &mut HashSet<Value>) -> Vec<Frame> {
     let mut chain = chain_to(user.function(), seen);
     let frames = user.locations().map(|at| Frame {
         function: at.function(),
-        file: at.file(),
-        at: at.position(),
+        place: FilePosition { file: at.file(), at: at.position() },
         is_users: at.is_users(),
     });
     chain.extend(frames.collect::<Vec<_>>().into_iter().rev());

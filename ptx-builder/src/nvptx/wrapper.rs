@@ -5,6 +5,7 @@ use std::fmt::Write;
 
 use anyhow::{Context, Result};
 
+use super::lines::KERNEL_FILE;
 use crate::llvm::{Module, Value};
 use crate::model::{Facts, KernelJob, Pointer, Variant};
 
@@ -19,9 +20,9 @@ pub(crate) fn wrapper(
     let mut pointers = facts.pointers.clone();
     pointers.extend(facts.is_indirect.then_some(Pointer::ReadOnly));
     let count = pointers.len();
-    let entry = format!("__{}_{}", kernel.symbol, variant.name());
+    let (entry, number) = (format!("__{}", kernel.symbol), variant as u32);
 
-    let mut ir = format!("declare void @{entry}(ptr, ptr, i64)\n");
+    let mut ir = format!("declare void @{entry}(i32, ptr, ptr, i64)\n");
     write!(
         ir,
         "define ptx_kernel void @{KERNEL}(ptr noalias readonly byval([{} x i8]) align 16 \"nvvm.grid_constant\" %params",
@@ -53,23 +54,20 @@ pub(crate) fn wrapper(
     }
     writeln!(
         ir,
-        "call void @{entry}(ptr %params, ptr %table, i64 {count}), !dbg !4\nret void, !dbg !4\n}}"
+        "call void @{entry}(i32 {number}, ptr %params, ptr %table, i64 {count}), !dbg !4\nret void, !dbg !4\n}}"
     )?;
 
     // Code that is in none of the user's files is put down to the kernel's first line.
-    let quoted = |text: &str| text.bytes().map(|byte| format!("\\{byte:02X}")).collect::<String>();
-    let folder = std::env::current_dir().unwrap_or_default();
-    let (file, folder) = (quoted(&kernel.file), quoted(&folder.to_string_lossy()));
-    let (name, line, column) = (&kernel.name, kernel.at.line, kernel.at.column + 1);
+    let (name, column) = (&kernel.name, kernel.column + 1);
     writeln!(
         ir,
         r#"!llvm.dbg.cu = !{{!0}}
         !llvm.module.flags = !{{!2}}
         !0 = distinct !DICompileUnit(language: DW_LANG_Rust, file: !1, isOptimized: true, emissionKind: DebugDirectivesOnly)
-        !1 = !DIFile(filename: "{file}", directory: "{folder}")
+        !1 = !DIFile(filename: "{KERNEL_FILE}", directory: "")
         !2 = !{{i32 2, !"Debug Info Version", i32 3}}
-        !3 = distinct !DISubprogram(name: "{name}", scope: !1, file: !1, line: {line}, scopeLine: {line}, type: !DISubroutineType(types: !{{}}), spFlags: DISPFlagDefinition | DISPFlagOptimized, unit: !0)
-        !4 = !DILocation(line: {line}, column: {column}, scope: !3)"#
+        !3 = distinct !DISubprogram(name: "{name}", scope: !1, file: !1, line: 1, scopeLine: 1, type: !DISubroutineType(types: !{{}}), spFlags: DISPFlagDefinition | DISPFlagOptimized, unit: !0)
+        !4 = !DILocation(line: 1, column: {column}, scope: !3)"#
     )?;
     Ok(ir)
 }

@@ -129,11 +129,49 @@ impl HostCommand {
         self.codegen(name).map(|value| !matches!(value, "n" | "no" | "off" | "false"))
     }
 
+    /// Whether the process is rustc or clippy, and not rustdoc or an editor.
+    fn is_compiler(&self) -> bool {
+        !self.rustc.as_os_str().is_empty()
+    }
+
+    fn outputs(&self) -> impl Iterator<Item = &str> {
+        self.values("--emit")
+            .flat_map(|list| list.split(','))
+            .filter_map(|output| output.split('=').next())
+    }
+
     /// Whether this command makes code that can run. `cargo check`, rustdoc and editors do not.
     pub(crate) fn links(&self) -> bool {
-        let mut outputs = self.values("--emit").flat_map(|list| list.split(','));
-        !self.rustc.as_os_str().is_empty()
-            && (!self.has("--emit") || outputs.any(|output| output.starts_with("link")))
+        self.is_compiler() && (!self.has("--emit") || self.outputs().any(|output| output == "link"))
+    }
+
+    /// Whether it only lists the crate's inputs, as sccache has it do to look the crate up.
+    pub(crate) fn only_lists_inputs(&self) -> bool {
+        self.is_compiler() && self.outputs().eq(["dep-info"])
+    }
+
+    pub(crate) fn is_incremental(&self) -> bool {
+        self.codegen("incremental").is_some()
+    }
+
+    /// The command for another program, `root`, whose one dependency is this crate's `sikl`.
+    pub(crate) fn for_program(&self, name: &str, root: &Path) -> Self {
+        let is_shared =
+            |(option, _): &&(String, _)| ["-L", "--sysroot", "--target"].contains(&option.as_str());
+        let mut options: Vec<_> = self.options.iter().filter(is_shared).cloned().collect();
+        let own = [
+            ("--crate-name", name),
+            ("--edition", "2024"),
+            ("-C", "opt-level=3"),
+            ("-C", "panic=abort"),
+        ];
+        options.extend(own.map(|(option, value)| (option.into(), Some(value.into()))));
+        let sikl =
+            self.externs().filter(|(name, _)| Some(*name) == self.sikl().map(|(name, _)| name));
+        options.extend(
+            sikl.map(|(_, file)| ("--extern".into(), Some(format!("sikl={}", file.display())))),
+        );
+        HostCommand { rustc: self.rustc.clone(), options, input: Some(root.into()) }
     }
 
     pub(crate) fn is_test(&self) -> bool {

@@ -1,15 +1,22 @@
 //! Everything known about rustc: its command line, its flags and the text that it writes.
 
+mod calls;
 mod command;
 mod dep_info;
 mod diagnostics;
+pub(crate) mod flags;
+mod instances;
 mod ir;
 pub(crate) mod mir;
 mod printed;
+mod release;
 mod toolchain;
 
 pub(crate) use command::HostCommand;
 pub(crate) use dep_info::DepInfo;
-pub(crate) use diagnostics::{RustcError, errors_of};
+pub(crate) use diagnostics::{Report, RustcError, compile, write_through_index};
+pub(crate) use ir::Ir;
 pub(crate) use printed::split_list;
-pub(crate) use toolchain::Toolchain;
+pub use release::Release;
+pub(crate) use release::run;
+pub(crate) use toolchain::{Toolchain, compile_with_features};

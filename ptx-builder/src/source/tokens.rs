@@ -122,6 +122,11 @@ pub(crate) fn skip(tokens: &[Token], index: usize) -> usize {
     }
 }
 
+/// The names and numbers in a text.
+pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+}
+
 /// The tokens as one line of text.
 pub(crate) fn join(tokens: &[Token]) -> String {
     let mut printer = Printer::default();

@@ -23,8 +23,8 @@ pub use place::{
     Capture, CaptureOwned, CaptureReference, CaptureWritten, Place, Reborrow, WrittenPlace,
     copy_into_closure,
 };
-pub(crate) use registry::find_image;
-pub use registry::{Image, Site, Target, register, show_marked_closure};
+pub use registry::{Image, Site, Target, register, register_cpu_only, show_marked_closure};
+pub(crate) use registry::{find_image, is_cpu_only, show_instance};
 
 use crate::__private::Uses;
 

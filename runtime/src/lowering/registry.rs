@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::hint::black_box;
 use std::marker::PhantomData;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{PoisonError, RwLock};
 
 use sikl_device::__private::{Arg, Variant};
@@ -21,6 +22,8 @@ pub struct Site {
     /// For a generic kernel of a library, its lowered source. The builder of the crate that
     /// instantiates the kernel finds it in the probe.
     pub source: &'static str,
+    /// In a program for the CPU alone, the kernel's image, which has no code.
+    pub stand_in: Option<&'static Image>,
 }
 
 /// One compiled kernel.
@@ -88,6 +91,17 @@ pub unsafe fn register(images: &'static [Image]) {
     known.extend(images.iter().flat_map(|image| image.keys.iter().map(move |&key| (key, image))));
 }
 
+static IS_CPU_ONLY: AtomicBool = AtomicBool::new(false);
+
+/// Says that the program has no code for a GPU. Generated code calls this before `main`.
+pub fn register_cpu_only() {
+    IS_CPU_ONLY.store(true, Ordering::Relaxed);
+}
+
+pub(crate) fn is_cpu_only() -> bool {
+    IS_CPU_ONLY.load(Ordering::Relaxed)
+}
+
 /// The compiled form of the kernel whose closure is `F`. There is none if the kernel is generic and
 /// the crate that instantiates it has no `#[kernel]` function.
 #[inline]
@@ -97,7 +111,13 @@ pub(crate) fn find_image<G, A: Arg, K, F: 'static>(site: &'static Site) -> Optio
     let key = __sikl_instance::<G, A, K, F>().key;
     // SAFETY: a `TypeId` is 16 bytes of hash, with no padding and no real pointer.
     let key = unsafe { std::mem::transmute::<TypeId, [u64; 2]>(key) };
-    IMAGES.read().unwrap_or_else(PoisonError::into_inner).get(&key).copied()
+    IMAGES.read().unwrap_or_else(PoisonError::into_inner).get(&key).copied().or(site.stand_in)
+}
+
+/// Shows the probe what [`find_image`] would, with less code.
+#[inline(always)]
+pub(crate) fn show_instance<G, A: Arg, K, F: 'static>(site: &'static Site) {
+    black_box((site, __sikl_instance::<G, A, K, F>()));
 }
 
 #[repr(C)]

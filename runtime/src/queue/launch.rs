@@ -9,7 +9,7 @@ use sikl_device::__private::{
 use smallvec::SmallVec;
 
 use crate::error::{error, require};
-use crate::lowering::{Image, Lowered, Site, find_image};
+use crate::lowering::{Image, Lowered, Site, find_image, show_instance};
 use crate::range::{Shape, Shaped};
 use crate::schedule::Work;
 use crate::{Error, Event, Id, LaunchRange, NdItem, Queue, Result, cpu, cuda};
@@ -90,9 +90,21 @@ impl Queue {
         A: Arg + Suits<R::Kind>,
         F: Fn(A::Bound<'_>, <R::Kind as Kind>::Item<'_>) + Copy + Send + Sync + 'static,
     {
-        find_image::<G, A, R::Kind, F>(lowered.site);
-        black_box::<&dyn Fn(A::Bound<'_>, <R::Kind as Kind>::Item<'_>)>(&body);
-        Err(not_compiled(lowered.site, type_name::<F>()))
+        show_instance::<G, A, R::Kind, F>(lowered.site);
+        if let Some((captures, item)) = black_box(None) {
+            body(captures, item);
+        }
+        unreachable!("the probe is never linked")
+    }
+
+    /// As [`Queue::__probe_parallel_for`].
+    #[doc(hidden)]
+    pub fn __probe_single_task<G, A, F>(&self, lowered: Lowered<'_, G, A>, body: F) -> Result<Event>
+    where
+        A: Arg + Suits<RangeKind<1>>,
+        F: Fn(A::Bound<'_>, Id<'_, 1>) + Copy + Send + Sync + 'static,
+    {
+        self.__probe_parallel_for(1, lowered, body)
     }
 
     /// `on_cpu` makes the CPU's launch from the buffers' addresses and a group's local bytes.
@@ -164,7 +176,9 @@ fn not_compiled(site: &Site, closure: &str) -> Error {
     error!(
         NoKernel,
         "the kernel at {}:{} ({closure}) was not compiled for these types: a crate that \
-         instantiates another crate's generic kernel needs `#[kernel]` on one of its functions",
+         instantiates another crate's generic kernel needs `#[kernel]` on one of its items. Add \
+         this line to the main.rs or lib.rs of the crate that chooses the types:\n\
+         \n    #[sikl::kernel] mod sikl_kernels {{}}\n",
         site.file,
         site.line
     )

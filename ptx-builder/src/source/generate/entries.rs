@@ -1,17 +1,19 @@
-//! The functions that the link step makes kernels of: one for each instantiation and variant.
+//! The functions that the link step makes kernels of: one for each instantiation.
 
 use anyhow::Result;
 
-use super::generics::words;
-use super::{Generator, SUPPORT};
+use super::generator::{Generator, SUPPORT};
 use crate::cache::digest;
-use crate::model::{Instance, Variant};
+use crate::model::Instance;
 use crate::rustc::split_list;
+use crate::source::tokens::words;
 
 /// One kernel to compile.
 #[derive(Clone, Debug)]
 pub(crate) struct Entry {
     pub(crate) site: String,
+    /// The name of its module and of its function. It does not change when other kernels come and go.
+    pub(crate) symbol: String,
     /// The host's instantiations. Several are one kernel if they differ only in what it does not use.
     pub(crate) keys: Vec<[u64; 2]>,
     pub(crate) layout: u64,
@@ -21,14 +23,6 @@ pub(crate) struct Entry {
     /// One type for each capture.
     captures: Vec<String>,
     kind: String,
-}
-
-/// What a line of the generated entries is for.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct EntryLine {
-    pub(crate) entry: usize,
-    /// The capture that the line checks, if it checks one.
-    pub(crate) capture: Option<usize>,
 }
 
 impl Generator<'_, '_> {
@@ -49,7 +43,12 @@ impl Generator<'_, '_> {
         let is_generated = |word: &String| {
             ["Site_", "Type", "Names", "as"].iter().any(|start| word.starts_with(start))
         };
+        let kind = self.type_name(&instance.kind, &mut origin)?;
+        for name in captures.iter().chain([&marker]).flat_map(|text| words(text)) {
+            self.slicer.want(name);
+        }
         Ok(Entry {
+            symbol: format!("sikl_entry_{:016x}", digest(&(&marker, &captures, &kind))),
             site: instance.site.clone(),
             keys: vec![instance.key],
             layout: instance.layout,
@@ -58,7 +57,7 @@ impl Generator<'_, '_> {
                 .filter(|word| !is_generated(word))
                 .map(|word| word.replace("usize", if word == "usize" { "usize" } else { "" }))
                 .collect(),
-            kind: self.type_name(&instance.kind, &mut origin)?,
+            kind,
             marker,
             captures,
         })
@@ -66,50 +65,39 @@ impl Generator<'_, '_> {
 }
 
 pub(super) fn merge(entries: &mut Vec<Entry>, new: Entry) {
-    match entries.iter_mut().find(|entry| {
-        (&entry.marker, &entry.captures, &entry.kind) == (&new.marker, &new.captures, &new.kind)
-    }) {
+    match entries.iter_mut().find(|entry| entry.symbol == new.symbol) {
         Some(same) => same.keys.extend(new.keys),
         None => entries.push(new),
     }
 }
 
 impl Entry {
-    /// The start of its functions' names. It does not change when other kernels come and go.
-    pub(crate) fn symbol(&self) -> String {
-        format!("sikl_entry_{:016x}", digest(&(&self.marker, &self.captures, &self.kind)))
+    /// The capture that a line of [`Entry::source`] checks, if it checks one.
+    pub(crate) fn capture_on_line(&self, line: usize) -> Option<usize> {
+        line.checked_sub(1).filter(|&index| index < self.captures.len())
     }
 
-    /// Its items for the module `__sikl`. `index` is its place among the entries.
-    pub(super) fn items(&self, index: usize) -> Vec<(EntryLine, String)> {
-        let Entry { marker, kind, .. } = self;
-        let line = |capture| EntryLine { entry: index, capture };
-        let checks = self.captures.iter().enumerate().map(|(position, capture)| {
-            (
-                line(Some(position)),
-                format!("const _: () = {SUPPORT}::gpu_site::holds_no_address::<{capture}>();"),
-            )
-        });
-        let mut items: Vec<_> = checks.collect();
+    /// The file of its module. The link step passes the variant, as a constant.
+    pub(super) fn source(&self) -> String {
+        let Entry { symbol, marker, kind, .. } = self;
+        let check = |capture| {
+            format!("const _: () = {SUPPORT}::gpu_site::holds_no_address::<{capture}>();\n")
+        };
+        let checks: String = self.captures.iter().map(check).collect();
         let captures = self
             .captures
             .iter()
-            .rev()
-            .fold("()".to_string(), |rest, capture| format!("({capture}, {rest})"));
-        let symbol = self.symbol();
-        items.push((line(None), format!("type __Captures{index} = {captures};")));
-        items.push((line(None), format!("static __{symbol}_facts: [u64; {SUPPORT}::gpu_entry::count_facts::<__Captures{index}>()] = {SUPPORT}::gpu_entry::facts::<__Captures{index}, {kind}, _>();")));
-        for variant in Variant::ALL {
-            let text = format!(
-                "unsafe extern \"C\" fn __{symbol}_{}(params: *const u8, memories: *const *mut u8, count: usize) {{ unsafe {{ \
-                 {SUPPORT}::gpu_entry::run::<{marker}, __Captures{index}, {kind}>({SUPPORT}::Variant::{variant:?}, params, memories, count) }} }}",
-                variant.name()
-            );
-            items.push((line(None), text));
-        }
-        for (_, text) in items.iter_mut().filter(|(_, text)| text.contains(&symbol)) {
-            text.insert_str(0, "#[unsafe(no_mangle)] ");
-        }
-        items
+            .rfold("()".to_string(), |rest, capture| format!("({capture}, {rest})"));
+        format!(
+            "{checks}use {SUPPORT}::{{Variant, gpu_entry}};
+type Captures = {captures};
+#[unsafe(no_mangle)]
+static __{symbol}_facts: [u64; gpu_entry::count_facts::<Captures>()] = gpu_entry::facts::<Captures, {kind}, _>();
+#[unsafe(no_mangle)]
+unsafe extern \"C\" fn __{symbol}(variant: Variant, params: *const u8, memories: *const *mut u8, count: usize) {{
+    unsafe {{ gpu_entry::run::<{marker}, Captures, {kind}>(variant, params, memories, count) }}
+}}
+"
+        )
     }
 }

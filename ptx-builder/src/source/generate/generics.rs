@@ -9,6 +9,7 @@ use quote::{ToTokens, quote};
 use syn::{GenericParam, WherePredicate};
 
 use crate::model::site::Surroundings;
+use crate::source::tokens::words;
 
 #[derive(Default)]
 pub(super) struct Generics {
@@ -21,10 +22,6 @@ pub(super) struct Generics {
     pub(super) marker_indices: Vec<usize>,
     /// One bound each, so that one can be left out without the others.
     pub(super) predicates: Vec<String>,
-}
-
-pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }
 
 fn text(tokens: impl ToTokens) -> String {

@@ -7,12 +7,17 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::generics::{self, Generics, marker_type, words};
+use super::generator::{Generator, Placed, SUPPORT};
+use super::generics::{self, Generics, marker_type};
 use super::type_names::Origin;
-use super::{Generator, Placed, SUPPORT, number, site_file};
 use crate::model::UnitId;
 use crate::model::site::{Owner, SELF_PARAMETER, Site};
-use crate::source::tokens::{Printer, lex};
+use crate::source::tokens::{Printer, lex, words};
+
+/// The name of the generated file that holds a site's impl.
+pub(crate) fn site_file(site: &Site) -> String {
+    format!("sikl-site-{}.rs", site.label)
+}
 
 impl Generator<'_, '_> {
     /// Writes the impl of a site, unless that is done.
@@ -38,8 +43,8 @@ impl Generator<'_, '_> {
 
         let (text, generics) = self.site_text(site, &unit, scope)?;
         let tree = self.slicer.trees.get_mut(&unit).context("the crate was just read")?;
-        let file = tree.attach(scope, &site_file(id), Path::new(&written.file), &text)?;
-        let marker = marker_type(&format!("Site_{}", number(id)), &generics.marker_declarations);
+        let file = tree.attach(scope, &site_file(site), Path::new(&written.file), &text)?;
+        let marker = marker_type(&format!("Site_{}", site.label), &generics.marker_declarations);
         self.modules.entry(unit.clone()).or_default().push(marker);
         let has_items = !around.block_items.is_empty() || !around.module_items.is_empty();
         let placed = Placed {
@@ -88,11 +93,8 @@ impl Generator<'_, '_> {
         );
         let generics = Generics::used_by(&code, around, own)?;
         let declarations = [&generics.declarations[..], &anonymous].concat().join(", ");
-        let marker = format!(
-            "crate::__sikl::Site_{}<{}>",
-            number(&written.id),
-            generics.marker_arguments.join(", ")
-        );
+        let marker =
+            format!("crate::__sikl::Site_{}<{}>", site.label, generics.marker_arguments.join(", "));
         let bounds = format!("where {}", generics.predicates.join(", "));
 
         let function = |pattern: &str| {
@@ -127,6 +129,8 @@ impl Generator<'_, '_> {
             text = format!("const _: () = {{ {text}");
             closing += " };";
         }
+        // rustc would number a constant with no name, and its symbols would follow the sites before it.
+        let text = text.replacen("const _", &format!("const __SITE_{}", site.label), 1);
         let padding = "\n".repeat(written.at.line.saturating_sub(1 + text.matches('\n').count()));
         Ok((text + &padding + &body + "\n" + &closing, generics))
     }

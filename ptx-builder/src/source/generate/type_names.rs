@@ -1,17 +1,19 @@
 //! Turns a type as rustc prints it into one that the generated crates can compile.
 
+use std::cmp::Reverse;
+
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use quote::{ToTokens, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{PathArguments, Type, TypePath};
 
-use super::generics::{marker_type, words};
-use super::{Generator, SUPPORT, number};
+use super::generator::{Generator, SUPPORT};
+use super::generics::marker_type;
 use crate::model::UnitId;
 use crate::model::site::{Site, marker_parameters};
 use crate::source::items::ItemKind;
 use crate::source::slice::{PartId, Tree};
-use crate::source::tokens::join;
+use crate::source::tokens::{join, words};
 
 const MARKED: &str = "__sikl_marked_";
 const UNNAMED: &str = "__sikl_unnamed";
@@ -24,6 +26,8 @@ pub(super) struct Origin {
     unit: UnitId,
     /// The site's scope, in its crate. It settles which of two local types of one name is meant.
     near: (UnitId, PartId),
+    /// For a signature from MIR, the id of its site.
+    site: String,
     /// For a signature from MIR, the generic parameters. `None` for a type from a symbol.
     parameters: Option<Vec<String>>,
     /// The items of the scopes that macros made around the site, where types go by their bare names.
@@ -45,6 +49,7 @@ impl Origin {
         Origin {
             unit: unit.clone(),
             near: (unit.clone(), scope),
+            site: site.written.id.clone(),
             parameters: Some(parameters),
             local_items,
             anonymous: Vec::new(),
@@ -55,10 +60,16 @@ impl Origin {
         Origin {
             unit: own.clone(),
             near,
+            site: String::new(),
             parameters: None,
             local_items: String::new(),
             anonymous: Vec::new(),
         }
+    }
+
+    /// Whether nothing around it gives a name another meaning.
+    fn is_plain(&self) -> bool {
+        self.local_items.is_empty() && self.parameters.as_ref().is_none_or(Vec::is_empty)
     }
 
     fn add_anonymous(&mut self, bounds: &str) -> String {
@@ -70,9 +81,26 @@ impl Origin {
 
 impl Generator<'_, '_> {
     pub(super) fn type_name(&mut self, printed: &str, origin: &mut Origin) -> Result<String> {
+        let key = (origin.unit.clone(), printed.to_string());
+        if let Some(name) = self.known_types.get(&key).filter(|_| origin.is_plain()) {
+            return Ok(name.clone());
+        }
         let mut parsed = self.parse_type(printed, origin)?;
         self.rename(&mut parsed, origin)?;
-        Ok(parsed.into_token_stream().to_string())
+        let name = parsed.into_token_stream().to_string();
+        let is_sikls = |path: &str| path.starts_with("sikl::") || path.starts_with("sikl_device::");
+        let mut paths = printed.split(['<', '>', '(', ')', '[', ']', ',', ';', ' ']);
+        let is_fixed = |path: &str| {
+            path.is_empty()
+                || is_sikls(path)
+                || is_primitive(path)
+                || matches!(path, "'_" | "true" | "false")
+                || path.starts_with(|c: char| c.is_ascii_digit())
+        };
+        if origin.is_plain() && paths.all(is_fixed) {
+            self.known_types.insert(key, name.clone());
+        }
+        Ok(name)
     }
 
     /// The name of a site's marker type, from the host's marker as a symbol prints it.
@@ -95,18 +123,30 @@ impl Generator<'_, '_> {
             });
         }
         let home = self.crate_path(&placed.unit, &origin)?;
-        Ok((format!("{home}::__sikl::Site_{}<{}>", number(site), names.join(", ")), origin))
+        Ok((
+            format!("{home}::__sikl::Site_{}<{}>", self.sites[site].label, names.join(", ")),
+            origin,
+        ))
     }
 
     /// Replaces what is not Rust syntax by placeholders, and parses the rest.
-    pub(super) fn parse_type(&self, printed: &str, origin: &Origin) -> Result<Type> {
+    fn parse_type(&self, printed: &str, origin: &Origin) -> Result<Type> {
         let mut marked: Vec<(usize, &str)> = match origin.parameters {
-            Some(_) => self
-                .sites
-                .values()
-                .map(|site| site.signature.closure.as_str())
-                .enumerate()
-                .collect(),
+            _ if !printed.contains('{') => Vec::new(),
+            Some(_) => {
+                // A macro's closure has one name in all of its expansions. The one that a site
+                // captures is the last before it, and of equal names the first here is taken.
+                let order = |site: &Site| (site.written.id.len(), site.written.id.clone());
+                let own = self.sites.get(&origin.site).map(order);
+                let mut sites: Vec<_> = self.sites.values().enumerate().collect();
+                sites.sort_by_cached_key(|(_, site)| {
+                    (Some(order(site)) > own, Reverse(order(site)))
+                });
+                sites
+                    .into_iter()
+                    .map(|(index, site)| (index, site.signature.closure.as_str()))
+                    .collect()
+            }
             None => self
                 .instances
                 .closures
@@ -116,7 +156,7 @@ impl Generator<'_, '_> {
                 .collect(),
         };
         // One closure's name may hold another's.
-        marked.sort_by_key(|(_, name)| std::cmp::Reverse(name.len()));
+        marked.sort_by_key(|(_, name)| Reverse(name.len()));
         let mut text = printed.to_string();
         for (index, name) in marked {
             let starts: Vec<usize> = text.match_indices(name).map(|(start, _)| start).collect();
@@ -192,6 +232,20 @@ impl Generator<'_, '_> {
                     _ => return visit_mut::visit_type_mut(self, ty),
                 };
                 self.replace(ty, name);
+            }
+
+            // Symbols have no lifetimes, and a capture can have no other than this one.
+            fn visit_lifetime_mut(&mut self, lifetime: &mut syn::Lifetime) {
+                if lifetime.ident == "_" && self.origin.parameters.is_none() {
+                    *lifetime = syn::parse_quote!('static);
+                }
+            }
+
+            fn visit_type_reference_mut(&mut self, reference: &mut syn::TypeReference) {
+                if self.origin.parameters.is_none() {
+                    reference.lifetime.get_or_insert_with(|| syn::parse_quote!('static));
+                }
+                visit_mut::visit_type_reference_mut(self, reference);
             }
 
             fn visit_trait_bound_mut(&mut self, bound: &mut syn::TraitBound) {
@@ -292,11 +346,14 @@ impl Generator<'_, '_> {
         if !tree.is_in_block(part) {
             return Ok(format!("{home}::{}{arguments}", within.join("::")));
         }
+        let label = tree.parts[part].label;
         if tree.parts[part].appended.is_empty() {
             let marker = name_local_type(tree, part)?;
             self.modules.entry(unit).or_default().push(marker);
         }
-        Ok(format!("<{home}::__sikl::Type_{part}{arguments} as {SUPPORT}::gpu_site::Names>::Type"))
+        Ok(format!(
+            "<{home}::__sikl::Type_{label:016x}{arguments} as {SUPPORT}::gpu_site::Names>::Type"
+        ))
     }
 
     /// The part that defines the item at `path` within a sliced crate. With no crate, the path starts
@@ -454,14 +511,15 @@ fn name_local_type(tree: &mut Tree, part: PartId) -> Result<String> {
         .collect();
     let (name, (declared, applied, bounds)) =
         (&definition.ident, definition.generics.split_for_impl());
+    let label = tree.parts[part].label;
     tree.parts[part].appended = format!(
-        "impl {} {SUPPORT}::gpu_site::Names for crate::__sikl::Type_{part}<{}> {} {{ type Type = {}; }}",
+        "impl {} {SUPPORT}::gpu_site::Names for crate::__sikl::Type_{label:016x}<{}> {} {{ type Type = {}; }}",
         quote!(#declared),
         arguments.join(", "),
         quote!(#bounds),
         quote!(#name #applied)
     );
-    Ok(marker_type(&format!("Type_{part}"), &declarations))
+    Ok(marker_type(&format!("Type_{label:016x}"), &declarations))
 }
 
 /// The index of the `close` that ends a bracket opened before `from`.

@@ -4,13 +4,14 @@
 //! code mentions, which is more than is needed. What then fails to compile for the GPU is pruned:
 //! a function's body becomes a call that the link step refuses if a kernel can really get there.
 
+mod callees;
 mod parse;
 mod prune;
 mod reach;
 mod render;
 mod tree;
 
-pub(crate) use prune::Pruned;
+pub(crate) use prune::{Attempt, Pruned};
 pub(crate) use reach::Slicer;
-pub(crate) use render::Rendered;
+pub(crate) use render::{Numbering, Rendered, RenderedFile};
 pub(crate) use tree::{PartId, Tree};

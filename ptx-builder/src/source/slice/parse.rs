@@ -1,5 +1,6 @@
 //! Reads a crate's files into a [`Tree`].
 
+use std::collections::HashMap;
 use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -7,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::tree::{Part, PartId, Role, SourceFile, State, Tree};
+use crate::cache::digest;
 use crate::model::Recipe;
 use crate::source::items::{Item, ItemKind, Items, comma_separated, top_level};
 use crate::source::tokens::{Kind, Token, join, lex, skip};
@@ -25,6 +27,8 @@ impl Tree {
             is_sliced,
             files: Vec::new(),
             parts: Vec::new(),
+            whole_files: Vec::new(),
+            namesakes: HashMap::new(),
             has_hidden_files: false,
         };
         let folder = root.parent().unwrap_or(Path::new("")).into();
@@ -48,10 +52,15 @@ impl Tree {
         let Part { file, tokens, role, .. } = &self.parts[scope];
         let (file, end) =
             (*file, if matches!(role, Role::File) { tokens.end } else { tokens.end - 1 });
-        let include = self.add(Some(scope), Role::Include, file, end..end, false);
+        let include = self.add(Some(scope), Role::Include, name, file, end..end);
         let output = self.files[file].output.with_file_name(name);
-        let source =
-            SourceFile { shown: shown.into(), output, tokens: lex(text)?, is_generated: true };
+        let source = SourceFile {
+            shown: shown.into(),
+            output,
+            tokens: lex(text)?,
+            root: self.parts.len(),
+            is_generated: true,
+        };
         self.add_file(Some(include), source, Folders::default())
     }
 
@@ -66,7 +75,13 @@ impl Tree {
         let tokens = read().with_context(|| format!("cannot read {}", path.display()))?;
         self.add_file(
             parent,
-            SourceFile { shown: path.into(), output, tokens, is_generated: false },
+            SourceFile {
+                shown: path.into(),
+                output,
+                tokens,
+                root: self.parts.len(),
+                is_generated: false,
+            },
             folders,
         )
     }
@@ -79,31 +94,41 @@ impl Tree {
     ) -> Result<PartId> {
         let (file, tokens) = (self.files.len(), std::mem::take(&mut source.tokens));
         self.files.push(source);
-        let root = self.add(parent, Role::File, file, 0..tokens.len(), false);
+        let root = self.add(parent, Role::File, "", file, 0..tokens.len());
         Parser { tree: self, file, tokens: &tokens, folders, in_macro: false, inline_depth: 0 }
             .module(0..tokens.len(), root)?;
         self.files[file].tokens = tokens;
         Ok(root)
     }
 
+    /// `name` tells the part from most of its siblings.
     fn add(
         &mut self,
         parent: Option<PartId>,
         role: Role,
+        name: &str,
         file: usize,
         tokens: Range<usize>,
-        in_macro: bool,
     ) -> PartId {
+        let family = digest(&(
+            parent.map(|parent| self.parts[parent].label),
+            std::mem::discriminant(&role),
+            name,
+        ));
+        let count = self.namesakes.entry(family).or_default();
+        *count += 1;
+        let label = family.wrapping_add(*count as u64);
         let id = self.parts.len();
         let (children, state, appended) = (Vec::new(), State::Unreached, String::new());
         self.parts.push(Part {
             role,
+            label,
             file,
             tokens,
             parent,
             children,
             state,
-            in_macro,
+            in_macro: false,
             is_made_public: false,
             appended,
         });
@@ -132,7 +157,17 @@ struct Parser<'a> {
 
 impl Parser<'_> {
     fn add(&mut self, parent: PartId, role: Role, tokens: Range<usize>) -> PartId {
-        self.tree.add(Some(parent), role, self.file, tokens, self.in_macro)
+        let name = match &role {
+            Role::Item {
+                item: Item { kind: ItemKind::Impl, keyword, body: Some(open), .. },
+                ..
+            } => join(&self.tokens[*keyword..*open]),
+            Role::Item { name, .. } => name.clone(),
+            _ => String::new(),
+        };
+        let id = self.tree.add(Some(parent), role, &name, self.file, tokens);
+        self.tree.parts[id].in_macro = self.in_macro;
+        id
     }
 
     fn inside(&self, open: usize) -> Range<usize> {
@@ -314,41 +349,83 @@ impl Parser<'_> {
     }
 
     fn module_file(&mut self, item: &Item, part: PartId) -> Result<()> {
+        // rustc chooses among the paths under `cfg_attr`, so each is read and gets a place.
+        for attribute in self.tree.parts[part].children.clone() {
+            let Part { role: Role::Attribute, tokens, .. } = &self.tree.parts[attribute] else {
+                continue;
+            };
+            for index in tokens.clone().skip(2) {
+                let is_path = self.tokens[index - 2].is("path") && self.tokens[index - 1].is("=");
+                if let Some(path) = self.tokens[index].string_value().filter(|_| is_path) {
+                    let (file, folder) = self.named_file(path.as_ref());
+                    if let Some(place) = self.read_module_apart(part, &file, folder)? {
+                        self.add(attribute, Role::Replaced(format!("{place:?}")), index..index + 1);
+                    }
+                }
+            }
+        }
+
         let name = self.tokens[item.keyword + 1].name();
-        let named = self.path_attribute(item).map(|path| {
-            if self.inline_depth == 0 { self.folder() } else { self.folders.source.clone() }
-                .join(path)
-        });
         let owns_folder = self.folders.source.join(name);
         let beside = owns_folder.with_added_extension("rs");
-        let (path, source) = match named {
+        let (path, source) = match self.path_attribute(item) {
             None if beside.is_file() => (beside, owns_folder),
             None => (owns_folder.join("mod.rs"), owns_folder),
-            Some(path) => (path.clone(), path.parent().unwrap_or(Path::new("")).into()),
+            Some(path) => self.named_file(&path),
         };
-        // `cfg` may hide a module that has no file. If it does not, rustc says so.
-        if !path.is_file()
-            || self
-                .tree
-                .ancestors(part)
-                .any(|id| self.tree.files[self.tree.parts[id].file].shown == path)
+        let folder = self.folders.output.join(name);
+        let output = folder.with_added_extension("rs");
+        // Of two modules of one name, `cfg` picks one.
+        if name == "lib"
+            || !name.is_ascii()
+            || self.tree.files.iter().any(|file| file.output == output)
         {
-            return Ok(());
+            if let Some(place) = self.read_module_apart(part, &path, source)? {
+                self.add(
+                    part,
+                    Role::Replaced(format!("#[path = {place:?}]")),
+                    item.head..item.head,
+                );
+            }
+        } else if self.is_readable(part, &path) {
+            self.tree.read_file(Some(part), &path, output, Folders { source, output: folder })?;
         }
-        let mut folder = self.folders.output.join(name);
-        let mut output = folder.with_added_extension("rs");
-        if name == "lib" || self.tree.files.iter().any(|file| file.output == output) {
-            // Two modules of one name, of which `cfg` picks one.
-            let unique = format!("{name}-{part}");
-            self.add(
-                part,
-                Role::Replaced(format!("#[path = \"{unique}/mod.rs\"]")),
-                item.head..item.head,
-            );
-            folder = self.folders.output.join(unique);
-            output = folder.join("mod.rs");
+        Ok(())
+    }
+
+    /// The file that a `path` attribute names, and the folder of its submodules.
+    fn named_file(&self, path: &Path) -> (PathBuf, PathBuf) {
+        let base = if self.inline_depth == 0 { self.folder() } else { self.folders.source.clone() };
+        let file = base.join(path);
+        let folder = file.parent().unwrap_or(Path::new("")).into();
+        (file, folder)
+    }
+
+    /// `cfg` may hide a module that has no file, or that holds itself. If it does not, rustc says so.
+    fn is_readable(&self, module: PartId, path: &Path) -> bool {
+        let is_inside = |id: PartId| self.tree.files[self.tree.parts[id].file].shown == path;
+        path.is_file() && !self.tree.ancestors(module).any(is_inside)
+    }
+
+    /// Reads a module's file into a folder of its own. Gives the `path` that leads there.
+    fn read_module_apart(
+        &mut self,
+        module: PartId,
+        path: &Path,
+        source: PathBuf,
+    ) -> Result<Option<String>> {
+        if !self.is_readable(module, path) {
+            return Ok(None);
         }
-        self.tree.read_file(Some(part), &path, output, Folders { source, output: folder }).map(drop)
+        let Part { label, children, .. } = &self.tree.parts[module];
+        let unique = format!("module-{label:016x}-{}", children.len());
+        let folder = match self.inline_depth {
+            0 => self.tree.files[self.file].output.with_file_name(&unique),
+            _ => self.folders.output.join(&unique),
+        };
+        let output = folder.join("mod.rs");
+        self.tree.read_file(Some(module), path, output, Folders { source, output: folder })?;
+        Ok(Some(format!("{unique}/mod.rs")))
     }
 
     /// Follows `include!("..")` and `include!(concat!(env!(".."), ".."))`.
@@ -374,8 +451,9 @@ impl Parser<'_> {
             return Ok(false);
         }
         let include = self.add(parent, Role::Include, item.head..item.range.end);
-        let output =
-            self.tree.files[self.file].output.with_file_name(format!("included-{include}.rs"));
+        let output = self.tree.files[self.file]
+            .output
+            .with_file_name(format!("included-{:016x}.rs", self.tree.parts[include].label));
         self.tree.read_file(Some(include), &path, output, self.folders.clone())?;
         Ok(true)
     }

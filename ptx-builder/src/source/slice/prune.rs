@@ -5,9 +5,10 @@
 
 use std::path::Path;
 
-use super::render::Rendered;
+use super::reach::{OS_MODULES, launches};
+use super::render::{Rendered, RenderedFile};
 use super::tree::{PartId, Role, State, Tree};
-use crate::model::Failure;
+use crate::model::{Failure, FilePosition, Withheld};
 use crate::rustc::RustcError;
 use crate::source::items::ItemKind;
 
@@ -21,54 +22,70 @@ pub(crate) enum Pruned {
     Nothing,
 }
 
+/// A rendering as rustc was given it.
+pub(crate) struct Attempt<'a> {
+    pub(crate) rendered: &'a Rendered,
+    /// Where it was written.
+    pub(crate) folder: &'a Path,
+    /// What line information calls each file.
+    pub(crate) name: &'a dyn Fn(&RenderedFile) -> String,
+}
+
 impl Tree {
-    /// Leaves out the smallest part around each error. `folder` is where `rendered` was written.
-    pub(crate) fn prune(
-        &mut self,
-        rendered: &Rendered,
-        folder: &Path,
-        errors: &[RustcError],
-    ) -> Vec<Pruned> {
+    /// Leaves out the smallest part around each error.
+    pub(crate) fn prune(&mut self, attempt: &Attempt<'_>, errors: &[RustcError]) -> Vec<Pruned> {
         // All targets are chosen first: a second error in a body must not also take its function.
-        let targets: Vec<_> =
-            errors.iter().map(|error| self.target(rendered, folder, error)).collect();
-        let prune = |target: Option<(PartId, Failure)>| {
-            let Some((id, failure)) = target else { return Pruned::Nothing };
-            let part = &self.parts[id];
-            let file = &self.files[part.file];
-            let is_vital = part.name() == "_"
-                || part.name().starts_with("__")
-                || matches!(part.role, Role::File)
-                || (matches!(part.role, Role::Body) || part.kind() == Some(ItemKind::Impl))
-                    && self
-                        .tokens(part.parent.filter(|_| part.kind().is_none()).unwrap_or(id))
-                        .iter()
-                        .any(|token| token.text.starts_with("__"));
-            if file.is_generated && is_vital {
-                return Pruned::Generated(
-                    file.output.file_name().unwrap_or_default().to_string_lossy().into(),
-                    failure,
-                );
+        let targets: Vec<_> = errors.iter().map(|error| self.target(attempt, error)).collect();
+        let prune = |target| match target {
+            None => Pruned::Nothing,
+            Some((Some(id), _, failure)) if !self.is_vital(id) => {
+                if self.parts[id].is_kept() {
+                    self.fail(id, failure);
+                }
+                Pruned::Part
             }
-            if part.is_kept() {
-                self.fail(id, failure);
-            }
-            Pruned::Part
+            Some((_, file, failure)) => Pruned::Generated(file, failure),
         };
         targets.into_iter().map(prune).collect()
     }
 
+    fn is_vital(&self, id: PartId) -> bool {
+        let part = &self.parts[id];
+        let has_generated_name = || {
+            let whole = part.parent.filter(|_| part.kind().is_none()).unwrap_or(id);
+            self.tokens(whole).iter().any(|token| token.text.starts_with("__"))
+        };
+        let is_code = matches!(part.role, Role::Body) || part.kind() == Some(ItemKind::Impl);
+        self.files[part.file].is_generated
+            && (part.name() == "_"
+                || part.name().starts_with("__")
+                || is_code && has_generated_name())
+    }
+
+    /// The part to leave out, which a file that is never cut does not have, and the file's name.
     fn target(
         &self,
-        rendered: &Rendered,
-        folder: &Path,
+        attempt: &Attempt<'_>,
         error: &RustcError,
-    ) -> Option<(PartId, Failure)> {
+    ) -> Option<(Option<PartId>, String, Failure)> {
         error.places.iter().find_map(|place| {
-            let file =
-                rendered.files.iter().position(|file| folder.join(&file.output) == place.file)?;
+            let output = place.file.strip_prefix(attempt.folder).ok()?;
+            let file = attempt.rendered.files.iter().find(|file| file.output == output)?;
+            let failure = || {
+                let path = file
+                    .text
+                    .get(..place.bytes.end)
+                    .filter(|_| error.is_missing_name())
+                    .map(last_path);
+                let place = Some(FilePosition { file: (attempt.name)(file), at: place.at });
+                Failure { place, ..self.explain(&error.message, path) }
+            };
+            let name = output.file_name()?.to_string_lossy().into_owned();
+            if file.shown.is_none() {
+                return Some((None, name, failure()));
+            }
             let (_, innermost) =
-                rendered.spans[file].iter().find(|(bytes, _)| bytes.contains(&place.byte))?;
+                file.spans.iter().find(|(bytes, _)| bytes.contains(&place.bytes.start))?;
             let can_go = |&id: &PartId| {
                 self.parts[id].is_kept()
                     && !matches!(self.parts[id].role, Role::Block | Role::Replaced(_))
@@ -78,12 +95,7 @@ impl Tree {
             // An error in a macro's definition belongs to the call, which is the next place.
             let is_shared = part.kind() == Some(ItemKind::MacroRules)
                 || matches!(part.role, Role::File | Role::Include);
-            let failure = Failure {
-                message: self.explain(&error.message),
-                file: rendered.files[file].shown.clone(),
-                at: place.at,
-            };
-            (!is_shared).then_some((id, failure))
+            (!is_shared).then(|| (Some(id), name, failure()))
         })
     }
 
@@ -106,47 +118,62 @@ impl Tree {
         self.parts[id].state = State::Failed(failure);
     }
 
-    /// Traces an error about a name that was left out back to why it was.
-    fn explain(&self, message: &str) -> String {
-        let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
-        let missing_module = match quoted[..] {
-            [module, "std"] => Some(module),
-            [path] if message.starts_with("unresolved import") => path.strip_prefix("std::"),
-            _ => None,
-        };
-        if let Some(path) = missing_module {
-            return format!("`std::{path}` needs an operating system");
+    /// Traces an error about a name that was left out back to why it was. `path` is that name as
+    /// the source has it.
+    fn explain(&self, message: &str, path: Option<Vec<&str>>) -> Failure {
+        if let Some(path) = path.and_then(|path| self.in_std(&path)) {
+            let message = format!("`{path}` needs an operating system");
+            return Failure { message, place: None, cure: None };
         }
-        let cause = |name: &&str| {
-            self.parts.iter().filter(|part| part.name() == *name).find_map(|part| {
-                match &part.state {
-                    State::Failed(failure) => Some(failure.message.clone()),
-                    _ => None,
-                }
-            })
-        };
-        quoted.first().and_then(cause).unwrap_or_else(|| message.into())
+        let name = message.split('`').nth(1);
+        let cause =
+            self.parts.iter().filter(|part| Some(part.name()) == name).find_map(|part| match &part
+                .state
+            {
+                State::Failed(failure) => Some(failure.clone()),
+                _ => None,
+            });
+        cause.unwrap_or_else(|| Failure {
+            message: message.into(),
+            place: None,
+            cure: Some(Withheld::Crates),
+        })
+    }
+
+    /// What to call the part of `std` that a path leads into, directly or through an import.
+    fn in_std(&self, path: &[&str]) -> Option<String> {
+        let imported = self.parts.iter().find_map(|part| match &part.role {
+            Role::Import { path: full, .. } if part.name() == *path.first()? && part.is_kept() => {
+                Some(full)
+            }
+            _ => None,
+        });
+        let start = imported.filter(|_| path.len() > 1).into_iter().flatten().map(String::as_str);
+        let start: Vec<&str> = start.filter(|step| !matches!(*step, "" | "self")).collect();
+        let path = if start.is_empty() { path.to_vec() } else { [&start, &path[1..]].concat() };
+        match path[..] {
+            ["std", module, ..] if OS_MODULES.contains(&module) => Some(format!("std::{module}")),
+            ["std", _, ..] => Some(path.join("::")),
+            _ => None,
+        }
     }
 
     /// Why each stubbed body is not on the GPU.
     pub(crate) fn stubs(&self) -> impl Iterator<Item = (PartId, Failure)> {
+        let unreached = |id| match launches(self.tokens(id)) {
+            true => ("a kernel cannot launch another kernel", None),
+            false => ("no kernel calls it on the host", Some(Withheld::Bodies)),
+        };
         let bodies =
             self.parts.iter().enumerate().filter(|(_, part)| matches!(part.role, Role::Body));
         bodies
             .filter(|(_, part)| part.parent.is_some_and(|function| self.parts[function].is_kept()))
-            .filter_map(|(id, part)| match &part.state {
+            .filter_map(move |(id, part)| match &part.state {
                 State::Kept => None,
                 State::Failed(failure) => Some((id, failure.clone())),
                 State::Unreached => {
-                    let (file, at) = (self.files[part.file].shown.clone(), self.tokens(id)[0].at);
-                    Some((
-                        id,
-                        Failure {
-                            message: "a kernel cannot launch another kernel".into(),
-                            file,
-                            at,
-                        },
-                    ))
+                    let (message, cure) = unreached(id);
+                    Some((id, Failure { message: message.into(), place: None, cure }))
                 }
             })
     }
@@ -162,4 +189,10 @@ impl Tree {
             part.state = State::Kept;
         }
     }
+}
+
+/// The steps of the path that `text` ends with.
+fn last_path(text: &str) -> Vec<&str> {
+    let path = text.rsplit(|c: char| !c.is_alphanumeric() && c != '_' && c != ':').next();
+    path.unwrap_or_default().split(':').filter(|step| !step.is_empty()).collect()
 }

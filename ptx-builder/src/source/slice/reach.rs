@@ -2,34 +2,25 @@
 //!
 //! Names are matched without their modules and across all sliced crates at once. Keeping too much
 //! is harmless, so every doubt is settled that way, except where it would build a dependency that
-//! only the host needs.
+//! only the host needs. For that, the functions that kernels call are followed first, and only
+//! they can ask for a dependency. Their namesakes then keep their signatures and lose their bodies.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
 
+use super::callees::Callees;
 use super::tree::{PartId, Role, State, Tree};
 use crate::cargo::Units;
-use crate::model::UnitId;
+use crate::model::{HostCalls, UnitId, Withheld};
 use crate::source::items::{Item, ItemKind, top_level};
 use crate::source::tokens::Token;
 
-/// Modules of `std` that need an operating system. None of their traits is worth importing.
-const HOST_MODULES: &[&str] = &[
-    "collections",
-    "env",
-    "ffi",
-    "fs",
-    "io",
-    "net",
-    "os",
-    "panic",
-    "path",
-    "process",
-    "sync",
-    "thread",
-    "time",
-];
+/// Modules of `std` that need an operating system.
+pub(super) const OS_MODULES: &[&str] =
+    &["env", "fs", "io", "net", "os", "path", "process", "thread"];
+/// Modules of `std` of which much does. No trait of these or those is worth importing.
+const MIXED_MODULES: &[&str] = &["collections", "ffi", "panic", "sync", "time"];
 const DEFINING_KEYWORDS: &[&str] =
     &["fn", "struct", "enum", "union", "trait", "type", "const", "static", "mod", "impl", "for"];
 
@@ -47,8 +38,8 @@ enum Source {
 pub(crate) struct Slicer<'a> {
     units: &'a Units,
     pub(crate) trees: BTreeMap<UnitId, Tree>,
-    /// The crates to build whole.
-    pub(crate) needed: BTreeSet<UnitId>,
+    /// The crates to build whatever is kept: those that are not sliced, and those that entries name.
+    needed: BTreeSet<UnitId>,
     /// Crates whose imports, derives or impls were left out because nothing names them.
     withheld: BTreeSet<UnitId>,
     /// What kept code names; `called` is the part of it that follows a dot.
@@ -62,10 +53,19 @@ pub(crate) struct Slicer<'a> {
     is_sliced: BTreeMap<UnitId, bool>,
     /// The names in the root file of the crate that is `sikl` on the GPU.
     sikl_names: HashSet<String>,
+    /// `None` once it has turned out that kernels call more than this on the GPU.
+    callees: Option<Callees<'a>>,
+    /// Whether all that kernels call has been followed, so that what is kept now needs no crate.
+    has_all_crates: bool,
 }
 
 impl<'a> Slicer<'a> {
-    pub(crate) fn new(units: &'a Units, own: Tree, sikl_names: HashSet<String>) -> Result<Self> {
+    pub(crate) fn new(
+        units: &'a Units,
+        own: Tree,
+        sikl_names: HashSet<String>,
+        calls: &'a HostCalls,
+    ) -> Result<Self> {
         let mut slicer = Slicer {
             units,
             trees: BTreeMap::new(),
@@ -78,6 +78,8 @@ impl<'a> Slicer<'a> {
             imported: HashMap::new(),
             is_sliced: BTreeMap::from([(units.own.clone(), true)]),
             sikl_names,
+            callees: Some(Callees::new(calls, &units.own)),
+            has_all_crates: false,
         };
         slicer.adopt(&units.own, own)?;
         Ok(slicer)
@@ -86,10 +88,17 @@ impl<'a> Slicer<'a> {
     /// Makes a crate part of the GPU's build. Returns whether it is sliced.
     pub(crate) fn require(&mut self, id: &UnitId) -> Result<bool> {
         let is_sliced = self.open(id)?;
-        if !is_sliced {
+        if is_sliced {
+            self.needed.insert(id.clone());
+        } else {
             self.need(id);
         }
         Ok(is_sliced)
+    }
+
+    /// Whether the GPU's build has this crate.
+    pub(crate) fn builds(&self, id: &UnitId) -> bool {
+        self.needed.contains(id) || self.trees.get(id).is_some_and(|tree| !tree.is_empty())
     }
 
     fn need(&mut self, id: &UnitId) {
@@ -146,6 +155,9 @@ impl<'a> Slicer<'a> {
                 _ => {}
             }
         }
+        if let Some(callees) = &mut self.callees {
+            self.named.extend(callees.meet(id, &tree));
+        }
         self.trees.insert(id.clone(), tree);
         Ok(())
     }
@@ -167,36 +179,57 @@ impl<'a> Slicer<'a> {
         Ok(self.crate_named(from, name)?.or(imported).unwrap_or(Source::Sliced))
     }
 
-    /// Whether the source can be used without building another crate.
+    /// Whether the source can be used without building a crate that kernels do not call.
     fn is_at_hand(&mut self, source: &Source) -> bool {
-        match source {
-            Source::Whole(id)
-                if !self.needed.contains(id) && self.units.macro_library(id).is_none() =>
-            {
-                self.withheld.insert(id.clone());
-                false
-            }
-            _ => true,
+        let Source::Whole(id) = source else { return true };
+        if self.callees.as_ref().is_some_and(|callees| callees.are_in_crate(id)) {
+            self.need(id);
         }
+        let is_at_hand = self.needed.contains(id) || self.units.macro_library(id).is_some();
+        self.withheld.extend((!is_at_hand).then(|| id.clone()));
+        is_at_hand
     }
 
-    /// Builds the withheld crates after all, in case a kernel needs a trait of one. Returns whether
-    /// there were any.
-    pub(crate) fn stop_withholding(&mut self) -> bool {
-        let before = self.needed.len();
-        std::mem::take(&mut self.withheld).iter().for_each(|id| self.need(id));
-        self.needed.len() > before
+    /// Takes in what was withheld after all, since a kernel may need it. Returns whether there was any.
+    pub(crate) fn stop_withholding(&mut self, withheld: Withheld) -> Result<bool> {
+        let crates = self.needed.len();
+        let has_more = match withheld {
+            Withheld::Bodies => self.callees.take().is_some(),
+            Withheld::Crates => {
+                std::mem::take(&mut self.withheld).iter().for_each(|id| self.need(id));
+                self.needed.len() > crates
+            }
+        };
+        if has_more {
+            self.trees.values_mut().for_each(Tree::forget_failures);
+            self.keep_named()?;
+        }
+        Ok(has_more)
     }
 
     pub(crate) fn want(&mut self, name: &str) {
         self.named.insert(name.into());
     }
 
-    /// Keeps parts until kept code names nothing new.
+    /// Decides what to keep.
     pub(crate) fn reach(&mut self) -> Result<()> {
+        self.keep_named()?;
+        self.has_all_crates = true;
+        self.keep_named()
+    }
+
+    /// Keeps parts until kept code names nothing new.
+    fn keep_named(&mut self) -> Result<()> {
         loop {
             let progress = |slicer: &Self| {
-                (slicer.named.len(), slicer.called.len(), slicer.needed.len(), slicer.trees.len())
+                let unseen = slicer.callees.as_ref().map(Callees::count_unseen);
+                (
+                    slicer.named.len(),
+                    slicer.called.len(),
+                    slicer.needed.len(),
+                    slicer.trees.len(),
+                    unseen,
+                )
             };
             let before = progress(self);
             for id in self.trees.keys().cloned().collect::<Vec<_>>() {
@@ -204,6 +237,7 @@ impl<'a> Slicer<'a> {
                 for part in 0..tree.parts.len() {
                     if matches!(tree.parts[part].state, State::Unreached)
                         && self.keeps(&id, &tree, part)?
+                        && !self.withholds(&id, &tree, part)
                     {
                         tree.parts[part].state = State::Kept;
                         self.follow(&id, &tree, part)?;
@@ -215,6 +249,20 @@ impl<'a> Slicer<'a> {
                 return Ok(());
             }
         }
+    }
+
+    /// Whether the part is, for now or for good, left out with a function that no kernel calls.
+    fn withholds(&self, unit: &UnitId, tree: &Tree, id: PartId) -> bool {
+        let (Some(callees), part) = (&self.callees, &tree.parts[id]) else { return false };
+        let function = match (&part.role, part.parent) {
+            (Role::Body, Some(function)) if !has_opaque_result(tree, function) => function,
+            _ if part.kind() == Some(ItemKind::Function) && !self.has_all_crates => id,
+            _ => return false,
+        };
+        let is_in_trait = tree.parts[function].parent.is_some_and(|owner| {
+            tree.parts[owner].kind() == Some(ItemKind::Trait) || implemented(tree, owner).is_some()
+        });
+        !callees.may_include(unit, tree, function, is_in_trait, &self.types)
     }
 
     fn is_used(&self, name: &str) -> bool {
@@ -382,7 +430,9 @@ impl<'a> Slicer<'a> {
             }
             Source::Standard => {
                 (original == "*" || may_be_trait)
-                    && !path.iter().any(|step| HOST_MODULES.contains(&step.as_str()))
+                    && !path
+                        .iter()
+                        .any(|step| [OS_MODULES, MIXED_MODULES].concat().contains(&step.as_str()))
             }
             Source::Sikl => original == "*" || (may_be_trait && self.sikl_names.contains(original)),
             Source::Whole(_) => (original == "*" || may_be_trait) && self.is_at_hand(&source),
@@ -392,6 +442,9 @@ impl<'a> Slicer<'a> {
     /// Notes the names that a kept part mentions outside its children.
     fn follow(&mut self, unit: &UnitId, tree: &Tree, id: PartId) -> Result<()> {
         let part = &tree.parts[id];
+        if let Some(callees) = &mut self.callees {
+            callees.follow(unit, tree, id);
+        }
         match &part.role {
             Role::Import { path, .. } => {
                 self.named.extend(path.iter().map(|step| step.trim_start_matches("r#").into()));
@@ -458,8 +511,12 @@ impl<'a> Slicer<'a> {
     }
 
     fn follow_crate(&mut self, from: &UnitId, name: &str) -> Result<()> {
-        if let Some(Source::Whole(id)) = self.crate_named(from, name)? {
-            self.need(&id);
+        match self.crate_named(from, name)? {
+            Some(source) if self.has_all_crates && self.callees.is_some() => {
+                _ = self.is_at_hand(&source)
+            }
+            Some(Source::Whole(id)) => self.need(&id),
+            _ => {}
         }
         Ok(())
     }
@@ -491,10 +548,19 @@ fn first_segment(path: &[String]) -> &str {
 }
 
 /// Whether the code launches a kernel, which only the host can.
-fn launches(tokens: &[Token]) -> bool {
+pub(super) fn launches(tokens: &[Token]) -> bool {
     tokens
         .windows(2)
         .any(|pair| pair[0].is(".") && matches!(pair[1].name(), "parallel_for" | "single_task"))
+}
+
+/// Whether a function's body decides its type, so that no stub can stand for it.
+fn has_opaque_result(tree: &Tree, function: PartId) -> bool {
+    let tokens = tree.tokens(function);
+    let body = tree.parts[function].children.last().map_or(0, |&body| tree.tokens(body).len());
+    let signature = &tokens[..tokens.len() - body];
+    let mut result = signature.iter().skip_while(|token| !token.is("-"));
+    signature.iter().any(|token| token.is("async")) || result.any(|token| token.is("impl"))
 }
 
 /// The names that follow keywords such as `fn` and `struct`, outside function bodies.

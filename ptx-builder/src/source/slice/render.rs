@@ -1,33 +1,61 @@
-//! Writes the kept parts of a [`Tree`] as source files, each part on the lines that it had.
+//! Writes the kept parts of a [`Tree`] as source files.
 
+use std::collections::HashMap;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::tree::{PartId, Role, State, Tree};
-use crate::model::STUB_PREFIX;
+use super::tree::{Part, PartId, Role, State, Tree};
+use crate::model::{Position, STUB_PREFIX};
 use crate::source::items::{Item, ItemKind};
-use crate::source::tokens::{Printer, join, skip};
+use crate::source::tokens::{Kind, Printer, join, skip};
 
 const ROOT_ATTRIBUTES: &str =
     "#![no_std] #![feature(asm_experimental_arch, prelude_import, stdarch_nvptx)]";
 
-#[derive(Hash)]
+/// Which lines the parts get. They always keep their columns.
+#[derive(Clone, Copy)]
+pub(crate) enum Numbering<'a> {
+    /// Those that they had.
+    Users,
+    /// Each function and impl has a file of its own, and no file has an empty line. An edit then
+    /// moves nothing but what it changes.
+    Compact,
+    /// Those of an earlier, compact rendering, which had all of these parts.
+    Like(&'a Rendered),
+}
+
 pub(crate) struct RenderedFile {
-    pub(crate) shown: PathBuf,
+    /// The user's file that it comes from.
+    pub(crate) shown: Option<PathBuf>,
     pub(crate) output: PathBuf,
     pub(crate) text: String,
+    /// For each line of a compact file, the user's.
+    pub(crate) lines: Vec<usize>,
+    /// The bytes that each part became. Inner parts come first.
+    pub(super) spans: Vec<(Range<usize>, PartId)>,
 }
 
 pub(crate) struct Rendered {
     pub(crate) files: Vec<RenderedFile>,
-    /// For each file, the bytes that each part became. Inner parts come first.
-    pub(super) spans: Vec<Vec<(Range<usize>, PartId)>>,
+}
+
+/// What the writers of all files share.
+struct Setting<'a> {
+    tree: &'a Tree,
+    tag: &'a str,
+    /// Whether a part holds something kept, other than imports that nothing there uses.
+    holds_kept: Vec<bool>,
+    is_compact: bool,
+    earlier_lines: HashMap<&'a Path, &'a [usize]>,
 }
 
 impl Tree {
-    /// `tag` tells this crate's stubs from those of others.
-    pub(crate) fn render(&self, tag: &str) -> Rendered {
-        // Whether a part holds something kept, other than imports that nothing there uses.
+    /// The symbol that a left-out body calls. `tag` tells this crate's stubs from those of others.
+    pub(crate) fn stub(&self, body: PartId, tag: &str) -> String {
+        format!("{STUB_PREFIX}{tag}_{:016x}", self.parts[body].label)
+    }
+
+    pub(crate) fn render(&self, tag: &str, numbering: Numbering<'_>) -> Rendered {
         let mut holds_kept = vec![false; self.parts.len()];
         for (id, part) in self.parts.iter().enumerate().rev() {
             let counts = part.is_kept()
@@ -39,57 +67,139 @@ impl Tree {
                 holds_kept[parent] = true;
             }
         }
-        let mut rendered = Rendered { files: Vec::new(), spans: Vec::new() };
-        for (id, part) in self
-            .parts
-            .iter()
-            .enumerate()
-            .filter(|(_, part)| matches!(part.role, Role::File) && part.is_kept())
-        {
-            let mut writer = Writer {
-                tree: self,
-                tag,
-                holds_kept: &holds_kept,
-                printer: Printer::default(),
-                spans: Vec::new(),
-            };
-            let is_root = id == 0 && self.is_sliced;
-            if is_root {
+        let earlier =
+            if let Numbering::Like(earlier) = numbering { &earlier.files[..] } else { &[] };
+        let earlier_lines = earlier.iter().map(|file| (&*file.output, &*file.lines)).collect();
+        let is_compact = !matches!(numbering, Numbering::Users);
+        let setting = Setting { tree: self, tag, holds_kept, is_compact, earlier_lines };
+
+        let mut files = Vec::new();
+        for file in self.files.iter().filter(|file| self.parts[file.root].is_kept()) {
+            let mut writer = Writer::new(&setting, &file.output, &mut files);
+            if file.root == 0 && self.is_sliced {
                 writer.printer.insert(ROOT_ATTRIBUTES);
+                writer.part(0);
+                writer.finish(0, &self.root_items());
+            } else if self.is_in_block(file.root) {
+                // In a block, `include!` takes only an expression.
+                writer.printer.insert("{");
+                writer.part(file.root);
+                writer.finish(file.root, " }\n");
+            } else {
+                writer.part(file.root);
+                writer.finish(file.root, "\n");
             }
-            // In a block, `include!` takes only an expression.
-            let (open, close) = if self.is_in_block(id) { ("{", " }\n") } else { ("", "\n") };
-            writer.printer.insert(open);
-            writer.part(id);
-            let mut text = writer.printer.finish() + close;
-            if is_root {
-                text += &format!(
-                    "extern crate std;\n#[prelude_import]\nuse std::prelude::rust_{}::*;\n",
-                    self.recipe.edition
-                );
-            }
-            let file = &self.files[part.file];
-            rendered.files.push(RenderedFile {
-                shown: file.shown.clone(),
-                output: file.output.clone(),
-                text,
-            });
-            rendered.spans.push(writer.spans);
         }
-        rendered
+        files.extend(self.whole_files.iter().cloned().map(|(output, text)| RenderedFile {
+            shown: None,
+            output,
+            text,
+            lines: Vec::new(),
+            spans: Vec::new(),
+        }));
+        Rendered { files }
+    }
+
+    fn root_items(&self) -> String {
+        let (edition, generated) = (
+            &self.recipe.edition,
+            if self.whole_files.is_empty() { "" } else { "pub mod __sikl;\n" },
+        );
+        format!(
+            "\nextern crate std;\n#[prelude_import]\nuse std::prelude::rust_{edition}::*;\n{generated}"
+        )
     }
 }
 
+/// Writes one file.
 struct Writer<'a> {
+    setting: &'a Setting<'a>,
     tree: &'a Tree,
-    tag: &'a str,
-    holds_kept: &'a [bool],
+    output: &'a Path,
     printer: Printer,
+    lines: Vec<usize>,
     spans: Vec<(Range<usize>, PartId)>,
+    finished: &'a mut Vec<RenderedFile>,
 }
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
+    fn new(
+        setting: &'a Setting<'a>,
+        output: &'a Path,
+        finished: &'a mut Vec<RenderedFile>,
+    ) -> Self {
+        // The first line is for generated text.
+        let lines = setting.earlier_lines.get(output).map_or(vec![0], |lines| lines.to_vec());
+        Writer {
+            setting,
+            tree: setting.tree,
+            output,
+            printer: Printer::default(),
+            lines,
+            spans: Vec::new(),
+            finished,
+        }
+    }
+
+    fn finish(self, part: PartId, ending: &str) {
+        let shown = Some(self.tree.files[self.tree.parts[part].file].shown.clone());
+        let (output, text) = (self.output.into(), self.printer.finish() + ending);
+        self.finished.push(RenderedFile {
+            shown,
+            output,
+            text,
+            lines: self.lines,
+            spans: self.spans,
+        });
+    }
+
+    /// Writes text that stood at `at` in the user's file.
+    fn write(&mut self, text: &str, kind: Kind, at: Position) {
+        if !self.setting.is_compact {
+            return self.printer.write(text, kind, Some(at));
+        }
+        let last_line =
+            at.line + if kind == Kind::Literal { text.matches('\n').count() } else { 0 };
+        let known = self.lines[self.lines.len() - 1];
+        self.lines.extend(at.line.max(known + 1)..=last_line);
+        let line = match known == last_line && last_line == at.line {
+            true => self.lines.len(),
+            false => self.lines.partition_point(|&line| line <= at.line),
+        };
+        self.printer.write(text, kind, Some(Position { line, ..at }));
+    }
+
+    /// Whether a part of a compact rendering has a file of its own. Pruning does not change that.
+    fn stands_apart(&self, id: PartId) -> bool {
+        let part = &self.tree.parts[id];
+        self.setting.is_compact
+            && matches!(part.kind(), Some(ItemKind::Function | ItemKind::Impl | ItemKind::Trait))
+            && !matches!(part.state, State::Unreached)
+            && !part.in_macro
+            && !self.tree.files[part.file].is_generated
+            && part.parent.is_some_and(|parent| {
+                let parent = &self.tree.parts[parent];
+                matches!(parent.role, Role::File) || parent.kind() == Some(ItemKind::Module)
+            })
+            && !self.tree.is_in_block(id)
+    }
+
     fn part(&mut self, id: PartId) {
+        if !self.stands_apart(id) {
+            return self.part_in_place(id);
+        }
+        let part = &self.tree.parts[id];
+        let word: String = part.name().chars().filter(|c| c.is_ascii()).take(40).collect();
+        let name =
+            format!("{}-{:016x}.rs", if word.is_empty() { "impl" } else { &word }, part.label);
+        let output = self.output.with_file_name(&name);
+        let mut writer = Writer::new(self.setting, &output, self.finished);
+        writer.part_in_place(id);
+        writer.finish(id, "\n");
+        self.printer.insert(&format!("::core::include!({name:?});"));
+    }
+
+    fn part_in_place(&mut self, id: PartId) {
         let tree = self.tree;
         let part = &tree.parts[id];
         let start = self.printer.len();
@@ -105,14 +215,14 @@ impl Writer<'_> {
                 let file = &tree.files[tree.parts[part.children[0]].file];
                 let call = format!("include!({:?});", file.output.file_name().unwrap_or_default());
                 self.printer.insert(&if tree.is_in_block(id) {
-                    format!("const _: () = {call}")
+                    format!("{} = {call}", constant(part))
                 } else {
                     call
                 });
             }
             (_, State::Kept) => self.kept(id),
             (Role::Body, _) => {
-                let symbol = format!("{STUB_PREFIX}{}_{id}", self.tag);
+                let symbol = tree.stub(id, self.setting.tag);
                 self.printer.insert("{");
                 self.items_within(id);
                 self.disabled(id);
@@ -164,7 +274,7 @@ impl Writer<'_> {
             }
             let token = &tokens[index];
             if part.is_made_public && item.is_some_and(|item| item.head == index) {
-                self.printer.write("pub", token.kind, Some(token.at));
+                self.write("pub", token.kind, token.at);
                 if token.is("pub") {
                     index =
                         if tokens[index + 1].is("(") { skip(tokens, index + 1) } else { index + 1 };
@@ -176,7 +286,10 @@ impl Writer<'_> {
                 // The end of a list of items stays out of the way of edits to what was left out.
                 let is_loose = index + 1 == part.tokens.end
                     && (has_members || part.kind() == Some(ItemKind::Module));
-                self.printer.write(&token.text, token.kind, Some(token.at).filter(|_| !is_loose));
+                match is_loose {
+                    true => self.printer.write(&token.text, token.kind, None),
+                    false => self.write(&token.text, token.kind, token.at),
+                }
             }
             index += 1;
         }
@@ -198,8 +311,8 @@ impl Writer<'_> {
     }
 
     fn scope(&mut self, conditions: &str, id: PartId) {
-        if self.holds_kept[id] {
-            self.printer.insert(&format!("{conditions}const _: () = {{"));
+        if self.setting.holds_kept[id] {
+            self.printer.insert(&format!("{conditions}{} = {{", constant(&self.tree.parts[id])));
             self.items_within(id);
             self.printer.insert("};");
         }
@@ -247,12 +360,14 @@ impl Writer<'_> {
                 (self.conditions(id), join(&tokens[item.head..=item.keyword]));
             let start = self.printer.len();
             let first = &tokens[item.head];
-            self.printer.write(
-                &format!("{conditions}{visibility} {path};"),
-                first.kind,
-                Some(first.at),
-            );
+            self.write(&format!("{conditions}{visibility} {path};"), first.kind, first.at);
             self.spans.push((start..self.printer.len(), child));
         }
     }
+}
+
+/// The start of a constant that holds a part's items. Were it `_`, rustc would number it, and the
+/// symbols in it would change with each one that comes before.
+fn constant(part: &Part) -> String {
+    format!("const __SCOPE_{:016x}: ()", part.label)
 }

@@ -1,5 +1,6 @@
 //! A crate's source as a tree of parts.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -17,6 +18,8 @@ pub(crate) struct SourceFile {
     /// Its place in the generated crate's `src`.
     pub(crate) output: PathBuf,
     pub(crate) tokens: Vec<Token>,
+    /// The part that is all of it.
+    pub(crate) root: PartId,
     /// Whether the builder wrote it. All of such a file is needed.
     pub(crate) is_generated: bool,
 }
@@ -64,6 +67,8 @@ pub(crate) enum State {
 #[derive(Debug)]
 pub(crate) struct Part {
     pub(crate) role: Role,
+    /// Unlike its id, this stays the same when other parts come and go.
+    pub(crate) label: u64,
     pub(crate) file: usize,
     pub(crate) tokens: Range<usize>,
     pub(crate) parent: Option<PartId>,
@@ -109,6 +114,10 @@ pub(crate) struct Tree {
     pub(crate) is_sliced: bool,
     pub(crate) files: Vec<SourceFile>,
     pub(crate) parts: Vec<Part>,
+    /// Generated files that are never cut, with their places in the generated crate's `src`.
+    pub(crate) whole_files: Vec<(PathBuf, String)>,
+    /// How many parts have each name, under each parent.
+    pub(super) namesakes: HashMap<u64, usize>,
     /// Whether a macro declares a module in a file of its own, which the tree then lacks.
     pub(crate) has_hidden_files: bool,
 }
@@ -141,18 +150,19 @@ impl Tree {
     /// The innermost block of a function that holds this position. There is none if a macro
     /// makes the function.
     pub(crate) fn block_at(&self, file: &Path, at: Position) -> Option<PartId> {
-        let file = file.canonicalize().unwrap_or_else(|_| file.into());
-        let is_same = |source: &SourceFile| {
-            !source.is_generated
-                && (source.shown == file
-                    || source.shown.canonicalize().is_ok_and(|shown| shown == file))
-        };
-        let file = self.files.iter().position(is_same)?;
+        let users = || self.files.iter().enumerate().filter(|(_, source)| !source.is_generated);
+        let (file, _) = users().find(|(_, source)| source.shown == file).or_else(|| {
+            let file = file.canonicalize().ok()?;
+            users().find(|(_, source)| source.shown.canonicalize().is_ok_and(|shown| shown == file))
+        })?;
         let holds = |&id: &PartId| match self.tokens(id) {
-            [first, .., last] => self.parts[id].file == file && (first.at..=last.at).contains(&at),
+            [first, .., last] => self.parts[id].file == file && first.at <= at && at <= last.at,
             _ => false,
         };
-        let innermost = (0..self.parts.len()).rev().find(holds)?;
+        let mut innermost = self.files[file].root;
+        while let Some(child) = self.parts[innermost].children.iter().copied().rfind(holds) {
+            innermost = child;
+        }
         let part = &self.parts[innermost];
         (matches!(part.role, Role::Body | Role::Block) && !part.in_macro).then_some(innermost)
     }
@@ -176,6 +186,39 @@ impl Tree {
             .iter()
             .find(|&&child| matches!(self.parts[child].role, Role::File));
         (*file.unwrap_or(&module), path.len() - depth)
+    }
+
+    /// Whether nothing is kept that another crate could use.
+    pub(crate) fn is_empty(&self) -> bool {
+        let counts = |id: PartId| match (&self.parts[id].role, self.parts[id].parent) {
+            (Role::Item { item, .. }, _) => !matches!(item.kind, ItemKind::Module | ItemKind::Use),
+            (Role::Import { .. }, Some(statement)) => {
+                self.tokens(statement).iter().any(|token| token.is("pub"))
+            }
+            _ => false,
+        };
+        !(0..self.parts.len()).any(|id| self.parts[id].is_kept() && counts(id))
+    }
+
+    /// Whether kept code may get at a line number in a way that rustc's list of macros does not show:
+    /// in a constant, or through `line!` under another name.
+    pub(crate) fn names_positions(&self) -> bool {
+        self.parts.iter().enumerate().filter(|(_, part)| part.is_kept()).any(|(id, part)| {
+            match &part.role {
+                Role::Import { path, rename: Some(_) } => {
+                    path.last().is_some_and(|name| name == "line" || name == "file")
+                }
+                Role::Item { item, .. } => {
+                    let tokens = &self.files[part.file].tokens;
+                    let is_const = item.kind == ItemKind::Constant
+                        || tokens[item.head..item.keyword].iter().any(|token| token.is("const"));
+                    is_const
+                        && !self.files[part.file].is_generated
+                        && self.tokens(id).iter().any(|token| token.is("caller"))
+                }
+                _ => false,
+            }
+        })
     }
 
     /// Lets code anywhere name the item by its path.

@@ -1,20 +1,20 @@
 //! Words what went wrong on the GPU's side in terms of the user's source.
 
-use std::collections::BTreeMap;
-
 use crate::model::site::{Site, Written};
-use crate::model::{Failure, Need, Position, Problem, Refusal};
+use crate::model::{Failure, Need, Problem, Refusal, SourceMap};
+use crate::rustc::write_through_index;
 
 impl Problem {
     /// The body of a site does not compile for the GPU.
-    pub(crate) fn in_body(site: &Site, failure: &Failure, refused: &str) -> Self {
+    pub(super) fn in_body(site: &Site, failure: &Failure, map: &SourceMap, refused: &str) -> Self {
         let message =
             format!("this cannot run on the GPU: {}{refused}\n{HOST_ADVICE}", failure.message);
-        Problem { at: failure.at.max(site.written.at), ..Self::at_site(site, message) }
+        let at = failure.place.as_ref().map(|place| map.for_user(place).at).unwrap_or_default();
+        Problem { at: at.max(site.written.at), ..Self::at_site(site, message) }
     }
 
     /// A capture holds `address`, a reference or a pointer.
-    pub(crate) fn host_address(site: &Site, capture: usize, address: &str) -> Self {
+    pub(super) fn host_address(site: &Site, capture: usize, address: &str) -> Self {
         let Some(capture) = site.written.captures.get(capture) else {
             return Self::at_site(site, address.into());
         };
@@ -32,26 +32,13 @@ impl Problem {
     }
 
     /// `error` is one line from rustc, as in `src/main.rs:5:27: error[E0596]: ..`.
-    pub(crate) fn unseen_write<'a>(
+    pub(super) fn unseen_write<'a>(
         error: &str,
         sites: impl Iterator<Item = &'a Written>,
     ) -> Option<Self> {
-        let (place, text) =
-            error.split_once(": error[E0596]: cannot borrow data in an index of `")?;
-        let [column, line, file] = place.rsplitn(3, ':').collect::<Vec<_>>()[..] else {
-            return None;
-        };
-        let at = Position {
-            line: line.parse().ok()?,
-            column: column.parse::<usize>().ok()?.saturating_sub(1),
-        };
-        let site = sites
-            .filter(|site| {
-                site.file == file
-                    && site.at <= at
-                    && text.split('<').next().is_some_and(|name| name.ends_with("View"))
-            })
-            .max_by_key(|site| site.at)?;
+        let (file, at, _) = write_through_index(error).filter(|(.., ty)| ty.ends_with("View"))?;
+        let site =
+            sites.filter(|site| site.file == file && site.at <= at).max_by_key(|site| site.at)?;
         let message = "this changes an element, but nothing in the kernel shows that its buffer is written\n\
                        borrow the element in plain sight, as in `let element = &mut c[i];`, and call the method on that";
         Some(Problem {
@@ -62,7 +49,7 @@ impl Problem {
         })
     }
 
-    pub(crate) fn layouts_differ(site: &Site) -> Self {
+    pub(super) fn layouts_differ(site: &Site) -> Self {
         let places: Vec<_> =
             site.written.captures.iter().map(|capture| format!("`{}`", capture.place)).collect();
         let message = format!(
@@ -73,14 +60,14 @@ impl Problem {
         Self::at_site(site, message)
     }
 
-    /// An optimised kernel still needs the host.
-    pub(crate) fn refused(
+    /// An optimised kernel still needs the host. If it reaches a stub, `failure` is why that is one.
+    pub(super) fn refused(
         site: &Site,
         refusal: &Refusal,
-        stubs: &BTreeMap<String, Failure>,
+        failure: Option<&Failure>,
+        map: &SourceMap,
         refused: &str,
     ) -> Self {
-        let failure = if let Need::Stub(symbol) = &refusal.need { stubs.get(symbol) } else { None };
         let (mut message, advice) = match &refusal.need {
             Need::Allocation => (
                 "a kernel cannot allocate memory".to_string(),
@@ -115,16 +102,19 @@ impl Problem {
         for (position, &(index, frame)) in shown.iter().enumerate() {
             let caller =
                 if position == 0 { "the kernel".into() } else { function_name(&frame.function) };
-            let line = failure
-                .filter(|_| index + 1 == chain.len())
-                .map_or(frame.at.line, |failure| failure.at.line);
+            let failed = failure
+                .and_then(|failure| failure.place.as_ref())
+                .filter(|_| index + 1 == chain.len());
+            let place = map.for_user(failed.unwrap_or(&frame.place));
             let action = match chain.get(index + 1) {
                 Some(callee) => format!("calls {}", function_name(&callee.function)),
                 None => "needs it".into(),
             };
-            message += &format!("\n  {caller} {action} at {}:{line}", frame.file);
+            message += &format!("\n  {caller} {action} at {}:{}", place.file, place.at.line);
         }
-        let at = chain.first().map_or(site.written.at, |frame| frame.at.max(site.written.at));
+        let at = chain
+            .first()
+            .map_or(site.written.at, |frame| map.for_user(&frame.place).at.max(site.written.at));
         Problem { at, ..Self::at_site(site, format!("{message}\n{advice}")) }
     }
 }

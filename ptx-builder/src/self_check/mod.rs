@@ -1,0 +1,138 @@
+//! Judges a toolchain, once, by trying each thing that the builder assumes of it.
+//!
+//! The builder reads text that rustc does not promise to keep, and relies on what LLVM makes of
+//! certain code. A release may change either, and the result could be a slower kernel and no error.
+
+mod canary;
+mod compiler;
+mod verdict;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow};
+
+use crate::cache::{self, Build, FileState};
+use crate::cargo::Units;
+use crate::model::Architecture;
+use crate::pipeline::Pipeline;
+use crate::rustc::{HostCommand, Release, Toolchain};
+use crate::settings::{self, Settings};
+use compiler::Trial;
+use verdict::Verdict;
+
+/// The newest release from rustup that Sikl's own tests pass on.
+pub const KNOWN_GOOD_RUST: &str = "1.95.0";
+
+/// The toolchain of `host`, ready for the GPU. `output` is the builder's folder among cargo's.
+pub(crate) fn checked_toolchain(
+    host: &HostCommand,
+    settings: &Settings,
+    output: &Path,
+) -> Result<Toolchain> {
+    let release = Release::of(&host.rustc)?;
+    let library = release.library_source()?;
+    let is_usable = |folder: &PathBuf| cache::scratch_beside(&folder.join("trial")).is_ok();
+    let cache =
+        settings::cache_folder().filter(is_usable).unwrap_or_else(|| output.join(".toolchains"));
+    let judge = Judge { host, settings, release: &release, library: &library, cache: &cache };
+
+    let (folder, key) = entry(&cache, &release, settings.llvm.as_deref());
+    let verdict = cache::get_or_build(&folder, key, Build::Nested, |_, _| {
+        let verdict = judge.verdict(output)?;
+        if !verdict.0.is_empty() && verdict.passes() {
+            eprint!(
+                "note: with Rust {}, some of Sikl's errors give less advice\n{verdict}",
+                release.version
+            );
+        }
+        // A failure is not remembered, since its cause may pass, as a full disk does.
+        if verdict.passes() || settings::tries_any_rust() {
+            Ok(verdict)
+        } else {
+            Err(refusal(&release, &verdict))
+        }
+    })?;
+    if !verdict.passes() {
+        eprint!(
+            "warning: Rust {} fails Sikl's self-check, so kernels may be slow or wrong; \
+                 SIKL_ANY_RUST is set, so the build goes on\n{verdict}",
+            release.version
+        );
+    }
+    Toolchain::prepare(&release, &library, &cache)
+}
+
+/// Whether a build has found that this toolchain passes.
+pub fn has_passed_self_check(release: &Release) -> bool {
+    let llvm = Settings::from_env().ok().and_then(|settings| settings.llvm);
+    let verdict = settings::cache_folder()
+        .and_then(|cache| cache::previous(&entry(&cache, release, llvm.as_deref()).0));
+    verdict.is_some_and(|verdict: Verdict| verdict.passes())
+}
+
+/// The folder and the key of a toolchain's verdict.
+fn entry(cache: &Path, release: &Release, llvm: Option<&Path>) -> (PathBuf, u64) {
+    let checks = [
+        canary::SOURCE,
+        include_str!("canary.rs"),
+        include_str!("compiler.rs"),
+        env!("CARGO_PKG_VERSION"),
+    ];
+    let key = cache::digest(&(
+        &release.description,
+        llvm.map(FileState::of),
+        checks,
+        settings::tries_any_rust(),
+    ));
+    (cache.join(format!("self-check-{}-{key:016x}", release.version)), key)
+}
+
+fn refusal(release: &Release, verdict: &Verdict) -> anyhow::Error {
+    anyhow!(
+        "Rust {} fails Sikl's self-check, so kernels built with it could be slow or wrong\n{verdict}\
+         Rust {KNOWN_GOOD_RUST} passes: choose it with `rustup override set {KNOWN_GOOD_RUST}`, or update Sikl\n\
+         SIKL_CPU_ONLY=1 builds for the CPU alone, and SIKL_ANY_RUST=1 tries this toolchain all the same",
+        release.version
+    )
+}
+
+struct Judge<'a> {
+    host: &'a HostCommand,
+    settings: &'a Settings,
+    release: &'a Release,
+    library: &'a Path,
+    cache: &'a Path,
+}
+
+impl Judge<'_> {
+    /// An error here is no fault of the toolchain.
+    fn verdict(&self, output: &Path) -> Result<Verdict> {
+        let (scratch, mut verdict) =
+            (cache::scratch_beside(&output.join("self-check"))?, Verdict::default());
+        let trial = Trial { release: self.release, scratch: scratch.path() };
+        trial.check_flags(&mut verdict);
+        let prepare = || Toolchain::prepare(self.release, self.library, self.cache);
+        let Some(toolchain) =
+            verdict.check("the standard library's source builds for the GPU", prepare)
+        else {
+            return Ok(verdict);
+        };
+        trial.check_output(&toolchain, &mut verdict);
+
+        let root = scratch.path().join("canary.rs");
+        fs::write(&root, canary::SOURCE)?;
+        let host = self.host.for_program("sikl_canary", &root);
+        let settings = Settings { architectures: vec![Architecture(80)], ..self.settings.clone() };
+        let folder = scratch.path().join("canary");
+        let pipeline = Pipeline {
+            host: &host,
+            settings: &settings,
+            toolchain: &toolchain,
+            root: &root,
+            folder: &folder,
+        };
+        canary::check(&pipeline, &Units::read(&host, self.host, &root)?, &mut verdict);
+        Ok(verdict)
+    }
+}
