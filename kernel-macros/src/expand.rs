@@ -2,7 +2,7 @@
 
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
-use sikl_ptx_builder::{Access, Capture, Found, Options, Position, Problem, SiteInfo};
+use sikl_ptx_builder::{Access, Capture, Condition, Found, Options, Position, Problem, SiteInfo};
 use syn::GenericParam;
 
 use crate::embed;
@@ -18,8 +18,10 @@ pub(crate) fn site(
     let record = info.wants_record.then(|| found.record(&info.id, options));
     let (marker_type, marker) = marker(&info);
     let site = describe(start, &info, options, private);
+    let conditional_errors = &found.conditional_errors;
     let preamble = quote! {
         #errors
+        #conditional_errors
         #record
         #marker_type
         #[allow(unused_imports)]
@@ -33,11 +35,18 @@ pub(crate) fn site(
             .rev()
             .fold(quote!(()), |rest, part| quote_spanned!(generated(start)=> (#part, #rest)))
     };
-    let captures =
-        nest(found.captures.iter().map(|capture| take(capture, is_launch, private)).collect());
+    let mut fields = Fields::default();
+    let captures = nest(
+        found
+            .captures
+            .iter()
+            .map(|capture| take(capture, is_launch, &mut fields, private))
+            .collect(),
+    );
+    let numbered = || found.captures.iter().enumerate();
     let pattern =
-        nest(found.captures.iter().map(|capture| capture.variable().into_token_stream()).collect());
-    let variables = found.captures.iter().map(|capture| unpack(capture, is_launch, private));
+        nest(numbered().map(|(index, capture)| slot(index, capture).into_token_stream()).collect());
+    let variables = numbered().map(|(index, capture)| unpack(index, capture, is_launch, private));
     let held = Ident::new(&info.captures_variable, Span::mixed_site());
     let syn::ExprClosure { attrs, lifetimes, inputs, output, body, .. } = &found.closure;
     // Inside the closure, so that a crate which only calls it sees this too.
@@ -52,6 +61,7 @@ pub(crate) fn site(
     });
 
     let Some(launch) = &found.launch else {
+        let captures = fields.around(captures, start, private);
         return quote_spanned!(generated(start)=> {
             #preamble
             let #held = #captures;
@@ -61,9 +71,10 @@ pub(crate) fn site(
     let (receiver, range) = (&launch.receiver, launch.args.iter());
     let probe = if info.is_probe { "probe_" } else { "" };
     let method = Ident::new(&format!("__{probe}{}", launch.method), launch.method.span());
-    let item = inputs.first().map_or(quote!(_), ToTokens::into_token_stream);
+    let item = if launch.args.is_empty() { quote!(_) } else { quote!(#inputs) };
     let private = respan(private, generated(start));
     let lowered = quote_spanned!(generated(start)=> { #preamble #private::Lowered::new(#site, #marker, #captures) });
+    let lowered = fields.around(lowered, start, &private);
     let closure = quote_spanned!(generated(start)=> #(#attrs)* |#held, #item| #output #body);
     quote_spanned!(generated(launch.method.span())=> #receiver.#method(#(#range,)* #lowered, #closure))
 }
@@ -105,21 +116,85 @@ fn marker(info: &SiteInfo) -> (TokenStream, TokenStream) {
     (definition, quote!(::core::marker::PhantomData::<#name<#(#arguments),*>>))
 }
 
-/// Borrows or copies a place on the host.
-fn take(capture: &Capture, is_launch: bool, private: &TokenStream) -> TokenStream {
+/// The fields that a site reads. One in a packed struct cannot be borrowed where it lies, so each
+/// is first copied if its type allows, and borrowed if not.
+#[derive(Default)]
+struct Fields(Vec<TokenStream>);
+
+impl Fields {
+    fn variable() -> Ident {
+        Ident::new("__sikl_fields", Span::mixed_site())
+    }
+
+    /// A reference to the field, or to its copy.
+    fn borrow(&mut self, capture: &Capture, private: &TokenStream) -> TokenStream {
+        let (span, place) = (generated(capture.span), capture.place());
+        let (all, index) = (Self::variable(), syn::Index::from(self.0.len()));
+        let taken = quote_spanned!(span=> #place.__sikl_copy_or_borrow());
+        let read = capture.used.clone().and(capture.written.negated());
+        self.0.push(choose(&read, taken, quote!(())));
+        quote_spanned!(span=> #private::field(&raw const #place, &#all.#index))
+    }
+
+    /// Takes the fields before `user` runs. As a scrutinee, they last until the launch is made.
+    fn around(&self, user: TokenStream, at: Span, private: &TokenStream) -> TokenStream {
+        if self.0.is_empty() {
+            return user;
+        }
+        let (all, taken) = (Self::variable(), &self.0);
+        quote_spanned!(generated(at)=> match &{
+            #[allow(unused_imports)]
+            use #private::CopyOrBorrow as _;
+            (#(#taken,)*)
+        } {
+            #all => #user,
+        })
+    }
+}
+
+/// The expression that `cfg` chooses.
+fn choose(condition: &Condition, then: TokenStream, otherwise: TokenStream) -> TokenStream {
+    match condition {
+        _ if condition.is_always() => then,
+        _ if condition.is_never() => otherwise,
+        _ => quote!(::core::cfg_select!(#condition => { #then } _ => { #otherwise })),
+    }
+}
+
+/// Borrows or copies a place on the host. One that `cfg` leaves unused keeps its position, as `()`.
+fn take(
+    capture: &Capture,
+    is_launch: bool,
+    fields: &mut Fields,
+    private: &TokenStream,
+) -> TokenStream {
     let span = generated(capture.span);
     let place = capture.place();
     let place = if capture.is_self_reference { quote_spanned!(span=> *#place) } else { place };
     let private = respan(private, span);
-    match capture.access {
-        _ if !is_launch => quote_spanned!(span=> #private::copy_into_closure(&#place)),
-        Access::Write => {
-            quote_spanned!(span=> #private::WrittenPlace((#place).__sikl_reborrow()).capture())
-        }
-        access => {
-            let own = access == Access::ReadOwn;
-            quote_spanned!(span=> (&&&&#private::Place::<_, #own>(&#place)).capture())
-        }
+    let write =
+        || quote_spanned!(span=> #private::WrittenPlace((#place).__sikl_reborrow()).capture());
+    if capture.written.is_always() {
+        return write();
+    }
+    let borrowed = match capture.is_field() {
+        true => fields.borrow(capture, &private),
+        false => quote_spanned!(span=> &#place),
+    };
+    let own = capture.is_indexed_by_id;
+    let read = match is_launch {
+        true => quote_spanned!(span=> (&&&&#private::Place::<_, #own>(#borrowed)).capture()),
+        false => quote_spanned!(span=> #private::copy_into_closure(#borrowed)),
+    };
+    let read = choose(&capture.used, read, quote!(()));
+    if capture.written.is_never() { read } else { choose(&capture.written, write(), read) }
+}
+
+/// The name under which the closure receives a capture. An absent one must not hide an item.
+fn slot(index: usize, capture: &Capture) -> Ident {
+    match capture.used.is_always() {
+        true => capture.variable(),
+        false => Ident::new(&format!("__sikl_capture_{index}"), Span::mixed_site()),
     }
 }
 
@@ -133,13 +208,15 @@ fn respan(path: &TokenStream, span: Span) -> TokenStream {
 }
 
 /// Makes the variable that the body uses.
-fn unpack(capture: &Capture, is_launch: bool, private: &TokenStream) -> TokenStream {
-    let variable = capture.variable();
+fn unpack(index: usize, capture: &Capture, is_launch: bool, private: &TokenStream) -> TokenStream {
+    let (variable, slot, cfg) =
+        (capture.variable(), slot(index, capture), capture.used.attribute());
     let mutable = (capture.access == Access::Write).then(|| quote!(mut));
     let borrow = capture.is_self_reference.then(|| quote!(&));
-    let value = if is_launch { quote!(#private::Open::open(#variable)) } else { quote!(#variable) };
+    let value = if is_launch { quote!(#private::Open::open(#slot)) } else { quote!(#slot) };
     // Code under a `cfg` for the GPU may be the only user.
     quote! {
+        #cfg
         #[allow(non_snake_case, unused_mut, unused_variables, clippy::redundant_locals)]
         let #mutable #variable = #borrow #value;
     }

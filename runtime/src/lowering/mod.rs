@@ -20,8 +20,8 @@ use std::marker::PhantomData;
 
 pub use capture::{Captures, ReadCapture, WriteCapture};
 pub use place::{
-    Capture, CaptureOwned, CaptureReference, CaptureWritten, Place, Reborrow, WrittenPlace,
-    copy_into_closure,
+    Capture, CaptureOwned, CaptureReference, CaptureWritten, CopyOrBorrow, Place, Reborrow,
+    WrittenPlace, copy_into_closure, field,
 };
 pub use registry::{Image, Site, Target, register, register_cpu_only, show_marked_closure};
 pub(crate) use registry::{find_image, is_cpu_only, show_instance};

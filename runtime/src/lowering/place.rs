@@ -4,6 +4,8 @@
 //! traits here are tried in order, and the first that applies is taken. Those that stand for
 //! mistakes return a type that cannot be worked out, which spares the user errors that follow.
 
+use std::borrow::Borrow;
+
 use sikl_device::__private::ValueArg;
 use sikl_device::Element;
 
@@ -122,6 +124,25 @@ pub trait Reborrow {
 }
 
 impl<T> Reborrow for T {}
+
+/// Copies a field that is `Copy`, with no reference to it, which a packed struct would forbid.
+/// For any other field, method lookup goes on to a reference, which is `Copy`.
+pub trait CopyOrBorrow: Copy {
+    /// The copy or the reference.
+    #[inline]
+    fn __sikl_copy_or_borrow(self) -> Self {
+        self
+    }
+}
+
+impl<T: Copy> CopyOrBorrow for T {}
+
+/// The field in what [`CopyOrBorrow`] gave. The pointer only tells the field's type, since a
+/// reference may be either a borrow of the field or its copy.
+#[inline]
+pub fn field<T>(_: *const T, taken: &impl Borrow<T>) -> &T {
+    taken.borrow()
+}
 
 /// [`Element`], with advice for marked closures.
 #[diagnostic::on_unimplemented(

@@ -5,8 +5,9 @@ use quote::{ToTokens, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Expr, ExprClosure, Ident, Member};
 
+use super::condition::{Condition, expression_attributes};
 use super::macro_input::{Expressions, formatted_variables};
-use super::scopes::{Scopes, Variable, scope_tracking};
+use super::scopes::{Outer, Scopes, Variable, scope_tracking};
 use super::{is_kernel, is_launch, unwrapped};
 
 /// How a kernel uses a capture, weakest first.
@@ -24,8 +25,14 @@ pub enum Access {
 #[derive(Clone)]
 pub struct Capture {
     place: Place,
-    /// How it is used.
+    /// How it is used, in the configuration that asks the most of it.
     pub access: Access,
+    /// When it is captured. This and `written` are for the host's build to decide, for both devices.
+    pub used: Condition,
+    /// When it is written.
+    pub written: Condition,
+    /// Whether some use is at the work-item's own id.
+    pub is_indexed_by_id: bool,
     /// The use that decided `access`.
     pub span: Span,
     /// Whether it is the whole of a `&self`. The kernel then gets a reference to a copy.
@@ -38,6 +45,10 @@ struct Place {
     /// Tells apart variables of one name.
     depth: usize,
     fields: Vec<Member>,
+    /// When the host declares the variable.
+    declared: Condition,
+    /// When a variable of the kernel takes its name, where this use stands.
+    hidden: Condition,
 }
 
 impl Place {
@@ -54,6 +65,16 @@ fn member_name(member: &Member) -> String {
 }
 
 impl Capture {
+    /// Whether the place is a field, which may lie unaligned in a packed struct.
+    pub fn is_field(&self) -> bool {
+        !self.place.fields.is_empty()
+    }
+
+    /// Whether this capture is there to serve a use of `place` under `condition`.
+    fn serves(&self, place: &Place, condition: &Condition) -> bool {
+        self.place.contains(place) && self.used.covers(condition)
+    }
+
     /// The place, for use on the host.
     pub fn place(&self) -> TokenStream {
         let Place { root, fields, .. } = &self.place;
@@ -66,7 +87,7 @@ impl Capture {
     }
 
     fn variable_at(&self, span: Span) -> Ident {
-        let Place { root, fields, depth } = &self.place;
+        let Place { root, fields, depth, .. } = &self.place;
         if fields.is_empty() && root != "self" {
             return root.clone();
         }
@@ -78,12 +99,15 @@ impl Capture {
     }
 }
 
+/// An error, and the configurations that have it.
+pub(super) type Mistake = (Condition, syn::Error);
+
 /// Finds the captures of `closure`, and rewrites its body to name them by [`Capture::variable`].
 pub(super) fn extract(
     closure: &mut ExprClosure,
     outer: &Scopes,
     self_is_reference: bool,
-) -> syn::Result<Vec<Capture>> {
+) -> (Vec<Capture>, Vec<Mistake>) {
     let mut walk = Walk {
         scopes: outer.clone(),
         outer_depth: outer.depth(),
@@ -91,23 +115,19 @@ pub(super) fn extract(
         captures: Vec::new(),
         renaming: false,
         renamed: 0,
-        errors: Vec::new(),
+        mistakes: Vec::new(),
     };
+    // The `cfg`s around the closure hold wherever it is compiled.
+    walk.scopes.leave_cfg(0);
     walk.own_ids.extend(closure.inputs.first().and_then(bound_name));
     walk.visit_expr_closure_mut(closure);
-    if let Some(error) = walk.errors.drain(..).reduce(|mut all, error| {
-        all.combine(error);
-        all
-    }) {
-        return Err(error);
-    }
     walk.renaming = true;
     walk.visit_expr_closure_mut(closure);
     for capture in &mut walk.captures {
         capture.is_self_reference =
             self_is_reference && capture.place.root == "self" && capture.place.fields.is_empty();
     }
-    Ok(walk.captures)
+    (walk.captures, walk.mistakes)
 }
 
 /// The variables that `closure` binds anywhere inside.
@@ -141,13 +161,20 @@ struct Walk {
     captures: Vec<Capture>,
     renaming: bool,
     renamed: usize,
-    errors: Vec<syn::Error>,
+    mistakes: Vec<Mistake>,
 }
 
 impl Walk {
     fn host_variable(&self, ident: &Ident) -> Option<Place> {
-        let depth = self.scopes.resolve(ident).filter(|&depth| depth < self.outer_depth)?;
-        Some(Place { root: ident.clone(), depth, fields: Vec::new() })
+        let Outer { depth, declared, hidden } =
+            self.scopes.resolve_outer(ident, self.outer_depth)?;
+        Some(Place { root: ident.clone(), depth, fields: Vec::new(), declared, hidden })
+    }
+
+    /// When the code at hand uses `place`, on either device.
+    fn condition(&self, place: &Place) -> Condition {
+        let named = self.scopes.condition().and(place.hidden.negated());
+        named.on_either_device().and(place.declared.clone())
     }
 
     fn place(&self, expr: &Expr) -> Option<Place> {
@@ -162,18 +189,38 @@ impl Walk {
         }
     }
 
-    /// Records a use. A place takes over the captures inside it.
+    /// Records a use. A place takes over the captures inside it, unless `cfg` may leave only those.
     fn record(&mut self, place: Place, access: Access) {
         let span = place.root.span();
-        let mut new = Capture { place, access, span, is_self_reference: false };
+        let used = self.condition(&place);
+        if used.is_never() {
+            return;
+        }
+        let written = if access == Access::Write { used.clone() } else { Condition::NEVER };
+        let is_indexed_by_id = access == Access::ReadOwn;
+        let mut new = Capture {
+            place,
+            access,
+            used,
+            written,
+            is_indexed_by_id,
+            span,
+            is_self_reference: false,
+        };
         let mut position = self.captures.len();
         for index in (0..self.captures.len()).rev() {
             let old = &self.captures[index];
-            if old.place.contains(&new.place) || new.place.contains(&old.place) {
+            let (is_inside, is_around) =
+                (old.place.contains(&new.place), new.place.contains(&old.place));
+            if (is_inside && (is_around || old.used.covers(&new.used)))
+                || (is_around && new.used.covers(&old.used))
+            {
                 let old = self.captures.remove(index);
-                if old.place.contains(&new.place) {
+                if is_inside {
                     new.place = old.place;
                 }
+                (new.used, new.written) = (old.used.or(new.used), old.written.or(new.written));
+                new.is_indexed_by_id |= old.is_indexed_by_id;
                 if old.access >= new.access {
                     (new.access, new.span) = (old.access, old.span);
                 }
@@ -189,12 +236,26 @@ impl Walk {
             self.record(place, Access::Read);
             return None;
         }
-        let capture = self.captures.iter().find(|capture| capture.place.contains(&place))?;
+        let condition = self.condition(&place);
+        let capture = self.captures.iter().find(|capture| capture.serves(&place, &condition))?;
         let variable = capture.variable_at(place.root.span());
         let rest = &place.fields[capture.place.fields.len()..];
-        (variable != place.root).then(|| {
-            self.renamed += 1;
-            quote!(#variable #(.#rest)*)
+        if variable == place.root || condition.is_never() {
+            return None;
+        }
+        self.renamed += 1;
+        let renamed = quote!(#variable #(.#rest)*);
+        // Where the name is not the host's variable, it stays. The body is compiled for the GPU
+        // too, which cannot tell what a condition on the target was for the host.
+        let Place { root, fields, declared, hidden, .. } = &place;
+        let kept = if declared.depends_on_device() {
+            hidden.clone()
+        } else {
+            hidden.clone().or(declared.negated())
+        };
+        Some(match kept.is_never() {
+            true => renamed,
+            false => quote!(::core::cfg_select!(#kept => { #root #(.#fields)* } _ => { #renamed })),
         })
     }
 
@@ -203,7 +264,7 @@ impl Walk {
         if let Some(place) = self.place(target) {
             if is_assignment {
                 let name = target.to_token_stream().to_string().replace(' ', "");
-                self.errors.push(syn::Error::new_spanned(
+                let error = syn::Error::new_spanned(
                     target,
                     format!(
                         "a kernel cannot assign to the captured `{name}`: each work-item has its own copy\n\
@@ -211,7 +272,8 @@ impl Walk {
                          capture its `reducer()` and call `combine(value)` on that\n\
                          for a private variable, start the kernel with `let mut value = {name};`"
                     ),
-                ));
+                );
+                self.mistakes.push((self.condition(&place), error));
             }
             return self.record(place, Access::Write);
         }
@@ -256,10 +318,9 @@ impl Walk {
                 }
             }
             Expr::MethodCall(call) if is_launch(call) => {
-                self.errors.push(syn::Error::new(
-                    call.method.span(),
-                    "a kernel cannot launch another kernel",
-                ));
+                let error =
+                    syn::Error::new(call.method.span(), "a kernel cannot launch another kernel");
+                self.mistakes.push((self.scopes.condition().on_either_device(), error));
             }
             _ => {}
         }
@@ -334,20 +395,35 @@ impl VisitMut for Walk {
     scope_tracking!();
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        let attributes = expression_attributes(expr);
+        let outer = self.scopes.enter_cfg(attributes);
         if let Some(place) = self.place(expr) {
             if let Some(replacement) = self.used(place) {
-                *expr = Expr::Verbatim(replacement);
+                *expr = Expr::Verbatim(quote!(#(#attributes)* #replacement));
             }
-            return;
+        } else {
+            if !self.renaming {
+                self.classify(expr);
+            }
+            if let Expr::Closure(closure) = expr {
+                // Inside a kernel, every closure is device code already.
+                closure.attrs.retain(|attribute| !is_kernel(attribute));
+            }
+            visit_mut::visit_expr_mut(self, expr);
         }
-        if !self.renaming {
-            self.classify(expr);
-        }
-        if let Expr::Closure(closure) = expr {
-            // Inside a kernel, every closure is device code already.
-            closure.attrs.retain(|attribute| !is_kernel(attribute));
-        }
-        visit_mut::visit_expr_mut(self, expr);
+        self.scopes.leave_cfg(outer);
+    }
+
+    fn visit_field_value_mut(&mut self, field: &mut syn::FieldValue) {
+        let outer = self.scopes.enter_cfg(&field.attrs);
+        self.visit_expr_mut(&mut field.expr);
+        self.scopes.leave_cfg(outer);
+    }
+
+    fn visit_stmt_macro_mut(&mut self, statement: &mut syn::StmtMacro) {
+        let outer = self.scopes.enter_cfg(&statement.attrs);
+        self.visit_macro_mut(&mut statement.mac);
+        self.scopes.leave_cfg(outer);
     }
 
     fn visit_macro_mut(&mut self, call: &mut syn::Macro) {

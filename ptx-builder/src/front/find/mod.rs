@@ -1,6 +1,7 @@
 //! Finds the launches and marked closures in a `#[kernel]` item and analyses their captures.
 
 mod captures;
+pub(crate) mod condition;
 mod fragments;
 mod macro_input;
 mod options;
@@ -13,6 +14,8 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Expr, ExprClosure, ExprMethodCall};
 
 pub use captures::{Access, Capture};
+pub use condition::Condition;
+use condition::parameter_attributes;
 pub use fragments::parenthesise_fragments;
 use scopes::{Scopes, scope_tracking};
 
@@ -24,6 +27,8 @@ pub struct Found {
     pub closure: ExprClosure,
     /// What it captures, in order of first use.
     pub captures: Vec<Capture>,
+    /// The errors that it has only in some configurations, each under its `cfg`.
+    pub conditional_errors: TokenStream,
 }
 
 /// Replaces each launch and marked closure in `item` by what `lower` makes of it, and each that
@@ -54,6 +59,20 @@ fn unwrapped(expr: &Expr) -> &Expr {
     }
 }
 
+/// Fails with the mistakes that every configuration has. rustc decides on the others.
+fn conditional_errors(mistakes: Vec<captures::Mistake>) -> syn::Result<TokenStream> {
+    let mut certain: Option<syn::Error> = None;
+    let mut conditional = TokenStream::new();
+    for (condition, error) in mistakes {
+        match (condition.attribute(), &mut certain) {
+            (Some(cfg), _) => conditional.extend([cfg, error.into_compile_error()]),
+            (None, Some(all)) => all.combine(error),
+            (None, None) => certain = Some(error),
+        }
+    }
+    certain.map_or(Ok(conditional), Err)
+}
+
 struct Finder<'a> {
     scopes: Scopes,
     lower: &'a mut dyn FnMut(Found) -> TokenStream,
@@ -71,7 +90,11 @@ impl Finder<'_> {
             return Err(syn::Error::new_spanned(&last, advice));
         };
         let expected = call.args.len();
-        if closure.inputs.len() != expected {
+        let certain = closure
+            .inputs
+            .iter()
+            .filter(|input| Condition::of(parameter_attributes(input)).is_always());
+        if !(certain.count()..=closure.inputs.len()).contains(&expected) {
             let form =
                 if expected == 0 { "no argument: `|| ..`" } else { "one argument: `|i| ..`" };
             return Err(syn::Error::new(
@@ -91,13 +114,20 @@ impl Finder<'_> {
             return Err(syn::Error::new(keyword.span, "a kernel cannot be `async`"));
         }
         closure.attrs.retain(|attribute| !is_kernel(attribute));
-        let captures = captures::extract(&mut closure, &self.scopes, self.self_is_reference)?;
-        let written = captures.iter().find(|capture| capture.access == Access::Write);
-        if let Some(capture) = written.filter(|_| launch.is_none()) {
+        let (captures, mut mistakes) =
+            captures::extract(&mut closure, &self.scopes, self.self_is_reference);
+        for capture in
+            captures.iter().filter(|capture| launch.is_none() && capture.access == Access::Write)
+        {
+            // One error is enough, and an assignment has its own.
+            if mistakes.iter().any(|(condition, _)| condition.covers(&capture.written)) {
+                continue;
+            }
             let advice = "a marked closure copies what it captures, so it cannot write to it; return the value instead";
-            return Err(syn::Error::new(capture.span, advice));
+            mistakes.push((capture.written.clone(), syn::Error::new(capture.span, advice)));
         }
-        Ok((self.lower)(Found { launch, closure, captures }))
+        let conditional_errors = conditional_errors(mistakes)?;
+        Ok((self.lower)(Found { launch, closure, captures, conditional_errors }))
     }
 
     fn function(&mut self, signature: &syn::Signature, body: &mut syn::Block) {
@@ -123,7 +153,11 @@ impl VisitMut for Finder<'_> {
                 self.launch(call)
             }
             Expr::Closure(closure) if closure.attrs.iter().any(is_kernel) => {
-                attributes = Vec::new();
+                // A `cfg` has to remove all that the closure becomes.
+                let is_cfg = |attribute: &mut Attribute| {
+                    !Condition::of(std::slice::from_ref(attribute)).is_always()
+                };
+                attributes = closure.attrs.extract_if(.., is_cfg).collect();
                 self.found(None, closure.clone())
             }
             _ => return visit_mut::visit_expr_mut(self, expr),

@@ -5,6 +5,7 @@ use quote::{ToTokens, quote};
 
 use super::Found;
 use super::captures::bound_variables;
+use super::condition::{Condition, parameter_attributes};
 use super::scopes::Variable;
 use crate::model::Position;
 use crate::model::site::{Options, Written, WrittenCapture, macro_home};
@@ -22,28 +23,25 @@ impl Found {
         let mut text =
             Text { variables, file: start.file(), lines: at.line..=last_line, homes: Vec::new() };
 
+        let mut choices = HostChoices::default();
         let mut pattern = "()".to_string();
         let mut prologue = String::new();
         for capture in self.captures.iter().rev() {
             let name = text.flat(capture.variable().into_token_stream());
-            pattern = format!("({name}, {pattern})");
+            pattern = format!("({}, {pattern})", choices.choose(&capture.used, &name, "_"));
             let borrow = if capture.is_self_reference { "&" } else { "" };
             let open =
                 if self.launch.is_some() { "::sikl_device::__private::Open::open" } else { "" };
             let mutable = if capture.access == super::Access::Write { "mut " } else { "" };
-            prologue += &format!(" let {mutable}{name} = {borrow}{open}({name});");
+            let statement = format!(" let {mutable}{name} = {borrow}{open}({name});");
+            prologue += &choices.choose(&capture.used, &statement, "");
         }
-        let patterns = self.closure.inputs.iter().map(|input| match input {
-            // The type comes from the probe, and this one may name what the GPU lacks.
-            syn::Pat::Type(typed) => text.flat(typed.pat.to_token_stream()),
-            input => text.flat(input.to_token_stream()),
-        });
         let written = Written {
             id: id.into(),
             is_launch: self.launch.is_some(),
             file: start.file(),
             at,
-            patterns: patterns.collect(),
+            patterns: self.patterns(&mut text, &mut choices),
             prologue: format!("let {pattern} = __captures;{prologue}"),
             body: text.placed(self.closure.body.to_token_stream(), at.line),
             captures: (self.captures.iter())
@@ -55,8 +53,71 @@ impl Found {
             options: options.clone(),
         };
         let json = serde_json::to_string(&written).expect("the record is plain data");
-        let homes = &text.homes;
+        let (homes, json) = (&text.homes, choices.fill(&json));
         quote!(const __SIKL_RECORD: &str = { #(use #homes::*;)* #json };)
+    }
+
+    fn patterns(&self, text: &mut Text, choices: &mut HostChoices) -> Vec<String> {
+        let parameter = |input: &syn::Pat| {
+            let attributes = parameter_attributes(input);
+            let pattern = match input {
+                // The type comes from the probe, and this one may name what the GPU lacks.
+                syn::Pat::Type(typed) => typed.pat.to_token_stream(),
+                // An attribute is two trees: `#` and its brackets.
+                _ => input.to_token_stream().into_iter().skip(2 * attributes.len()).collect(),
+            };
+            (Condition::of(attributes), text.flat(pattern))
+        };
+        let parameters: Vec<_> = self.closure.inputs.iter().map(parameter).collect();
+        if parameters.iter().all(|(condition, _)| condition.is_always()) {
+            return parameters.into_iter().map(|(_, pattern)| pattern).collect();
+        }
+        // Their number is not known yet, so they go as one. A launch is left with one at most.
+        let (separator, end) = match &self.launch {
+            Some(launch) if launch.args.is_empty() => return Vec::new(),
+            Some(_) => ("", ""),
+            None => (", ", ".."),
+        };
+        let kept = parameters
+            .into_iter()
+            .map(|(condition, pattern)| choices.choose(&condition, &(pattern + separator), ""));
+        vec![kept.collect::<String>() + end]
+    }
+}
+
+/// Parts of the record that the host's `cfg`s decide as it is expanded. The GPU's build might
+/// decide them otherwise, and then disagree with the host on what is passed.
+#[derive(Default)]
+struct HostChoices(Vec<TokenStream>);
+
+impl HostChoices {
+    /// Stands on both sides of a choice's number.
+    const MARK: &str = "__sikl_choice__";
+
+    /// Text that will become `then` if `condition` holds.
+    fn choose(&mut self, condition: &Condition, then: &str, otherwise: &str) -> String {
+        if condition.is_always() {
+            return then.into();
+        }
+        let [then, otherwise] = [then, otherwise].map(|text| {
+            let quoted = serde_json::Value::from(text).to_string();
+            quoted[1..quoted.len() - 1].to_string()
+        });
+        self.0.push(quote!(::core::cfg_select!(#condition => { #then } _ => { #otherwise })));
+        format!("{0}{1}{0}", Self::MARK, self.0.len() - 1)
+    }
+
+    /// An expression that expands to `json` as one literal, with the choices made.
+    fn fill(&self, json: &str) -> TokenStream {
+        if self.0.is_empty() {
+            return quote!(#json);
+        }
+        let parts =
+            json.split(Self::MARK).enumerate().map(|(index, part)| match part.parse::<usize>() {
+                Ok(number) if index % 2 == 1 => self.0[number].clone(),
+                _ => quote!(#part),
+            });
+        quote!(::core::concat!(#(#parts),*))
     }
 }
 

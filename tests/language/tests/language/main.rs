@@ -3,12 +3,14 @@
 mod bounds;
 mod captures;
 mod compiler_faults;
+mod conditions;
 mod ecosystem;
 mod floats;
 mod gathers;
 mod generics;
 mod items;
 mod nested;
+mod packed;
 mod panics;
 mod places;
 mod widths;
