@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anyhow::Result;
 
-use crate::cargo::{self, Units};
+use crate::cargo::{self, Units, sikl_name_in_manifest};
 use crate::front::doctest;
 use crate::front::probe::{self, HostErrors};
 use crate::model::site::MARKER_PREFIX;
@@ -123,7 +123,7 @@ impl Session {
     /// The name under which this crate knows `sikl`.
     pub fn sikl_name(&self) -> String {
         let from_command = self.host.sikl().map(|(name, _)| name.to_string());
-        from_command.or_else(renamed_in_manifest).unwrap_or_else(|| "sikl".into())
+        from_command.or_else(sikl_name_in_manifest).unwrap_or_else(|| "sikl".into())
     }
 
     /// Whether `#[test]` functions are part of this crate.
@@ -221,17 +221,4 @@ impl Session {
             id,
         }
     }
-}
-
-/// An editor has no compiler command to read the name from.
-fn renamed_in_manifest() -> Option<String> {
-    let manifest = PathBuf::from(std::env::var_os("CARGO_MANIFEST_DIR")?).join("Cargo.toml");
-    let manifest: toml::Table = std::fs::read_to_string(manifest).ok()?.parse().ok()?;
-    let mut dependencies = ["dependencies", "dev-dependencies"]
-        .into_iter()
-        .filter_map(|table| manifest.get(table)?.as_table())
-        .flatten();
-    let (name, _) = dependencies
-        .find(|(_, entry)| entry.get("package").and_then(toml::Value::as_str) == Some("sikl"))?;
-    Some(name.replace('-', "_"))
 }

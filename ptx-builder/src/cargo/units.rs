@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use super::layout::{Profile, unit_id};
+use super::manifest::edition;
 use super::pipelining::{NoRecord, when_recorded};
 use super::records::{Finished, Index, Record};
 use crate::model::{Recipe, UnitId};
@@ -217,33 +218,4 @@ impl Units {
 fn id_of(library: &Path) -> UnitId {
     let stem = library.file_stem().unwrap_or_default().to_string_lossy();
     unit_id(library.parent().unwrap_or(library), stem.strip_prefix("lib").unwrap_or(&stem))
-}
-
-fn edition(package: &Path) -> Result<String> {
-    let manifest = |folder: &Path| {
-        fs::read_to_string(folder.join("Cargo.toml")).ok()?.parse::<toml::Table>().ok()
-    };
-    let own = manifest(package)
-        .with_context(|| format!("cannot read the Cargo.toml in {}", package.display()))?;
-    let edition = match own.get("package").and_then(|package| package.get("edition")) {
-        None => Some("2015".into()),
-        Some(toml::Value::String(edition)) => Some(edition.clone()),
-        Some(_) => {
-            let named = own["package"]
-                .get("workspace")
-                .and_then(toml::Value::as_str)
-                .map(|path| package.join(path));
-            named.as_deref().unwrap_or(package).ancestors().find_map(|folder| {
-                Some(
-                    manifest(folder)?
-                        .get("workspace")?
-                        .get("package")?
-                        .get("edition")?
-                        .as_str()?
-                        .to_string(),
-                )
-            })
-        }
-    };
-    edition.with_context(|| format!("cannot find the edition that {} inherits", package.display()))
 }
