@@ -2,6 +2,7 @@
 
 mod install;
 mod project;
+mod projects;
 mod ptx;
 mod rebuilds;
 
