@@ -11,6 +11,7 @@
 //! ```
 //!
 //! The closure captures nothing, so its type alone identifies the kernel and its instantiation.
+//! A field that is read first goes through [`CopyOrBorrow`], and a capture that `cfg` leaves unused is `()`.
 
 mod capture;
 mod place;

@@ -273,7 +273,7 @@ impl Walk {
                          for a private variable, start the kernel with `let mut value = {name};`"
                     ),
                 );
-                self.mistakes.push((self.condition(&place), error));
+                return self.mistakes.push((self.condition(&place), error));
             }
             return self.record(place, Access::Write);
         }

@@ -119,7 +119,7 @@ impl Finder<'_> {
         for capture in
             captures.iter().filter(|capture| launch.is_none() && capture.access == Access::Write)
         {
-            // One error is enough, and an assignment has its own.
+            // One error is enough.
             if mistakes.iter().any(|(condition, _)| condition.covers(&capture.written)) {
                 continue;
             }
