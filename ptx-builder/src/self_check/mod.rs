@@ -14,6 +14,7 @@ use anyhow::{Result, anyhow};
 
 use crate::cache::{self, Build, FileState};
 use crate::cargo::Units;
+use crate::front::doctest;
 use crate::model::Architecture;
 use crate::pipeline::Pipeline;
 use crate::rustc::{HostCommand, Release, Toolchain};
@@ -21,7 +22,7 @@ use crate::settings::{self, Settings};
 use compiler::Trial;
 use verdict::Verdict;
 
-/// The newest release from rustup that Sikl's own tests pass on.
+/// The release that Sikl is developed on.
 pub const KNOWN_GOOD_RUST: &str = "1.95.0";
 
 /// The toolchain of `host`, ready for the GPU. `output` is the builder's folder among cargo's.
@@ -59,6 +60,15 @@ pub(crate) fn checked_toolchain(
                  SIKL_ANY_RUST is set, so the build goes on\n{verdict}",
             release.version
         );
+    }
+    // Only an example on standard input depends on rustdoc, which a toolchain need not have.
+    if host.input.is_none() && !settings::tries_any_rust() {
+        cache::get_or_build(&folder.with_added_extension("rustdoc"), key, Build::Plain, |staged, _| {
+            let mut verdict = Verdict::default();
+            let check = || doctest::check_wrapper(&host.rustc.with_file_name("rustdoc"), staged);
+            let passed = verdict.check("rustdoc wraps an example as it used to", check);
+            passed.ok_or_else(|| refusal(&release, &verdict))
+        })?;
     }
     Toolchain::prepare(&release, &library, &cache)
 }

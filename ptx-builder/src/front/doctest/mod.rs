@@ -72,7 +72,6 @@ fn rustdoc_cfgs(host: &HostCommand) -> Result<Vec<String>> {
 }
 
 /// Fails if `rustdoc` does not place, wrap and name an example as this module assumes.
-#[allow(dead_code)]
 pub(crate) fn check_wrapper(rustdoc: &Path, scratch: &Path) -> Result<()> {
     let example = format!(
         r#"An example that reports how it was compiled.
