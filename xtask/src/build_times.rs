@@ -11,24 +11,52 @@ use anyhow::Result;
 use crate::process::{cargo, root, run, target_folder};
 
 const REPEATS: u32 = 3;
+const COUNTS: [u32; 3] = [1, 20, 200];
 
-/// A program with `count` kernels, of which it launches one. `kernel_edit` changes the first
-/// kernel, `host_edit` only `main`, and `all_edit` every kernel.
-fn program(count: u32, [kernel_edit, host_edit, all_edit]: [u32; 3]) -> Result<String> {
-    let mut text = String::from("use sikl::prelude::*;\n");
+/// How often each kind of edit has been made.
+#[derive(Clone, Copy, Default)]
+struct Edits {
+    /// Of the first kernel.
+    kernel: u32,
+    /// Of a function that only the second kernel calls.
+    helper: u32,
+    /// Of `main`.
+    host: u32,
+    /// A line of host code above all kernels.
+    lines: u32,
+    /// Of every kernel.
+    all: u32,
+}
+
+type Edit = fn(&mut Edits);
+
+const EDITS: [(&str, Edit); 5] = [
+    ("Every kernel", |edits| edits.all += 1),
+    ("One kernel", |edits| edits.kernel += 1),
+    ("One kernel's helper", |edits| edits.helper += 1),
+    ("Host code", |edits| edits.host += 1),
+    ("A line inserted above all", |edits| edits.lines += 1),
+];
+
+/// A program with `count` kernels, of which it launches one.
+fn program(count: u32, Edits { kernel, helper, host, lines, all }: Edits) -> Result<String> {
+    let mut text = String::from("use sikl::prelude::*;\nfn start() {\n");
+    (0..lines).try_for_each(|line| writeln!(text, "    std::hint::black_box({line});"))?;
+    writeln!(text, "}}\nfn helper(x: f32) -> f32 {{\n    x + {helper}.5\n}}")?;
     for k in 0..count {
-        let factor = 2 + k + all_edit + if k == 0 { kernel_edit } else { 0 };
+        let factor = 2 + k + all + if k == 0 { kernel } else { 0 };
+        let value = if k == count.min(2) - 1 { "helper(a[i])" } else { "a[i]" };
         writeln!(
             text,
             "#[kernel]\nfn kernel_{k}(q: &Queue, a: &Buffer<f32>, c: &mut Buffer<f32>) -> sikl::Result<Event> {{"
         )?;
-        writeln!(text, "    q.parallel_for(c.len(), |i| c[i] += {factor}.0 * a[i])\n}}")?;
+        writeln!(text, "    q.parallel_for(c.len(), |i| c[i] += {factor}.0 * {value})\n}}")?;
     }
     let names: Vec<_> = (0..count).map(|k| format!("kernel_{k}")).collect();
-    writeln!(text, "fn main() -> sikl::Result<()> {{\n    let kernels = [{}];", names.join(", "))?;
+    writeln!(text, "fn main() -> sikl::Result<()> {{\n    start();\n    let kernels = [{}];", names.join(", "))?;
     writeln!(
         text,
-        "    let (a, mut c) = (Buffer::from(vec![{host_edit}.0]), Buffer::from(vec![0.0]));"
+        "    let (a, mut c) = (Buffer::from(vec![{host}.0]), Buffer::from(vec![0.0]));"
     )?;
     writeln!(
         text,
@@ -64,30 +92,32 @@ fn create_project(folder: &Path) -> Result<()> {
 pub(crate) fn measure() -> Result<()> {
     let folder = target_folder()?.join("build-times");
     create_project(&folder)?;
-    let build = || {
-        let mut command = cargo();
-        command.current_dir(&folder).args(["build", "--quiet", "--target-dir=target"]);
-        command
-    };
-    println!("Seconds, dev profile, median of {REPEATS}\n");
-    println!(
-        "| Kernels | All edited | One edited | Host code edited | One edited, with no GPU build | Start and one launch |\n|--:|--:|--:|--:|--:|--:|"
-    );
-    for count in [1, 20, 200] {
-        let mut edits = [0; 3];
-        let mut edit = |which: usize| {
-            edits[which] += 1;
-            Ok(fs::write(folder.join("src/main.rs"), program(count, edits)?)?)
+    let mut rows = EDITS.map(|(name, _)| format!("| {name} |"));
+    let mut starts = Vec::new();
+    for count in COUNTS {
+        let mut edits = Edits::default();
+        let mut times = |is_cpu_only: bool| {
+            let mut build = cargo();
+            build.current_dir(&folder).args(["build", "--quiet", "--target-dir=target"]);
+            build.env("SIKL_CPU_ONLY", if is_cpu_only { "1" } else { "0" });
+            let mut write = |edit: Edit| {
+                edit(&mut edits);
+                Ok(fs::write(folder.join("src/main.rs"), program(count, edits)?)?)
+            };
+            write(|_| ())?;
+            run(&mut build)?;
+            EDITS.iter().map(|&(_, edit)| time(|| write(edit), &mut build)).collect::<Result<Vec<_>>>()
         };
-        edit(2)?;
-        run(&mut build())?;
-        let all = time(|| edit(2), &mut build())?;
-        let one = time(|| edit(0), &mut build())?;
-        let host = time(|| edit(1), &mut build())?;
+        let (host_alone, with_gpu) = (times(true)?, times(false)?);
+        for ((row, host), whole) in rows.iter_mut().zip(host_alone).zip(with_gpu) {
+            write!(row, " {host:.1} + {:.1} |", whole - host)?;
+        }
         let start = time(|| Ok(()), &mut Command::new(folder.join("target/debug/timed")))?;
-        // The macro then expands the same and builds nothing.
-        let plain = time(|| edit(0), build().env("SIKL_PROBE", "skip"))?;
-        println!("| {count} | {all:.1} | {one:.1} | {host:.1} | {plain:.1} | {start:.3} |");
+        starts.push(format!("{:.0}", start * 1e3));
     }
+    println!("Seconds of the host's build + what the GPU's adds, dev profile, median of {REPEATS}\n");
+    let heading = COUNTS.map(|count| format!(" {count} kernels |")).concat();
+    println!("| Edit |{heading}\n|---|{}\n{}", "--:|".repeat(COUNTS.len()), rows.join("\n"));
+    println!("\nMilliseconds to start and launch once: {}", starts.join(", "));
     Ok(())
 }
