@@ -69,11 +69,19 @@ pub(crate) fn site(
         });
     };
     let (receiver, range) = (&launch.receiver, launch.args.iter());
-    let probe = if info.is_probe { "probe_" } else { "" };
+    // In the probe the marker comes apart, so that kernels with like captures share `Lowered`.
+    let (probe, marker, apart) = match info.is_probe {
+        true => ("probe_", quote!(::core::marker::PhantomData::<()>), Some(marker)),
+        false => ("", marker, None),
+    };
     let method = Ident::new(&format!("__{probe}{}", launch.method), launch.method.span());
     let item = if launch.args.is_empty() { quote!(_) } else { quote!(#inputs) };
     let private = respan(private, generated(start));
-    let lowered = quote_spanned!(generated(start)=> { #preamble #private::Lowered::new(#site, #marker, #captures) });
+    let lowered =
+        quote_spanned!(generated(start)=> #private::Lowered::new(#site, #marker, #captures));
+    let lowered = apart
+        .map_or(lowered.clone(), |marker| quote_spanned!(generated(start)=> (#lowered, #marker)));
+    let lowered = quote_spanned!(generated(start)=> { #preamble #lowered });
     let lowered = fields.around(lowered, start, &private);
     let closure = quote_spanned!(generated(start)=> #(#attrs)* |#held, #item| #output #body);
     quote_spanned!(generated(launch.method.span())=> #receiver.#method(#(#range,)* #lowered, #closure))
@@ -81,8 +89,11 @@ pub(crate) fn site(
 
 /// The constant that tells the runtime about the site.
 fn describe(start: Span, info: &SiteInfo, options: &Options, private: &TokenStream) -> TokenStream {
-    // With no line in it, the probe's work on a function outlasts edits above that.
-    let (file, line) = (start.file(), if info.is_probe { 0 } else { start.start().line as u32 });
+    if info.is_probe {
+        // A constant of its own would be one more body for rustc to check.
+        return quote!(&#private::PROBE_SITE);
+    }
+    let (file, line) = (start.file(), start.start().line as u32);
     let stand_in =
         info.is_cpu_only.then(|| embed::without_code(&format!("{file}:{line}"), options, private));
     let (source, stand_in) = (&info.carried, embed::option(stand_in));

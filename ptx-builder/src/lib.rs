@@ -13,6 +13,7 @@ mod llvm;
 mod model;
 mod nvptx;
 mod optimise;
+mod parallel;
 mod pipeline;
 mod report;
 mod rustc;

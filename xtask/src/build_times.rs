@@ -53,7 +53,11 @@ fn program(count: u32, Edits { kernel, helper, host, lines, all }: Edits) -> Res
         writeln!(text, "    q.parallel_for(c.len(), |i| c[i] += {factor}.0 * {value})\n}}")?;
     }
     let names: Vec<_> = (0..count).map(|k| format!("kernel_{k}")).collect();
-    writeln!(text, "fn main() -> sikl::Result<()> {{\n    start();\n    let kernels = [{}];", names.join(", "))?;
+    writeln!(
+        text,
+        "fn main() -> sikl::Result<()> {{\n    start();\n    let kernels = [{}];",
+        names.join(", ")
+    )?;
     writeln!(
         text,
         "    let (a, mut c) = (Buffer::from(vec![{host}.0]), Buffer::from(vec![0.0]));"
@@ -106,7 +110,10 @@ pub(crate) fn measure() -> Result<()> {
             };
             write(|_| ())?;
             run(&mut build)?;
-            EDITS.iter().map(|&(_, edit)| time(|| write(edit), &mut build)).collect::<Result<Vec<_>>>()
+            EDITS
+                .iter()
+                .map(|&(_, edit)| time(|| write(edit), &mut build))
+                .collect::<Result<Vec<_>>>()
         };
         let (host_alone, with_gpu) = (times(true)?, times(false)?);
         for ((row, host), whole) in rows.iter_mut().zip(host_alone).zip(with_gpu) {
@@ -115,7 +122,9 @@ pub(crate) fn measure() -> Result<()> {
         let start = time(|| Ok(()), &mut Command::new(folder.join("target/debug/timed")))?;
         starts.push(format!("{:.0}", start * 1e3));
     }
-    println!("Seconds of the host's build + what the GPU's adds, dev profile, median of {REPEATS}\n");
+    println!(
+        "Seconds of the host's build + what the GPU's adds, dev profile, median of {REPEATS}\n"
+    );
     let heading = COUNTS.map(|count| format!(" {count} kernels |")).concat();
     println!("| Edit |{heading}\n|---|{}\n{}", "--:|".repeat(COUNTS.len()), rows.join("\n"));
     println!("\nMilliseconds to start and launch once: {}", starts.join(", "));

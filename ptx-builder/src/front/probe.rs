@@ -127,12 +127,14 @@ impl<'a> Probe<'a> {
         let output = |kind| read(&self.scratch.join(self.host.crate_name()).with_extension(kind));
         let (mir, ir, sites) =
             (output("mir")?, output("ll")?, expanded.sites.iter().map(|site| &site.written.id));
-        let ir = Ir::parse(&ir);
-        Ok(Typed {
-            signatures: mir::signatures(&mir, sites),
-            instances: ir.instances(&listing).context("cannot read rustc's LLVM IR")?,
-            calls: ir.calls_of_kernels(),
-            inputs: DepInfo::parse(&output("d")?).files,
+        let (ir, sites) = (Ir::parse(&ir), sites.collect::<Vec<_>>());
+        std::thread::scope(|scope| {
+            let others =
+                scope.spawn(|| (mir::signatures(&mir, sites.into_iter()), ir.calls_of_kernels()));
+            let instances = ir.instances(&listing).context("cannot read rustc's LLVM IR")?;
+            let (signatures, calls) =
+                others.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            Ok(Typed { signatures, instances, calls, inputs: DepInfo::parse(&output("d")?).files })
         })
     }
 }

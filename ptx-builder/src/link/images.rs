@@ -10,6 +10,7 @@ use crate::cache::{self, Build};
 use crate::model::site::Written;
 use crate::model::{Architecture, Image, SourceMap, Target, Variant};
 use crate::nvptx::lines::Origin;
+use crate::parallel;
 
 /// `kernels` has the site and the keys of each of the job's. The link step's files are in `from`,
 /// and the finished ones are kept in `to`.
@@ -29,16 +30,17 @@ pub(crate) fn images(
         cache::digest(&(codes, &closures, map, folder)),
         Build::Plain,
         |staged, _| {
-            for (kernel, &closure) in linked.iter().zip(&closures) {
+            let finish = |index: usize| {
+                let (kernel, closure) = (&linked[index], closures[index]);
                 let origin = Origin { map, closure, panic_places: &kernel.panic_places, folder };
-                for PtxFile { name, .. } in &kernel.modules {
-                    fs::write(
+                kernel.modules.iter().try_for_each(|PtxFile { name, .. }| {
+                    Ok(fs::write(
                         staged.join(name),
                         origin.write_into(&fs::read_to_string(from.join(name))?)?,
-                    )?;
-                }
-            }
-            Ok(())
+                    )?)
+                })
+            };
+            parallel::map(linked.len(), parallel::threads(), finish).map(drop)
         },
     )?;
 

@@ -20,7 +20,7 @@ pub(crate) use images::images;
 pub(crate) use job::{Job, Linked, Settings};
 
 use crate::cache::{self, Build};
-use crate::settings;
+use crate::{parallel, settings};
 use job::{REQUEST_VARIABLE, Request};
 
 /// The child died while it was compiling the kernels with these indices.
@@ -37,8 +37,6 @@ impl std::fmt::Display for Aborted {
 }
 
 impl std::error::Error for Aborted {}
-
-const MOST_THREADS: usize = 8;
 
 /// Makes `folder` hold the job's PTX files, which lack the user's lines. `inputs` changes whenever the crates do.
 pub(crate) fn link(
@@ -60,8 +58,7 @@ pub(crate) fn link(
                     macros,
                 )
             };
-            match run(std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS))
-            {
+            match run(parallel::threads()) {
                 // Only one of the kernels that were under way is to blame.
                 Err(error)
                     if error

@@ -59,6 +59,8 @@ pub(crate) const INFER: &[&str] = &[
     // Otherwise instantiations that a dependency already has, or that nothing calls yet, are missed.
     "-Zshare-generics=no",
     "-Clink-dead-code",
+    // Less text to write and to read.
+    "-Zfewer-names=yes",
     // MIR optimisations would hide the type of captures that have no size.
     "-Zmir-opt-level=0",
     // Symbols give the path where a type is defined; this listing gives a public one.

@@ -63,12 +63,18 @@ pub(crate) fn checked_toolchain(
     }
     // Only an example on standard input depends on rustdoc, which a toolchain need not have.
     if host.input.is_none() && !settings::tries_any_rust() {
-        cache::get_or_build(&folder.with_added_extension("rustdoc"), key, Build::Plain, |staged, _| {
-            let mut verdict = Verdict::default();
-            let check = || doctest::check_wrapper(&host.rustc.with_file_name("rustdoc"), staged);
-            let passed = verdict.check("rustdoc wraps an example as it used to", check);
-            passed.ok_or_else(|| refusal(&release, &verdict))
-        })?;
+        cache::get_or_build(
+            &folder.with_added_extension("rustdoc"),
+            key,
+            Build::Plain,
+            |staged, _| {
+                let mut verdict = Verdict::default();
+                let check =
+                    || doctest::check_wrapper(&host.rustc.with_file_name("rustdoc"), staged);
+                let passed = verdict.check("rustdoc wraps an example as it used to", check);
+                passed.ok_or_else(|| refusal(&release, &verdict))
+            },
+        )?;
     }
     Toolchain::prepare(&release, &library, &cache)
 }

@@ -24,8 +24,10 @@ pub use place::{
     Capture, CaptureOwned, CaptureReference, CaptureWritten, CopyOrBorrow, Place, Reborrow,
     WrittenPlace, copy_into_closure, field,
 };
-pub use registry::{Image, Site, Target, register, register_cpu_only, show_marked_closure};
-pub(crate) use registry::{find_image, is_cpu_only, show_instance};
+pub(crate) use registry::{__sikl_instance, find_image, is_cpu_only};
+pub use registry::{
+    Image, PROBE_SITE, Site, Target, register, register_cpu_only, show_marked_closure,
+};
 
 use crate::__private::Uses;
 

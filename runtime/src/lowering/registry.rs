@@ -26,6 +26,9 @@ pub struct Site {
     pub stand_in: Option<&'static Image>,
 }
 
+/// What the probe's sites point at, since it reads none of its own crate's.
+pub static PROBE_SITE: Site = Site { file: "", line: 0, source: "", stand_in: None };
+
 /// One compiled kernel.
 #[derive(Debug)]
 pub struct Image {
@@ -114,14 +117,8 @@ pub(crate) fn find_image<G, A: Arg, K, F: 'static>(site: &'static Site) -> Optio
     IMAGES.read().unwrap_or_else(PoisonError::into_inner).get(&key).copied().or(site.stand_in)
 }
 
-/// Shows the probe what [`find_image`] would, with less code.
-#[inline(always)]
-pub(crate) fn show_instance<G, A: Arg, K, F: 'static>(site: &'static Site) {
-    black_box((site, __sikl_instance::<G, A, K, F>()));
-}
-
 #[repr(C)]
-struct Instance {
+pub(crate) struct Instance {
     key: TypeId,
     layout: u64,
 }
@@ -130,7 +127,7 @@ struct Instance {
 /// instantiation, and the constant that it returns holds the rest.
 #[inline(never)]
 #[allow(clippy::extra_unused_type_parameters, reason = "they are there to be seen in the symbol")]
-fn __sikl_instance<G, A: Arg, K, F: 'static>() -> &'static Instance {
+pub(crate) fn __sikl_instance<G, A: Arg, K, F: 'static>() -> &'static Instance {
     const { &Instance { key: TypeId::of::<F>(), layout: A::LAYOUT } }
 }
 

@@ -2,6 +2,7 @@
 
 use std::any::type_name;
 use std::hint::black_box;
+use std::marker::PhantomData;
 
 use sikl_device::__private::{
     Arg, Kind, LOCAL_ALIGN, NdKind, RangeKind, SWEEP_THREADS, Suits, Survey,
@@ -9,7 +10,7 @@ use sikl_device::__private::{
 use smallvec::SmallVec;
 
 use crate::error::{error, require};
-use crate::lowering::{Image, Lowered, Site, find_image, show_instance};
+use crate::lowering::{__sikl_instance, Image, Lowered, Site, find_image};
 use crate::range::{Shape, Shaped};
 use crate::schedule::Work;
 use crate::{Error, Event, Id, LaunchRange, NdItem, Queue, Result, cpu, cuda};
@@ -83,14 +84,14 @@ impl Queue {
     pub fn __probe_parallel_for<R: LaunchRange, G, A, F>(
         &self,
         _: R,
-        lowered: Lowered<'_, G, A>,
+        _: (Lowered<'_, (), A>, PhantomData<G>),
         body: F,
     ) -> Result<Event>
     where
         A: Arg + Suits<R::Kind>,
         F: Fn(A::Bound<'_>, <R::Kind as Kind>::Item<'_>) + Copy + Send + Sync + 'static,
     {
-        show_instance::<G, A, R::Kind, F>(lowered.site);
+        __sikl_instance::<G, A, R::Kind, F>();
         if let Some((captures, item)) = black_box(None) {
             body(captures, item);
         }
@@ -99,7 +100,11 @@ impl Queue {
 
     /// As [`Queue::__probe_parallel_for`].
     #[doc(hidden)]
-    pub fn __probe_single_task<G, A, F>(&self, lowered: Lowered<'_, G, A>, body: F) -> Result<Event>
+    pub fn __probe_single_task<G, A, F>(
+        &self,
+        lowered: (Lowered<'_, (), A>, PhantomData<G>),
+        body: F,
+    ) -> Result<Event>
     where
         A: Arg + Suits<RangeKind<1>>,
         F: Fn(A::Bound<'_>, Id<'_, 1>) + Copy + Send + Sync + 'static,
