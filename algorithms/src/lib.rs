@@ -1,7 +1,8 @@
 //! Parallel algorithms over Sikl's buffers, written with nothing but its public API.
 //!
 //! The kernels are generic, so they are compiled with the caller's types and closures. Mark a
-//! closure with `#[kernel]`, and at least one function of the calling crate too.
+//! closure with `#[kernel]`. A calling crate with no `#[kernel]` of its own needs the line
+//! `#[sikl::kernel] mod sikl_kernels {}`.
 //!
 //! ```
 //! use sikl::{op::Sum, prelude::*};

@@ -85,11 +85,16 @@ fn the_machine_that_builds_the_tests_is_sound() {
 #[test]
 fn toolchains() {
     Report::with(&[]).says("ok", "toolchain", "Rust 1.95.0");
-    for release in ["1.80.1", "1.950.0", "1.120.0-nightly"] {
-        let unsupported = ("MOCK_RELEASE", release);
-        Report::with(&[unsupported]).says("PROBLEM", "toolchain", "rustup override set");
-        Report::with(&[unsupported, ("SIKL_ANY_RUST", "1")]).says("note", "toolchain", release);
-    }
+    Report::with(&[("MOCK_RELEASE", "1.80.1")]).says("PROBLEM", "toolchain", "rustup update");
+    Report::with(&[("MOCK_RELEASE", "1.120.0-nightly")]).says(
+        "ok",
+        "toolchain",
+        "the next build runs the self-check",
+    );
+    let cpu_only = Report::with(&[("MOCK_SYSROOT", "bare"), ("SIKL_CPU_ONLY", "1")]);
+    cpu_only.says("note", "target", "no code for a GPU");
+    assert_eq!(cpu_only.status, Some(0));
+
     let report = Report::with(&[("MOCK_SYSROOT", "bare")]);
     report.says("PROBLEM", "rust-src", "rustup component add rust-src");
 
@@ -179,4 +184,33 @@ fn arguments() {
     let help = Report::of(doctor().arg("--help"));
     assert!(help.status == Some(0) && help.text.starts_with("usage"));
     assert_eq!(Report::of(doctor().arg("--mend")).status, Some(2));
+}
+
+#[test]
+fn libdevice_is_fetched_once_and_builds_are_told() {
+    let home = MOCKS.join("home");
+    // There may be none yet.
+    let _ = fs::remove_dir_all(&home);
+    let fetch = |path: &str| {
+        let mut doctor = doctor();
+        doctor
+            .arg("fetch-libdevice")
+            .env_clear()
+            .env("SIKL_HOME", &home)
+            .env("PATH", path)
+            .output()
+            .unwrap()
+    };
+    let without_pip = fetch("/nonexistent");
+    if without_pip.status.success() {
+        return eprintln!("skipped: this machine has a CUDA toolkit");
+    }
+    assert!(String::from_utf8(without_pip.stderr).unwrap().contains("needs pip or conda"));
+
+    let printed = fetch(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/pip:/usr/bin:/bin")).stdout;
+    let file = home.join("libdevice/nvvm/libdevice/libdevice.10.bc");
+    assert!(String::from_utf8(printed).unwrap().contains(file.to_str().unwrap()));
+    assert_eq!(fs::read(file).unwrap(), b"from the wheel\n");
+    assert!(home.join("libdevice-notice").is_file());
+    assert!(fetch("/nonexistent").status.success());
 }

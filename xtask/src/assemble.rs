@@ -1,5 +1,6 @@
 //! Has NVIDIA's assembler check every PTX file, which needs no GPU.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -16,16 +17,17 @@ fn architectures(file: &Path) -> &'static [&'static str] {
 }
 
 /// `output` is the builder's folder in a profile's target folder.
-pub(crate) fn all(output: &Path) -> Result<()> {
-    let ptxas = crate::setup::ptxas().context("ptxas is missing; install a CUDA toolkit, or run `cargo xtask setup` with micromamba or pip at hand")?;
+pub(crate) fn ptx_files(output: &Path) -> BTreeSet<PathBuf> {
     let entries = |folder: PathBuf| {
         fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
     };
-    let files: Vec<_> = entries(output.into())
-        .flat_map(|unit| entries(unit.join("ptx")))
-        .filter(|file| file.extension().is_some_and(|kind| kind == "ptx"))
-        .collect();
-    ensure!(!files.is_empty(), "there is no PTX under {}", output.display());
+    let files = entries(output.into()).flat_map(|unit| entries(unit.join("ptx")));
+    files.filter(|file| file.extension().is_some_and(|kind| kind == "ptx")).collect()
+}
+
+pub(crate) fn all(files: &BTreeSet<PathBuf>) -> Result<()> {
+    let ptxas = crate::setup::ptxas().context("ptxas is missing; install a CUDA toolkit, or run `cargo xtask setup` with micromamba or pip at hand")?;
+    ensure!(!files.is_empty(), "the builds have left no PTX");
 
     let jobs = Mutex::new(
         files.iter().flat_map(|file| architectures(file).iter().map(move |&name| (file, name))),

@@ -69,17 +69,15 @@ fn program(count: u32, Edits { kernel, helper, host, lines, all }: Edits) -> Res
     Ok(text)
 }
 
-/// The median seconds of `command`, each time after `prepare`.
-fn time(mut prepare: impl FnMut() -> Result<()>, command: &mut Command) -> Result<f64> {
-    let mut seconds = Vec::new();
-    for _ in 0..REPEATS {
-        prepare()?;
-        let start = Instant::now();
-        run(command)?;
-        seconds.push(start.elapsed().as_secs_f64());
-    }
-    seconds.sort_by(f64::total_cmp);
-    Ok(seconds[seconds.len() / 2])
+fn seconds(command: &mut Command) -> Result<f64> {
+    let start = Instant::now();
+    run(command)?;
+    Ok(start.elapsed().as_secs_f64())
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
 }
 
 fn create_project(folder: &Path) -> Result<()> {
@@ -96,37 +94,41 @@ fn create_project(folder: &Path) -> Result<()> {
 pub(crate) fn measure() -> Result<()> {
     let folder = target_folder()?.join("build-times");
     create_project(&folder)?;
+    let build = |target| {
+        let mut command = cargo();
+        command.current_dir(&folder).args(["build", "--quiet", target]);
+        command
+    };
     let mut rows = EDITS.map(|(name, _)| format!("| {name} |"));
     let mut starts = Vec::new();
     for count in COUNTS {
         let mut edits = Edits::default();
-        let mut times = |is_cpu_only: bool| {
-            let mut build = cargo();
-            build.current_dir(&folder).args(["build", "--quiet", "--target-dir=target"]);
-            build.env("SIKL_CPU_ONLY", if is_cpu_only { "1" } else { "0" });
-            let mut write = |edit: Edit| {
-                edit(&mut edits);
-                Ok(fs::write(folder.join("src/main.rs"), program(count, edits)?)?)
-            };
-            write(|_| ())?;
-            run(&mut build)?;
-            EDITS
-                .iter()
-                .map(|&(_, edit)| time(|| write(edit), &mut build))
-                .collect::<Result<Vec<_>>>()
+        // The two builds take turns, so that a change in the machine's speed reaches both.
+        let mut edit_and_build = |edit: Edit| {
+            edit(&mut edits);
+            fs::write(folder.join("src/main.rs"), program(count, edits)?)?;
+            let host = seconds(build("--target-dir=cpu-only").env("SIKL_CPU_ONLY", "1"))?;
+            anyhow::Ok((host, seconds(&mut build("--target-dir=target"))? - host))
         };
-        let (host_alone, with_gpu) = (times(true)?, times(false)?);
-        for ((row, host), whole) in rows.iter_mut().zip(host_alone).zip(with_gpu) {
-            write!(row, " {host:.1} + {:.1} |", whole - host)?;
+        edit_and_build(|_| ())?;
+        for (row, (_, edit)) in rows.iter_mut().zip(EDITS) {
+            let (host, added) =
+                (0..REPEATS).map(|_| edit_and_build(edit)).collect::<Result<_>>()?;
+            write!(row, " {:.1} + {:.1} |", median(host), median(added))?;
         }
-        let start = time(|| Ok(()), &mut Command::new(folder.join("target/debug/timed")))?;
+        let start = |_| seconds(&mut Command::new(folder.join("target/debug/timed")));
+        let start = median((0..REPEATS).map(start).collect::<Result<_>>()?);
         starts.push(format!("{:.0}", start * 1e3));
     }
     println!(
         "Seconds of the host's build + what the GPU's adds, dev profile, median of {REPEATS}\n"
     );
-    let heading = COUNTS.map(|count| format!(" {count} kernels |")).concat();
-    println!("| Edit |{heading}\n|---|{}\n{}", "--:|".repeat(COUNTS.len()), rows.join("\n"));
+    let heading = COUNTS.map(|count| format!(" {count} |")).concat();
+    println!(
+        "| Edit, by the number of kernels |{heading}\n|---|{}\n{}",
+        "--:|".repeat(COUNTS.len()),
+        rows.join("\n")
+    );
     println!("\nMilliseconds to start and launch once: {}", starts.join(", "));
     Ok(())
 }

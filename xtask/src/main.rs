@@ -7,6 +7,7 @@ mod chart;
 mod optional;
 mod process;
 mod setup;
+mod upcoming;
 
 use std::process::Command;
 
@@ -20,6 +21,7 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   doctor         report what this machine lacks, and how to mend it
   demo           run a vector addition and a tiled matrix product on the best device
   test           run all tests and examples on every device present, and assemble all PTX
+  test-upcoming  run the build tests with cargo's new layout and LLVM 23, and compare the variants
   bench [CASE]   run the benchmarks beside CUDA C++ (needs a GPU and nvcc)
   chart          draw the performance page's chart from its table
   build-times    measure what kernels add to a build
@@ -38,6 +40,7 @@ fn main() -> Result<()> {
                 |_| run(cargo().args(["run", "--release", "--package=sikl-examples", "--bin=demo"]))
             }
             (Some("test"), 1) => |_| test(),
+            (Some("test-upcoming"), 1) => |_| upcoming::test(),
             (Some("bench"), _) => bench,
             (Some("chart"), 1) => return chart::draw(),
             (Some("build-times"), 1) => |_| build_times::measure(),
@@ -59,7 +62,7 @@ fn test() -> Result<()> {
         // Some write pictures.
         run(Command::new(&program.path).current_dir(&folder))?;
     }
-    assemble::all(&folder.join("sikl"))
+    assemble::all(&assemble::ptx_files(&folder.join("sikl")))
 }
 
 fn bench(cases: &[String]) -> Result<()> {

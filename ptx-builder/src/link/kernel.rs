@@ -94,7 +94,9 @@ impl<'a> Linker<'a> {
     fn reuse(&self, linked: Linked) -> Result<Linked> {
         let Request { output, previous, .. } = self.request;
         for file in &linked.modules {
-            fs::copy(previous.join(&file.name), output.join(&file.name))?;
+            let (from, to) = (previous.join(&file.name), output.join(&file.name));
+            // Some file systems have no links.
+            fs::hard_link(&from, &to).or_else(|_| fs::copy(&from, &to).map(drop))?;
         }
         Ok(linked)
     }

@@ -51,7 +51,7 @@ pub(crate) fn checked_toolchain(
         if verdict.passes() || settings::tries_any_rust() {
             Ok(verdict)
         } else {
-            Err(refusal(&release, &verdict))
+            Err(refusal(&release, settings, &verdict))
         }
     })?;
     if !verdict.passes() {
@@ -72,7 +72,7 @@ pub(crate) fn checked_toolchain(
                 let check =
                     || doctest::check_wrapper(&host.rustc.with_file_name("rustdoc"), staged);
                 let passed = verdict.check("rustdoc wraps an example as it used to", check);
-                passed.ok_or_else(|| refusal(&release, &verdict))
+                passed.ok_or_else(|| refusal(&release, settings, &verdict))
             },
         )?;
     }
@@ -104,10 +104,21 @@ fn entry(cache: &Path, release: &Release, llvm: Option<&Path>) -> (PathBuf, u64)
     (cache.join(format!("self-check-{}-{key:016x}", release.version)), key)
 }
 
-fn refusal(release: &Release, verdict: &Verdict) -> anyhow::Error {
+fn refusal(release: &Release, settings: &Settings, verdict: &Verdict) -> anyhow::Error {
+    let advice = match &settings.llvm {
+        Some(file) => format!(
+            "it ran with {}, which SIKL_LLVM names; without that, Rust {KNOWN_GOOD_RUST} passes",
+            file.display()
+        ),
+        None if release.version == KNOWN_GOOD_RUST => {
+            "rustup's build of this release passes, so the cause may be on this machine".into()
+        }
+        None => format!(
+            "Rust {KNOWN_GOOD_RUST} passes: choose it with `rustup override set {KNOWN_GOOD_RUST}`, or update Sikl"
+        ),
+    };
     anyhow!(
-        "Rust {} fails Sikl's self-check, so kernels built with it could be slow or wrong\n{verdict}\
-         Rust {KNOWN_GOOD_RUST} passes: choose it with `rustup override set {KNOWN_GOOD_RUST}`, or update Sikl\n\
+        "Rust {} fails Sikl's self-check, so kernels built with it could be slow or wrong\n{verdict}{advice}\n\
          SIKL_CPU_ONLY=1 builds for the CPU alone, and SIKL_ANY_RUST=1 tries this toolchain all the same",
         release.version
     )
@@ -150,5 +161,35 @@ impl Judge<'_> {
         };
         canary::check(&pipeline, &Units::read(&host, self.host, &root)?, &mut verdict);
         Ok(verdict)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+
+    #[test]
+    fn a_rustc_that_lacks_a_flag_is_refused_with_the_flag_and_a_release_that_works() -> Result<()> {
+        let scratch = tempfile::tempdir()?;
+        let rustc = scratch.path().join("rustc");
+        fs::write(
+            &rustc,
+            "#!/bin/sh\nrustc \"$@\" | sed 's/share-generics/gone/; s/^release: .*/release: 1.200.0/'\n",
+        )?;
+        fs::set_permissions(&rustc, fs::Permissions::from_mode(0o755))?;
+        let (release, mut verdict) = (Release::of(&rustc)?, Verdict::default());
+        Trial { release: &release, scratch: scratch.path() }.check_flags(&mut verdict);
+
+        let settings = Settings { architectures: Vec::new(), libdevice: None, llvm: None };
+        let error = refusal(&release, &settings, &verdict).to_string();
+        assert_eq!(verdict.0.len(), 1, "{error}");
+        for part in
+            ["Rust 1.200.0 fails", "it lacks -Zshare-generics\n", "rustup override set 1.95.0"]
+        {
+            assert!(error.contains(part), "{error}");
+        }
+        Ok(())
     }
 }

@@ -28,7 +28,7 @@ impl<'a> Callees<'a> {
         Callees { on_host, own, asks_for_target: false, unseen_here, unseen }
     }
 
-    /// Takes note of a sliced crate. Gives the names in the paths of its functions that kernels call.
+    /// Takes note of a sliced crate. Gives its functions that kernels call, and their types.
     pub(super) fn meet(&mut self, unit: &UnitId, tree: &Tree) -> Vec<String> {
         if unit == self.own {
             self.asks_for_target = tree.files.iter().any(|file| asks_for_target(&file.tokens));
@@ -36,7 +36,13 @@ impl<'a> Callees<'a> {
         let own_start = format!("{}::", unit.crate_name());
         let paths = self.on_host.paths.values().flatten();
         let own = paths.filter(|path| path.trim_start_matches('<').starts_with(&own_start));
-        own.flat_map(|path| words(path)).map(String::from).collect()
+        let mut names = Vec::new();
+        for path in own {
+            // The other words are modules, and host functions that hold closures.
+            let types = words(path).filter(|word| word.starts_with(char::is_uppercase));
+            names.extend(types.chain(words(path).last()).map(String::from));
+        }
+        names
     }
 
     pub(super) fn are_in_crate(&self, unit: &UnitId) -> bool {

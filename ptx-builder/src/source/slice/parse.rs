@@ -15,7 +15,7 @@ use crate::source::tokens::{Kind, Token, join, lex, skip};
 
 /// Attributes that mean nothing on the GPU, or that would lead away from the generated files.
 const OMITTED_ATTRIBUTES: &[&str] =
-    &["doc", "kernel", "path", "export_name", "no_mangle", "link_section", "used"];
+    &["doc", "kernel", "path", "export_name", "no_mangle", "link_section", "used", "test"];
 /// The inner attributes that a sliced crate keeps.
 const KEPT_INNER_ATTRIBUTES: &[&str] = &["cfg", "feature", "macro_use", "recursion_limit"];
 

@@ -14,8 +14,31 @@ pub(crate) fn checkout() -> &'static Path {
 }
 
 pub(crate) fn target() -> PathBuf {
-    Path::new(env!("CARGO_TARGET_TMPDIR")).join("projects")
+    let is_new_layout = std::env::var_os("CARGO_UNSTABLE_BUILD_DIR_NEW_LAYOUT").is_some();
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join(if is_new_layout {
+        "new-layout"
+    } else {
+        "projects"
+    })
 }
+
+/// Prints 100000 plus what its parts add. Each part's number shows in the PTX.
+pub(crate) const PROGRAM: &str = r#"use sikl::prelude::*;
+
+const CONSTANT: u32 = 100000;
+
+fn helper() -> u32 {
+    CONSTANT + 0
+}
+
+#[kernel]
+fn main() -> sikl::Result<()> {
+    let mut out = Buffer::from(vec![0]);
+    Queue::new()?.parallel_for(1, |i| out[i] = helper())?;
+    println!("{}", out.to_vec()?[0]);
+    Ok(())
+}
+"#;
 
 pub(crate) struct Project {
     name: String,
@@ -98,6 +121,14 @@ impl Project {
 
     pub(crate) fn output(&self, file: &str) -> Result<PathBuf> {
         Ok(self.outputs().pop().context("the builder wrote nothing")?.join(file))
+    }
+
+    /// Asserts that `command` prints `expected`, and that the GPU's code has that number too.
+    #[track_caller]
+    pub(crate) fn assert_computes(&self, command: &mut Command, expected: u32) -> Result<()> {
+        assert_eq!(succeed(command)?, expected.to_string());
+        assert!(self.embedded()?.contains(&format!(" {expected};")), "the PTX lacks {expected}");
+        Ok(())
     }
 
     /// The PTX that is inside the program, and not only beside it.

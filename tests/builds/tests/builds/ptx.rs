@@ -10,8 +10,10 @@ type Launch = sikl::Result<Event>;
 
 fn ptx(kernel: &str, variant: &str) -> Option<String> {
     let program = std::env::current_exe().unwrap();
-    let folder =
-        program.parent().unwrap().with_file_name("sikl").join(program.file_name().unwrap());
+    // The profile's folder is two or five above, by cargo's layout.
+    let mut outputs =
+        program.ancestors().map(|folder| folder.join("sikl").join(program.file_name().unwrap()));
+    let folder = outputs.find(|folder| folder.is_dir()).unwrap();
     assert!(folder.join("crate/src/lib.rs").is_file());
     std::fs::read_to_string(folder.join(format!("ptx/{kernel}.{variant}.sm_80.ptx"))).ok()
 }
@@ -242,7 +244,7 @@ fn orderings_and_scopes_of_cells_reach_the_ptx() {
         "fence.acq_rel.gpu",
         "fence.sc.cta",
         "st.relaxed.cta",
-        "atom.global.or",
+        ".global.or",
     ] {
         rest = rest.split_once(instruction).unwrap_or_else(|| panic!("{instruction}:\n{code}")).1;
     }
@@ -316,4 +318,17 @@ fn the_runtime_can_find_every_size_in_a_proven_variant() {
         "{code}"
     );
     assert!(reads.iter().any(|read| read.contains("[product_param_0+")), "{code}");
+}
+
+#[kernel]
+fn float_sum(q: &Queue, x: &Buffer<f32>, total: &mut Buffer<f32>) -> Launch {
+    let total = total.cells();
+    q.parallel_for(x.len(), |i| _ = total[0].fetch_add(x[i]))
+}
+
+#[test]
+fn an_atomic_float_addition_is_one_instruction() {
+    let code = entry("float_sum", "narrow");
+    assert_count(&code, "atom.", 1);
+    assert_count(&code, "global.add.f32", 1);
 }

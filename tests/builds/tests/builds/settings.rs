@@ -1,0 +1,117 @@
+//! What the environment changes about a build.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use anyhow::{Context, Result};
+use sikl_ptx_builder::{install, libdevice};
+
+use crate::project::{PROGRAM, Project, fail, succeed};
+
+#[test]
+fn settings_rebuild_the_ptx_and_bad_ones_are_errors() -> Result<()> {
+    let project = Project::plain(
+        "settings",
+        &PROGRAM.replace("= helper()", "= helper() + (out[i] as f32).sin() as u32"),
+    )?;
+    succeed(project.cargo("build").env("SIKL_CUDA_ARCH", "sm_75,sm_100"))?;
+    let ptx = project.embedded()?;
+    assert!(
+        ptx.contains(".version 7.8\n.target sm_75")
+            && ptx.contains(".version 8.6\n.target sm_100")
+            && !ptx.contains(".target sm_80")
+    );
+
+    let output = project.cargo("build").env("SIKL_LIBDEVICE", "none").output()?;
+    assert!(String::from_utf8(output.stderr)?.contains("use the `libm` crate"));
+    assert!(project.embedded()?.contains("Maths library: libm"));
+
+    for (name, value) in [
+        ("SIKL_CUDA_ARCH", "volta"),
+        ("SIKL_LIBDEVICE", "/no/such/file"),
+        ("SIKL_LLVM", "/no/such/file"),
+    ] {
+        let errors = fail(project.cargo("build").env(name, value))?;
+        assert!(errors.contains(name) && errors.contains(value), "{errors}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_toolchain_that_fails_the_self_check_is_refused_but_can_build_for_the_cpu() -> Result<()> {
+    let project = Project::plain("cpu_only", PROGRAM)?;
+    let maps = fs::read_to_string("/proc/self/maps")?;
+    let not_llvm =
+        maps.split_whitespace().find(|word| word.contains("/libc.so")).context("no C library")?;
+    let run = || {
+        let mut command = project.cargo("run --quiet");
+        command.env("SIKL_LLVM", not_llvm);
+        command
+    };
+    let errors = fail(&mut run())?;
+    for part in
+        ["fails Sikl's self-check", "`LLVMABISizeOfType`", "Rust 1.95.0 passes", "SIKL_CPU_ONLY=1"]
+    {
+        assert!(errors.contains(part), "{errors}");
+    }
+
+    assert_eq!(succeed(run().env("SIKL_CPU_ONLY", "1").env_remove("SIKL_DEVICE"))?, "100000");
+    assert_eq!((project.embedded()?.len(), project.outputs().len()), (0, 0));
+    let errors = fail(run().env("SIKL_CPU_ONLY", "1").env("SIKL_DEVICE", "cuda"))?;
+    assert!(errors.contains("built with SIKL_CPU_ONLY, so it has no code for a GPU"), "{errors}");
+    Ok(())
+}
+
+#[test]
+fn a_libdevice_that_is_installed_later_is_picked_up() -> Result<()> {
+    let project =
+        Project::plain("later", &PROGRAM.replace("= helper()", "= (out[i] as f32).sin() as u32"))?;
+    let Some(file) =
+        libdevice()?.filter(|file| install::folder().is_ok_and(|tools| file.starts_with(tools)))
+    else {
+        eprintln!("skipped: this machine's libdevice cannot be hidden");
+        return Ok(());
+    };
+    let home = tempfile::tempdir()?;
+    for entry in fs::read_dir(install::folder()?)? {
+        let name = entry?.file_name();
+        if name.to_string_lossy().starts_with("rust-src") {
+            symlink(install::folder()?.join(&name), home.path().join(name))?;
+        }
+    }
+    let build =
+        || succeed(project.cargo("build --message-format=json").env("SIKL_HOME", home.path()));
+    build()?;
+    assert!(project.embedded()?.contains("Maths library: libm"));
+    assert!(!build()?.contains("\"fresh\":false"));
+
+    // What `sikl-doctor fetch-libdevice` does.
+    symlink(file.ancestors().nth(3).context("no toolkit")?, home.path().join("libdevice"))?;
+    fs::write(home.path().join("libdevice-notice"), "installed")?;
+    build()?;
+    assert!(project.embedded()?.contains("Maths library: libdevice"));
+    Ok(())
+}
+
+/// sccache looks a library up by the inputs that a run with only `--emit=dep-info` lists.
+#[test]
+fn a_compiler_cache_is_told_all_that_the_ptx_depends_on() -> Result<()> {
+    let project = Project::plain("cached", "fn main() {}")?;
+    let module = "#[cfg_attr(target_arch = \"nvptx64\", path = \"gpu.rs\")] mod device;";
+    project.write("src/lib.rs", &(PROGRAM.replace("+ 0", "+ device::OFFSET") + module))?;
+    for file in ["src/device.rs", "src/gpu.rs"] {
+        project.write(file, "pub const OFFSET: u32 = 1;")?;
+    }
+    let wrapper = r#"#!/bin/bash
+        if [[ $CARGO_CRATE_NAME = cached && $* = *"--crate-type lib"* ]]; then
+            "${@/#--emit=*/--emit=dep-info=listed.d}" >/dev/null 2>&1
+        fi
+        exec "$@""#;
+    project.write("wrapper", wrapper)?;
+    let wrapper = project.folder.join("wrapper");
+    fs::set_permissions(&wrapper, fs::Permissions::from_mode(0o755))?;
+    succeed(project.cargo("build --lib").env("RUSTC_WRAPPER", wrapper))?;
+    let listed = fs::read_to_string(project.folder.join("listed.d"))?;
+    assert!(listed.contains("env-dep:SIKL_CUDA_ARCH") && listed.contains("src/gpu.rs"), "{listed}");
+    Ok(())
+}
