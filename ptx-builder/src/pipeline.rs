@@ -96,7 +96,7 @@ impl Pipeline<'_> {
         let sikl_names = lex(&fs::read_to_string(units.recipe(device)?.root)?)?
             .into_iter()
             .map(|token| token.text);
-        let mut slicer = Slicer::new(units, tree, sikl_names.collect(), &typed.calls)?;
+        let mut slicer = Slicer::new(self.host, units, tree, sikl_names.collect(), &typed.calls)?;
         slicer.require(device)?;
         let generated = generate::generate(units, &mut slicer, &sites, &typed.instances)?;
         if generated.entries.is_empty() {

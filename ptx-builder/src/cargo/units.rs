@@ -175,6 +175,14 @@ impl Units {
         self.units.get(id)?.macro_library.clone()
     }
 
+    /// The file from which the host's rustc learns what a dependency has.
+    pub(crate) fn metadata(&self, id: &UnitId) -> Option<PathBuf> {
+        let unit = self.units.get(id)?;
+        let files = ["rmeta", "rlib"]
+            .map(|kind| unit.built.folders.libraries.join(format!("lib{}.{kind}", unit.stem)));
+        files.into_iter().find(|file| file.exists())
+    }
+
     /// What the host's compilation of a dependency read.
     pub(crate) fn inputs(&self, id: &UnitId) -> Result<DepInfo> {
         let unit = self.units.get(id).with_context(|| format!("{} is no dependency", id.0))?;

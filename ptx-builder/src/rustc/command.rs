@@ -174,6 +174,13 @@ impl HostCommand {
         HostCommand { rustc: self.rustc.clone(), options, input: Some(root.into()) }
     }
 
+    /// rustc with the options alone.
+    pub(super) fn as_command(&self) -> Command {
+        let mut command = Command::new(&self.rustc);
+        self.options.iter().for_each(|(name, value)| _ = command.arg(name).args(value));
+        command
+    }
+
     pub(crate) fn is_test(&self) -> bool {
         self.has("--test")
     }

@@ -49,6 +49,12 @@ impl<'a> Callees<'a> {
         self.on_host.crates.contains(unit.crate_name())
     }
 
+    /// The types and traits in the paths of all that kernels call.
+    pub(super) fn types_and_traits(&self) -> impl Iterator<Item = &str> {
+        let words = self.on_host.paths.values().flatten().flat_map(|path| words(path));
+        words.filter(|word| word.starts_with(char::is_uppercase))
+    }
+
     pub(super) fn count_unseen(&self) -> usize {
         self.unseen_here.len() + self.unseen.len()
     }

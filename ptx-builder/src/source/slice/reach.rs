@@ -13,6 +13,7 @@ use super::callees::Callees;
 use super::tree::{PartId, Role, State, Tree};
 use crate::cargo::Units;
 use crate::model::{HostCalls, UnitId, Withheld};
+use crate::rustc::{Glob, HostCommand};
 use crate::source::items::{Item, ItemKind, top_level};
 use crate::source::tokens::Token;
 
@@ -36,12 +37,15 @@ enum Source {
 }
 
 pub(crate) struct Slicer<'a> {
+    host: &'a HostCommand,
     units: &'a Units,
     pub(crate) trees: BTreeMap<UnitId, Tree>,
     /// The crates to build whatever is kept: those that are not sliced, and those that entries name.
     needed: BTreeSet<UnitId>,
     /// Crates whose imports, derives or impls were left out because nothing names them.
     withheld: BTreeSet<UnitId>,
+    /// The glob imports among those, by crate and module.
+    globs: BTreeSet<(UnitId, Vec<String>)>,
     /// What kept code names; `called` is the part of it that follows a dot.
     named: HashSet<String>,
     called: HashSet<String>,
@@ -61,12 +65,15 @@ pub(crate) struct Slicer<'a> {
 
 impl<'a> Slicer<'a> {
     pub(crate) fn new(
+        host: &'a HostCommand,
         units: &'a Units,
         own: Tree,
         sikl_names: HashSet<String>,
         calls: &'a HostCalls,
     ) -> Result<Self> {
         let mut slicer = Slicer {
+            host,
+            globs: BTreeSet::new(),
             units,
             trees: BTreeMap::new(),
             needed: BTreeSet::new(),
@@ -245,10 +252,35 @@ impl<'a> Slicer<'a> {
                 }
                 self.trees.insert(id, tree);
             }
-            if progress(self) == before {
+            if progress(self) == before && !self.need_globs_with_used_names()? {
                 return Ok(());
             }
         }
+    }
+
+    /// Without its glob a name may still compile, with another meaning: a constant in a pattern
+    /// becomes a variable. So a glob stays out only if it has no name that kernels use. Returns
+    /// whether another crate is needed.
+    fn need_globs_with_used_names(&mut self) -> Result<bool> {
+        let crates = self.needed.len();
+        if self.has_all_crates && self.callees.is_some() {
+            return Ok(false);
+        }
+        for (id, module) in self.globs.clone() {
+            let traits = self.callees.iter().flat_map(Callees::types_and_traits);
+            let names: BTreeSet<&str> =
+                self.named.iter().map(String::as_str).chain(traits).collect();
+            let is_used = match self.units.metadata(&id) {
+                _ if self.needed.contains(&id) => continue,
+                Some(library) => Glob { library: &library, module: &module }
+                    .has_any(names.into_iter(), self.host)?,
+                None => true,
+            };
+            if is_used {
+                self.need(&id);
+            }
+        }
+        Ok(self.needed.len() > crates)
     }
 
     /// Whether the part is, for now or for good, left out with a function that no kernel calls.
@@ -411,6 +443,19 @@ impl<'a> Slicer<'a> {
                 .unwrap_or(Source::Sliced),
             source => source,
         };
+        if original == "*" {
+            let steps: Vec<_> =
+                path.iter().filter(|step| !step.is_empty() && *step != "*").cloned().collect();
+            return Ok(match &source {
+                Source::Whole(id)
+                    if self.units.dependency(unit, first_segment(path)) == Some(id) =>
+                {
+                    self.globs.insert((id.clone(), steps[1..].into()));
+                    self.is_at_hand(&source)
+                }
+                _ => true,
+            });
+        }
         if binding != "_" && self.named.contains(binding) {
             let is_enum = |step: &String| {
                 step.starts_with(char::is_uppercase) && self.sikl_names.contains(step)
@@ -421,21 +466,19 @@ impl<'a> Slicer<'a> {
                 || path.len() == 1
                 || self.sikl_names.contains(original));
         }
-        // Nothing names a glob or a trait whose methods are called.
+        // Nothing names a trait whose methods are called.
         let may_be_trait =
             original.starts_with(char::is_uppercase) && original.contains(char::is_lowercase);
         Ok(match source {
-            Source::Sliced => {
-                original == "*" || (self.traits.contains(original) && self.named.contains(original))
-            }
+            Source::Sliced => self.traits.contains(original) && self.named.contains(original),
             Source::Standard => {
-                (original == "*" || may_be_trait)
-                    && !path
-                        .iter()
-                        .any(|step| [OS_MODULES, MIXED_MODULES].concat().contains(&step.as_str()))
+                let is_hosts = |step: &String| {
+                    OS_MODULES.iter().chain(MIXED_MODULES).any(|module| step == module)
+                };
+                may_be_trait && !path.iter().any(is_hosts)
             }
-            Source::Sikl => original == "*" || (may_be_trait && self.sikl_names.contains(original)),
-            Source::Whole(_) => (original == "*" || may_be_trait) && self.is_at_hand(&source),
+            Source::Sikl => may_be_trait && self.sikl_names.contains(original),
+            Source::Whole(_) => may_be_trait && self.is_at_hand(&source),
         })
     }
 

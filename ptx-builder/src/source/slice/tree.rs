@@ -201,22 +201,20 @@ impl Tree {
     }
 
     /// Whether kept code may get at a line number in a way that rustc's list of macros does not show:
-    /// in a constant, or through `line!` under another name.
+    /// through `Location::caller` in a constant, or through `line!` under another name.
     pub(crate) fn names_positions(&self) -> bool {
+        let has_caller = |id| self.tokens(id).iter().any(|token| token.is("caller"));
         self.parts.iter().enumerate().filter(|(_, part)| part.is_kept()).any(|(id, part)| {
             match &part.role {
                 Role::Import { path, rename: Some(_) } => {
                     path.last().is_some_and(|name| name == "line" || name == "file")
                 }
-                Role::Item { item, .. } => {
-                    let tokens = &self.files[part.file].tokens;
-                    let is_const = item.kind == ItemKind::Constant
-                        || tokens[item.head..item.keyword].iter().any(|token| token.is("const"));
-                    is_const
+                Role::Body => has_caller(id),
+                _ => {
+                    matches!(part.kind(), Some(ItemKind::Constant | ItemKind::MacroRules))
                         && !self.files[part.file].is_generated
-                        && self.tokens(id).iter().any(|token| token.is("caller"))
+                        && has_caller(id)
                 }
-                _ => false,
             }
         })
     }

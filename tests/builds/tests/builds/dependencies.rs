@@ -1,6 +1,7 @@
 //! Kernels and the crates that they use.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
@@ -84,11 +85,9 @@ fn a_function_that_only_the_gpu_calls_is_found_without_the_hosts_help() -> Resul
     project.assert_computes(&mut project.cargo("run --quiet"), 100_007)
 }
 
+/// No kernel calls anything in `limits`, and without its glob the pattern would be a variable.
 #[test]
-fn a_fetched_crate_may_have_assembly_for_the_gpu() -> Result<()> {
-    let repository = tempfile::tempdir()?;
-    let manifest = "[package]\nname = \"lanes\"\nedition = \"2021\"\n[lib]\npath = \"lib.rs\"";
-    fs::write(repository.path().join("Cargo.toml"), manifest)?;
+fn fetched_crates_may_have_assembly_for_the_gpu_and_constants_behind_a_glob() -> Result<()> {
     let library = r#"pub fn lane() -> u32 {
             let mut lane = 0;
             #[cfg(target_arch = "nvptx64")]
@@ -96,18 +95,35 @@ fn a_fetched_crate_may_have_assembly_for_the_gpu() -> Result<()> {
             lane
         }
         pub fn host_only() -> u32 { std::process::id() }"#;
-    fs::write(repository.path().join("lib.rs"), library)?;
+    let folder = tempfile::tempdir()?;
+    let lanes = in_repository(folder.path(), "lanes", library)?;
+    let limits = in_repository(folder.path(), "limits", "pub const MOST: u32 = 7;")?;
+    let manifest =
+        format!("edition = \"2024\"\n[dependencies]\nsikl = {{ path = SIKL }}\n{lanes}\n{limits}");
+    let sum = "{ lanes::lane(); CONSTANT + match 3 { MOST => 1, _ => 2 } }";
+    let project = Project::new(
+        "assembly",
+        &manifest,
+        &(PROGRAM.replace("CONSTANT + 0", sum) + "use limits::*;"),
+    )?;
+    project.assert_computes(&mut project.cargo("run --quiet"), 100_002)?;
+    assert!(project.embedded()?.contains("// from the crate"));
+    Ok(())
+}
+
+/// Commits a library to a new repository in `parent`. Gives the line that depends on it.
+fn in_repository(parent: &Path, name: &str, library: &str) -> Result<String> {
+    let folder = parent.join(name);
+    fs::create_dir_all(folder.join("src"))?;
+    fs::write(
+        folder.join("Cargo.toml"),
+        format!("[package]\nname = \"{name}\"\nedition = \"2021\""),
+    )?;
+    fs::write(folder.join("src/lib.rs"), library)?;
     for arguments in ["init", "add --all", "commit --no-gpg-sign --message=first"] {
         let mut git = Command::new("git");
         git.args(["-c", "user.name=test", "-c", "user.email=test@example.com"]);
-        succeed(git.args(arguments.split(' ')).current_dir(repository.path()))?;
+        succeed(git.args(arguments.split(' ')).current_dir(&folder))?;
     }
-    let manifest = format!(
-        "edition = \"2024\"\n[dependencies]\nsikl = {{ path = SIKL }}\nlanes = {{ git = \"file://{}\" }}",
-        repository.path().display()
-    );
-    let project = Project::new("assembly", &manifest, &PROGRAM.replace("+ 0", "+ lanes::lane()"))?;
-    assert_eq!(project.run()?, "100000");
-    assert!(project.embedded()?.contains("// from the crate"));
-    Ok(())
+    Ok(format!("{name} = {{ git = \"file://{}\" }}", folder.display()))
 }
