@@ -12,7 +12,7 @@ use crate::front::probe::{MarkerParameters, Probe, Typed};
 use crate::front::sites;
 use crate::front::surroundings::Expanded;
 use crate::model::site::{CARRIED_PREFIX, Site};
-use crate::model::{Image, KernelJob, UnitId};
+use crate::model::{Image, KernelJob, UnitId, Withheld};
 use crate::report::{self, Blame, Curable};
 use crate::rustc::{HostCommand, Toolchain};
 use crate::settings::Settings;
@@ -57,11 +57,14 @@ struct Kernels<'a> {
 }
 
 impl Pipeline<'_> {
+    /// Where one build leaves hints for the next, which only save time.
+    fn memory(&self) -> PathBuf {
+        self.folder.with_file_name(".hints").join(self.folder.file_name().unwrap_or_default())
+    }
+
     pub(crate) fn probe(&self, built: &mut Built) -> Result<(Expanded, Typed)> {
         let scratch = cache::scratch_beside(self.folder)?;
-        let memory =
-            self.folder.with_file_name(".probes").join(self.folder.file_name().unwrap_or_default());
-        let probe = Probe::new(self.host, self.root, scratch.path(), memory);
+        let probe = Probe::new(self.host, self.root, scratch.path(), self.memory());
         let (expanded, inference) = probe.expand()?;
         let written = expanded.sites.iter().map(|site| &site.written);
         built.sites = written.clone().map(|site| site.id.clone()).collect();
@@ -113,15 +116,35 @@ impl Pipeline<'_> {
             generated: &generated,
             host_inputs: &typed.inputs,
         };
-        loop {
-            let Err(error) = self.compile_and_link(&kernels, &mut slicer, built) else {
-                return Ok(());
-            };
+        self.compile_with_enough(&kernels, &mut slicer, built)
+    }
+
+    /// Takes in more of what the slicer withheld until the kernels compile. The next build starts
+    /// from there, since each try overwrites the cache of the one before.
+    fn compile_with_enough(
+        &self,
+        kernels: &Kernels<'_>,
+        slicer: &mut Slicer<'_>,
+        built: &mut Built,
+    ) -> Result<()> {
+        let hint = self.memory().join("cures.json");
+        let remembered = fs::read(&hint).ok().and_then(|json| serde_json::from_slice(&json).ok());
+        let mut cures: Vec<Withheld> = remembered.unwrap_or_default();
+        cures.iter().try_for_each(|&withheld| slicer.stop_withholding(withheld).map(drop))?;
+        let known = cures.len();
+        while let Err(error) = self.compile_and_link(kernels, slicer, built) {
             match error.downcast_ref() {
-                Some(&Curable(withheld)) if slicer.stop_withholding(withheld)? => {}
+                Some(&Curable(withheld)) if slicer.stop_withholding(withheld)? => {
+                    cures.push(withheld)
+                }
                 _ => return Err(error),
             }
         }
+        if cures.len() > known {
+            fs::create_dir_all(self.memory())?;
+            fs::write(hint, serde_json::to_vec(&cures)?)?;
+        }
+        Ok(())
     }
 
     fn compile_and_link(

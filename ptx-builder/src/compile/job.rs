@@ -48,6 +48,8 @@ pub(super) struct Job<'a> {
     pub(super) externs: &'a [Extern],
     /// Where rustc finds the dependencies' own dependencies.
     pub(super) searched: &'a [PathBuf],
+    /// Whether it is known to need the user's lines.
+    pub(super) keeps_lines: bool,
 }
 
 /// How a tree is being compiled.
@@ -75,7 +77,7 @@ impl Job<'_> {
         folder: &Path,
         map: &mut SourceMap,
     ) -> Result<Outcome<Compiled>> {
-        if !tree.names_positions() {
+        if !self.keeps_lines {
             let rendered = tree.render(&self.tag(), Numbering::Compact);
             for file in rendered.files.iter().filter(|file| file.shown.is_some()) {
                 let lines = file.lines.iter().map(|&line| line.max(1)).collect();

@@ -14,7 +14,7 @@ use crate::cache::{self, FileState};
 use crate::cargo::Units;
 use crate::model::{SourceMap, UnitId};
 use crate::rustc::{HostCommand, Toolchain};
-use crate::source::slice::Slicer;
+use crate::source::slice::{Slicer, Tree};
 use job::{Extern, Job, Role};
 
 pub(crate) struct Compiler<'a> {
@@ -79,6 +79,9 @@ impl Compiler<'_> {
             self.crates.built.values().map(|built| built.folder.clone()).collect();
         searched.extend(self.units.macro_folders());
         let (host, toolchain) = (self.host, self.toolchain);
+        // One crate's `const fn` can read the line of its caller in another.
+        let keeps_lines =
+            slicer.trees.contains_key(id) && slicer.trees.values().any(Tree::names_positions);
         let job = Job {
             host,
             toolchain,
@@ -87,6 +90,7 @@ impl Compiler<'_> {
             recipe: &recipe,
             externs: &externs,
             searched: &searched,
+            keeps_lines,
         };
 
         let tree = slicer.trees.get_mut(id);

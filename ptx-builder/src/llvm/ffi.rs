@@ -198,8 +198,8 @@ pub(super) fn load(other: Option<&Path>) -> Result<()> {
     /// The library's own symbols go before those of rustc's LLVM.
     const RTLD_DEEPBIND: c_int = 8;
     let library = match other {
-        // SAFETY: the user says that it is LLVM, whose initialisers touch only its own state.
         Some(file) => {
+            // SAFETY: the user says that it is LLVM, whose initialisers touch only its own state.
             unsafe { Library::open(Some(file), RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND) }
                 .with_context(|| format!("cannot load {}, which SIKL_LLVM names", file.display()))?
         }

@@ -1,5 +1,8 @@
 //! The flags of the builder's own runs of rustc. The self-check looks each unstable one up.
 
+/// Jump threading would clone a barrier into both arms of a branch.
+pub(crate) const NO_JUMP_THREADING: &str = "-Zmir-enable-passes=-JumpThreading";
+
 /// Every crate for the GPU is compiled with these.
 pub(crate) const GPU: &[&str] = &[
     "--target=nvptx64-nvidia-cuda",
@@ -16,8 +19,7 @@ pub(crate) const GPU: &[&str] = &[
     "-Cno-prepopulate-passes",
     // Functions become code only in the crate that calls them, so libraries cost no code generation.
     "-Zcross-crate-inline-threshold=always",
-    // Jump threading would clone a barrier into both arms of a branch.
-    "-Zmir-enable-passes=-JumpThreading",
+    NO_JUMP_THREADING,
     "-Zub-checks=no",
     // Panics and profilers name the user's files, while rustc's errors name the generated ones.
     "--remap-path-scope=macro,debuginfo",

@@ -25,7 +25,7 @@ impl Trial<'_> {
     /// rustc for the host, on a library of this text.
     fn on_host(&self, text: &str) -> Result<Command> {
         let mut command = Command::new(&self.release.rustc);
-        command.args(["--edition=2024", "--crate-type=lib", "--cap-lints=allow", "--out-dir"]);
+        command.args(["--edition=2024", "--crate-type=lib", "--out-dir"]);
         command.arg(self.scratch).arg(self.source(text)?).env("RUSTC_BOOTSTRAP", "1");
         Ok(command)
     }
@@ -37,6 +37,18 @@ impl Trial<'_> {
             let is_listed = |flag: &&str| help.split([' ', '=']).any(|word| word == *flag);
             let missing: Vec<_> = flags::unstable().filter(|flag| !is_listed(flag)).collect();
             ensure!(missing.is_empty(), "it lacks -Z{}", missing.join(", -Z"));
+            Ok(())
+        });
+        verdict.check("rustc can be kept from threading jumps through a barrier", || {
+            let is_refused = |flag: &str| {
+                let output = self.on_host("pub fn f() {}")?.args(["--emit=mir", flag]).output()?;
+                anyhow::Ok(String::from_utf8_lossy(&output.stderr).contains("JumpThreading"))
+            };
+            ensure!(
+                is_refused(&format!("{}X", flags::NO_JUMP_THREADING))?,
+                "it does not say which passes it knows"
+            );
+            ensure!(!is_refused(flags::NO_JUMP_THREADING)?, "it does not know the pass");
             Ok(())
         });
         verdict.check("LLVM has the options that Sikl sets", || {
@@ -58,15 +70,6 @@ impl Trial<'_> {
             command.args(flags::LIBRARY).arg(flags::LIST_MACROS).arg(self.source(text)?);
             anyhow::Ok(command)
         };
-        verdict.check("rustc can be kept from threading jumps through a barrier", || {
-            let output = on_gpu("")?.output()?;
-            let complaints = String::from_utf8_lossy(&output.stderr);
-            ensure!(
-                !complaints.contains("JumpThreading"),
-                "it does not know the pass: {complaints}"
-            );
-            Ok(())
-        });
         verdict.check("rustc lists the macros that it expands", || {
             let report =
                 rustc::compile(&mut on_gpu("pub const AT: &str = concat!(core::line!());")?)?;

@@ -39,6 +39,10 @@ pub(crate) fn checked_toolchain(
     let judge = Judge { host, settings, release: &release, library: &library, cache: &cache };
 
     let (folder, key) = entry(&cache, &release, settings.llvm.as_deref());
+    if !folder.exists() {
+        // The check needs cargo's records, and must not wait for them while other crates wait for it.
+        Units::read(host, host, Path::new(""))?;
+    }
     let verdict = cache::get_or_build(&folder, key, Build::Nested, |_, _| {
         let verdict = judge.verdict(output)?;
         if !verdict.0.is_empty() && verdict.passes() {
@@ -93,6 +97,8 @@ fn entry(cache: &Path, release: &Release, llvm: Option<&Path>) -> (PathBuf, u64)
         canary::SOURCE,
         include_str!("canary.rs"),
         include_str!("compiler.rs"),
+        include_str!("../llvm/options.rs"),
+        include_str!("../rustc/flags.rs"),
         env!("CARGO_PKG_VERSION"),
     ];
     let key = cache::digest(&(

@@ -191,7 +191,8 @@ impl<'a> Ranges<'a> {
             opcode::LOAD => {
                 return Some(self.steps.add(Step::Parameter(
                     bits,
-                    operands[0].offset_in_params(self.kernel).filter(|_| bits % 8 == 0)? as u16,
+                    operands[0].offset_in_params(self.kernel).filter(|_| bits.is_multiple_of(8))?
+                        as u16,
                 )));
             }
             opcode::SIGN_EXTEND | opcode::ZERO_EXTEND | opcode::TRUNCATE | opcode::FREEZE => {

@@ -9,7 +9,7 @@ use std::collections::HashSet;
 
 use super::tree::{PartId, Role, Tree};
 use crate::model::{HostCalls, UnitId};
-use crate::source::items::ItemKind;
+use crate::source::items::{ItemKind, top_level};
 use crate::source::tokens::{Token, words};
 
 pub(super) struct Callees<'a> {
@@ -84,15 +84,22 @@ impl<'a> Callees<'a> {
         let owner = part.parent.map(|owner| &tree.parts[owner]);
         let header = match owner.map(|owner| &owner.role) {
             Some(Role::Item { item, .. }) if item.kind == ItemKind::Impl => {
-                &file.tokens[item.keyword..item.body.unwrap_or(item.keyword)]
+                item.keyword..item.body.unwrap_or(item.keyword)
             }
-            _ => &[],
+            _ => 0..0,
         };
-        let owners: Vec<&str> =
-            header.iter().map(Token::name).filter(|name| types.contains(*name)).collect();
+        // The last name of the header that is in no brackets is that of the type.
+        let outer = top_level(&file.tokens, header)
+            .map(|index| &file.tokens[index])
+            .take_while(|token| !token.is("where"));
+        let owner = outer
+            .filter(|token| token.is_ident())
+            .last()
+            .map(Token::name)
+            .filter(|name| types.contains(*name));
         self.on_host.paths.get(name).into_iter().flatten().any(|path| {
             words(path).any(|word| word == unit.crate_name())
-                && (owners.is_empty() || words(path).any(|word| owners.contains(&word)))
+                && owner.is_none_or(|owner| words(path).any(|word| word == owner))
         })
     }
 

@@ -5,6 +5,8 @@
 //! a function's body becomes a call that the link step refuses if a kernel can really get there.
 
 mod callees;
+mod clues;
+mod module_files;
 mod parse;
 mod prune;
 mod reach;

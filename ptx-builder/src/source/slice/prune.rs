@@ -5,7 +5,7 @@
 
 use std::path::Path;
 
-use super::reach::{OS_MODULES, launches};
+use super::clues::{OS_MODULES, launches};
 use super::render::{Rendered, RenderedFile};
 use super::tree::{PartId, Role, State, Tree};
 use crate::model::{Failure, FilePosition, Withheld};
