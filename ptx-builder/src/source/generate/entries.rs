@@ -77,7 +77,8 @@ impl Entry {
         line.checked_sub(1).filter(|&index| index < self.captures.len())
     }
 
-    /// The file of its module. The link step passes the variant, as a constant.
+    /// The file of its module. The link step passes the variant, as a constant. Symbols have no
+    /// lifetimes, so types stand only in expressions, where rustc infers them.
     pub(super) fn source(&self) -> String {
         let Entry { symbol, marker, kind, .. } = self;
         let check = |capture| {
@@ -90,12 +91,11 @@ impl Entry {
             .rfold("()".to_string(), |rest, capture| format!("({capture}, {rest})"));
         format!(
             "{checks}use {SUPPORT}::{{Variant, gpu_entry}};
-type Captures = {captures};
 #[unsafe(no_mangle)]
-static __{symbol}_facts: [u64; gpu_entry::count_facts::<Captures>()] = gpu_entry::facts::<Captures, {kind}, _>();
+static __{symbol}_facts: [u64; gpu_entry::count_facts::<{captures}>()] = gpu_entry::facts::<{captures}, {kind}, _>();
 #[unsafe(no_mangle)]
 unsafe extern \"C\" fn __{symbol}(variant: Variant, params: *const u8, memories: *const *mut u8, count: usize) {{
-    unsafe {{ gpu_entry::run::<{marker}, Captures, {kind}>(variant, params, memories, count) }}
+    unsafe {{ gpu_entry::run::<{marker}, {captures}, {kind}>(variant, params, memories, count) }}
 }}
 "
         )

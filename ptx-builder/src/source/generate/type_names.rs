@@ -234,20 +234,6 @@ impl Generator<'_, '_> {
                 self.replace(ty, name);
             }
 
-            // Symbols have no lifetimes, and a capture can have no other than this one.
-            fn visit_lifetime_mut(&mut self, lifetime: &mut syn::Lifetime) {
-                if lifetime.ident == "_" && self.origin.parameters.is_none() {
-                    *lifetime = syn::parse_quote!('static);
-                }
-            }
-
-            fn visit_type_reference_mut(&mut self, reference: &mut syn::TypeReference) {
-                if self.origin.parameters.is_none() {
-                    reference.lifetime.get_or_insert_with(|| syn::parse_quote!('static));
-                }
-                visit_mut::visit_type_reference_mut(self, reference);
-            }
-
             fn visit_trait_bound_mut(&mut self, bound: &mut syn::TraitBound) {
                 let arguments = self.arguments(&mut bound.path);
                 let name = self.generator.path_name(&bound.path, false, &arguments, self.origin);

@@ -15,4 +15,12 @@ pub fn elements(q: &Queue, items: &Buffer<Labelled>, c: &mut Buffer<usize>) -> s
     q.parallel_for(1, |i| c[i] = items[i].label.len())
 }
 
+#[derive(Clone, Copy)]
+pub struct Borrowed<'a>(&'a f32);
+
+#[kernel]
+pub fn borrowed(q: &Queue, k: Borrowed<'static>, c: &mut Buffer<f32>) -> sikl::Result<Event> {
+    q.parallel_for(1, |i| c[i] = *{ k }.0)
+}
+
 fn main() {}

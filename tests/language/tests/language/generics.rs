@@ -185,3 +185,25 @@ fn marked_closures_are_captured_by_kernels_and_by_each_other() {
         Ok(())
     });
 }
+
+#[test]
+fn each_expansion_of_a_macro_has_its_own_marked_closure() {
+    macro_rules! doubler {
+        ($name:ident: $number:ty) => {
+            #[kernel]
+            fn $name(q: &Queue, value: $number) -> anyhow::Result<$number> {
+                let double = #[kernel]
+                |x: $number| x + x;
+                let mut out = Buffer::from(vec![value]);
+                q.parallel_for(1, |i| out[i] = double(out[i]))?;
+                Ok(out.to_vec()?[0])
+            }
+        };
+    }
+    doubler!(bytes: u8);
+    doubler!(floats: f64);
+    each_device(|q| {
+        assert_eq!((bytes(q, 3)?, floats(q, 0.25)?), (6, 0.5));
+        Ok(())
+    });
+}

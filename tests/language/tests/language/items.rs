@@ -248,3 +248,11 @@ fn inline_ptx_behind_a_cfg() {
         Ok(())
     });
 }
+
+#[test]
+fn std_has_what_core_has() {
+    assert_as_on_host!(8, |i| {
+        let steps = std::range::RangeInclusive::from(0..=i).into_iter().count();
+        steps + std::cfg_select! { test => 1, _ => 2 }
+    });
+}
