@@ -96,9 +96,9 @@ impl Origin<'_> {
 
     /// The PTX with the user's files and lines.
     pub(crate) fn write_into(&self, ptx: &str) -> Result<String> {
-        // The list of files ends the module. Several of the GPU's are one of the user's.
+        // Several of the GPU's files are one of the user's.
         let (mut files, mut numbers, mut list) = (HashMap::new(), HashMap::new(), String::new());
-        for line in ptx.lines().rev().map_while(|line| line.strip_prefix(FILE)) {
+        for line in ptx.lines().rev().filter_map(|line| line.strip_prefix(FILE)) {
             let (number, name) = line.split_once(' ').context("a malformed `.file`")?;
             let name = name.trim_matches('"');
             let (users, _) = self.locate(name, 0);
@@ -116,8 +116,13 @@ impl Origin<'_> {
             if let Some(place) = line.strip_prefix(LOC) {
                 let mut words = place.split(' ');
                 let mut next = || words.next().context("a malformed `.loc`");
-                let (&(number, name), line, column) =
-                    (files.get(next()?).context("a line of no file")?, next()?, next()?);
+                let (&(number, name), line, column) = (
+                    files
+                        .get(next()?)
+                        .context("LLVM's PTX has a line in a file that it does not list")?,
+                    next()?,
+                    next()?,
+                );
                 writeln!(text, "{LOC}{number} {} {column}", self.locate(name, line.parse()?).1)?;
             } else if let Some((_, rest)) =
                 line.starts_with(".extern").then(|| line.split_once(PANIC_PLACE)).flatten()

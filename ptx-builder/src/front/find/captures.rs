@@ -6,7 +6,7 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Expr, ExprClosure, Ident, Member};
 
 use super::condition::{Condition, expression_attributes};
-use super::macro_input::{Expressions, formatted_variables};
+use super::macro_input::{Choices, Expressions, formatted_variables};
 use super::scopes::{Outer, Scopes, Variable, scope_tracking};
 use super::{is_kernel, is_launch, unwrapped};
 
@@ -428,6 +428,17 @@ impl VisitMut for Walk {
 
     fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
         let before = self.renamed;
+        if let Some(mut choices) = Choices::parse(call) {
+            for (condition, arm) in choices.iter_mut() {
+                let outer = self.scopes.enter_cfg(&[condition]);
+                self.visit_expr_mut(arm);
+                self.scopes.leave_cfg(outer);
+            }
+            if self.renamed > before {
+                call.tokens = choices.into_token_stream();
+            }
+            return;
+        }
         let mut named_arguments = Vec::new();
         let tokens = match Expressions::parse(call) {
             Some(mut input) => {

@@ -58,6 +58,50 @@ impl ToTokens for Expressions {
     }
 }
 
+/// The arms of a `cfg_select!`.
+pub(super) struct Choices(Vec<(TokenStream, Expr)>);
+
+impl Choices {
+    pub(super) fn parse(call: &syn::Macro) -> Option<Self> {
+        let arms = |input: ParseStream<'_>| {
+            let mut arms = Vec::new();
+            while !input.is_empty() {
+                let mut predicate = TokenStream::new();
+                while !input.peek(Token![=>]) {
+                    predicate.extend([input.parse::<TokenTree>()?]);
+                }
+                input.parse::<Token![=>]>()?;
+                let is_block = input.peek(syn::token::Brace);
+                arms.push((
+                    predicate,
+                    if is_block { Expr::Block(input.parse()?) } else { input.parse()? },
+                ));
+                input.parse::<Option<Token![,]>>()?;
+            }
+            Ok(Choices(arms))
+        };
+        let is_it = call.path.segments.last().is_some_and(|segment| segment.ident == "cfg_select");
+        is_it.then(|| call.parse_body_with(arms).ok())?
+    }
+
+    /// Each arm, with the attribute that would keep it just when it is chosen.
+    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = (syn::Attribute, &mut Expr)> {
+        let mut earlier = Vec::new();
+        self.0.iter_mut().map(move |(predicate, arm)| {
+            let own = Some(predicate.clone()).filter(|predicate| predicate.to_string() != "_");
+            let attribute = syn::parse_quote!(#[cfg(all(not(any(#(#earlier),*)), #own))]);
+            earlier.extend(own);
+            (attribute, arm)
+        })
+    }
+}
+
+impl ToTokens for Choices {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        tokens.extend(self.0.iter().map(|(predicate, arm)| quote::quote!(#predicate => #arm,)));
+    }
+}
+
 /// The variables that the format strings among `tokens` name, as in `"{x:width$}"`.
 pub(super) fn formatted_variables(tokens: &TokenStream) -> Vec<syn::Ident> {
     let mut variables = Vec::new();

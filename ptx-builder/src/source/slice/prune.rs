@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::clues::{OS_MODULES, launches};
 use super::render::{Rendered, RenderedFile};
-use super::tree::{PartId, Role, State, Tree};
+use super::tree::{Part, PartId, Role, State, Tree};
 use crate::model::{Failure, FilePosition, Withheld};
 use crate::rustc::RustcError;
 use crate::source::items::ItemKind;
@@ -78,7 +78,7 @@ impl Tree {
                     .filter(|_| error.is_missing_name())
                     .map(last_path);
                 let place = Some(FilePosition { file: (attempt.name)(file), at: place.at });
-                Failure { place, ..self.explain(&error.message, path) }
+                Failure { place, ..self.explain(error, path) }
             };
             let name = output.file_name()?.to_string_lossy().into_owned();
             if file.shown.is_none() {
@@ -120,19 +120,22 @@ impl Tree {
 
     /// Traces an error about a name that was left out back to why it was. `path` is that name as
     /// the source has it.
-    fn explain(&self, message: &str, path: Option<Vec<&str>>) -> Failure {
+    fn explain(&self, error: &RustcError, path: Option<Vec<&str>>) -> Failure {
         if let Some(path) = path.and_then(|path| self.in_std(&path)) {
             let message = format!("`{path}` needs an operating system");
             return Failure { message, place: None, cure: None };
         }
-        let name = message.split('`').nth(1);
-        let cause =
-            self.parts.iter().filter(|part| Some(part.name()) == name).find_map(|part| match &part
-                .state
-            {
-                State::Failed(failure) => Some(failure.clone()),
-                _ => None,
-            });
+        let (message, name) = (error.message.as_str(), error.message.split('`').nth(1));
+        // rustc knows a field that was left out only by what stands in for its type.
+        let is_about_field = error.rendered.contains("PhantomData<fn(");
+        let is_cause = |part: &&Part| match part.role {
+            Role::FieldType { .. } => is_about_field,
+            _ => Some(part.name()) == name,
+        };
+        let cause = self.parts.iter().filter(is_cause).find_map(|part| match &part.state {
+            State::Failed(failure) => Some(failure.clone()),
+            _ => None,
+        });
         cause.unwrap_or_else(|| Failure {
             message: message.into(),
             place: None,

@@ -261,3 +261,21 @@ fn captures_that_one_device_uses() {
         Ok(())
     });
 }
+
+#[test]
+#[kernel]
+fn only_the_chosen_arm_of_cfg_select_captures_and_writes() {
+    each_device(|q| {
+        let (terms, unwritten, mut out) = ((1, 20), Buffer::from(vec![0, 300]), zeros::<u32>(1));
+        q.parallel_for(1, |i| {
+            std::cfg_select! {
+                not(test) => { unwritten[i] = absent; }
+                test => { out[i] = terms.0 + unwritten[1]; }
+                _ => { unwritten[i] = 0; }
+            }
+            out[i] += std::cfg_select! { not(test) => 0, _ => terms.1 };
+        })?;
+        assert_eq!(out.to_vec()?, [321]);
+        Ok(())
+    });
+}
