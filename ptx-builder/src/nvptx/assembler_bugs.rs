@@ -1,8 +1,19 @@
-//! Rewrites correct PTX that the assembler of CUDA 13.0 gets wrong. No rewrite costs an instruction.
+//! Rewrites correct PTX that the assembler of CUDA 13.0 gets wrong or makes slow. No rewrite costs an instruction.
 
 pub(crate) fn mend(ptx: &str) -> String {
-    let mended = |line| narrow_store(line).or_else(|| short_operation(line));
-    ptx.lines().map(|line| mended(line).unwrap_or_else(|| line.into()) + "\n").collect()
+    let mended = |(number, line)| {
+        let rewritten = narrow_store(line).or_else(|| short_operation(line));
+        rewritten.or_else(|| negated_branch(line, number)).unwrap_or_else(|| line.into()) + "\n"
+    };
+    ptx.lines().enumerate().map(mended).collect()
+}
+
+/// The assembler does not unroll a loop that goes round on a negated predicate, as those of LLVM 23
+/// do. This is the form that earlier versions write.
+fn negated_branch(line: &str, number: usize) -> Option<String> {
+    let (predicate, block) = line.strip_prefix("\t@!")?.split_once(" bra \t$L__BB")?;
+    let onward = format!("$L__onward{number}");
+    Some(format!("\t@{predicate} bra \t{onward};\n\tbra.uni \t$L__BB{block}\n{onward}:"))
 }
 
 /// A 16-bit remainder by a converted float has been seen to lose its test for zero. The hardware
@@ -53,6 +64,14 @@ mod tests {
         );
         assert!(mend("\tcvt.rzi.u16.f32 \t%rs1, %r2;").contains("cvt.rzi.u32.f32 %a, %r2;"));
         assert_eq!(mend("\tmul.hi.u16 \t%rs1, %rs2, 3;"), "\tmul.hi.u16 \t%rs1, %rs2, 3;\n");
+    }
+
+    #[test]
+    fn no_branch_is_on_a_negated_predicate() {
+        assert_eq!(
+            mend("\t@%p1 bra \t$L__BB0_2;\n\t@!%p6 bra \t$L__BB0_9;"),
+            "\t@%p1 bra \t$L__BB0_2;\n\t@%p6 bra \t$L__onward1;\n\tbra.uni \t$L__BB0_9;\n$L__onward1:\n"
+        );
     }
 
     #[test]
