@@ -270,8 +270,7 @@ fn only_the_chosen_arm_of_cfg_select_captures_and_writes() {
         q.parallel_for(1, |i| {
             std::cfg_select! {
                 not(test) => { unwritten[i] = absent; }
-                test => { out[i] = terms.0 + unwritten[1]; }
-                _ => { unwritten[i] = 0; }
+                _ => { out[i] = terms.0 + unwritten[1]; }
             }
             out[i] += std::cfg_select! { not(test) => 0, _ => terms.1 };
         })?;
