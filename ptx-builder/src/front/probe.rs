@@ -110,9 +110,14 @@ impl<'a> Probe<'a> {
         let mut command = self.host.rerun(self.root);
         command.args(flags::INFER).env(STAGE_VARIABLE, &parameters);
         if self.host.is_incremental() {
-            command.arg(format!("-Cincremental={}", self.memory.join("incremental").display()));
+            command.arg(format!("-Cincremental={}", self.incremental().display()));
+            command.arg(flags::IGNORE_MOVES).env("RUSTC_ICE", "0");
         }
         Ok(Inference { run: self.start("listing", &mut command)?, markers })
+    }
+
+    fn incremental(&self) -> PathBuf {
+        self.memory.join("incremental")
     }
 
     fn start(&self, name: &str, command: &mut Command) -> Result<Run> {
@@ -122,7 +127,11 @@ impl<'a> Probe<'a> {
         Ok(Run { child: command.spawn().context("cannot run rustc")?, output })
     }
 
-    pub(crate) fn infer(&self, expanded: &Expanded, inference: Inference) -> Result<Typed> {
+    pub(crate) fn infer(&self, expanded: &Expanded, mut inference: Inference) -> Result<Typed> {
+        // An earlier build's work may be damaged, or hold a position past the end of a file.
+        if inference.run.crashes()? && fs::remove_dir_all(self.incremental()).is_ok() {
+            inference = self.start_inference(inference.markers)?;
+        }
         let listing = inference.run.finish()?;
         let output = |kind| read(&self.scratch.join(self.host.crate_name()).with_extension(kind));
         let (mir, ir, sites) =
@@ -146,6 +155,11 @@ impl Inference {
 }
 
 impl Run {
+    /// Whether it ends with neither success nor the user's errors.
+    fn crashes(&mut self) -> Result<bool> {
+        Ok(!matches!(self.child.wait()?.code(), Some(0 | 1)))
+    }
+
     /// What it printed.
     fn finish(mut self) -> Result<String> {
         if !self.child.wait()?.success() {

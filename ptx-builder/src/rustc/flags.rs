@@ -70,8 +70,13 @@ pub(crate) const INFER: &[&str] = &[
     "-Ztrim-diagnostic-paths=no",
 ];
 
+/// For that run, beside `-Cincremental`. It reads no positions, so code that has only moved need not
+/// be checked again.
+pub(crate) const IGNORE_MOVES: &str = "-Zincremental-ignore-spans=yes";
+
 /// The name of each `-Z` flag above.
 pub(crate) fn unstable() -> impl Iterator<Item = &'static str> {
-    let all = [GPU, LIBRARY, ENTRIES, &[LIST_MACROS, ATTRIBUTE, STANDARD], EXPAND, INFER];
+    let single = &[LIST_MACROS, ATTRIBUTE, STANDARD, IGNORE_MOVES];
+    let all = [GPU, LIBRARY, ENTRIES, EXPAND, INFER, single];
     all.into_iter().flatten().filter_map(|flag| flag.strip_prefix("-Z")?.split('=').next())
 }
