@@ -1,4 +1,6 @@
 //! Arithmetic on ranges of machine integers. Every result holds all that the machine could compute.
+//!
+//! Ends have at most 64 bits, so working on them in 128 is exact. The tests try every interval of four bits.
 
 use crate::step::{Operation, Relation};
 
@@ -59,6 +61,7 @@ impl Interval {
         let (low, high) = (wrap(self.low), wrap(self.high));
         match self.high.checked_sub(self.low) {
             _ if self.is_empty() => self,
+            // The ends are as far apart as before only if no value between them wraps.
             Some(width) if width == high - low => Self::new(low, high),
             _ => Self::any(bits),
         }
@@ -93,8 +96,9 @@ impl Interval {
                     corners.into_iter().fold(i128::MIN, i128::max),
                 )
             }
-            // A division by zero has its own check, before this.
+            // Dividing by zero is undefined, so the kernel has a check or a branch before this.
             Operation::Divide => (x.low / y.high.max(1), x.high / y.low.max(1)),
+            // Between two multiples of the divisor, the remainder grows with the dividend.
             Operation::Remainder
                 if y.low == y.high && y.low > 0 && x.low / y.low == x.high / y.low =>
             {
@@ -107,6 +111,7 @@ impl Interval {
                 (x.low & y.low, x.high & y.low)
             }
             Operation::And => (0, x.high.min(y.high)),
+            // Neither sets a bit above the highest of its operands.
             Operation::Merge => (0, all_ones(x.high | y.high)),
             Operation::Min => (x.low.min(y.low), x.high.min(y.high)),
             Operation::Max => (x.low.max(y.low), x.high.max(y.high)),

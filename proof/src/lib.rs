@@ -38,11 +38,17 @@ impl Claim<'_> {
     pub fn holds(&self, launch: &Launch<'_>) -> bool {
         const NARROWING_PASSES: usize = 2;
         let mut values = vec![Interval::EMPTY; self.steps.len()];
-        // Loop variables grow by jumps until nothing changes. The values then cover every iteration,
-        // and so does the result of each further pass, which takes back what the jumps overshot.
-        while self.pass(launch, &mut values, true) {}
-        for _ in 0..NARROWING_PASSES {
-            self.pass(launch, &mut values, false);
+        // This one has not seen what comes round a loop, so it cannot tell that nothing changes.
+        self.pass(launch, &mut values, true);
+        if self.steps.iter().any(|step| matches!(step, Step::Loop(..))) {
+            // Loop variables grow by jumps until none changes. Each then holds its value on entry
+            // and whatever it leads to, and so by induction its value on every trip.
+            while self.pass(launch, &mut values, true) {}
+            // A step that is worked out from such values covers every trip too, so these passes may
+            // take back what the jumps overshot.
+            for _ in 0..NARROWING_PASSES {
+                self.pass(launch, &mut values, false);
+            }
         }
         self.failures.iter().all(|&failure| values[usize::from(failure)].is_empty())
     }
@@ -128,6 +134,23 @@ mod tests {
         // `k - 1`
         assert!(holds([1, 10, 1, 255, 9]));
         assert!(!holds([0, 10, 1, 255, 9]));
+    }
+
+    /// A loop with two ways in, of which the launch takes only the one that skips the header.
+    #[test]
+    fn a_loop_that_is_entered_in_its_middle_is_followed_to_its_end() {
+        let steps = &[
+            Constant(0),
+            Constant(1),
+            Constant(50),
+            Where(Below, 8, 1, 0),
+            Loop(8, 3, 6),
+            Join(0, 4),
+            Binary(Add, 8, 5, 1),
+            Where(NotBelow, 8, 4, 2),
+        ];
+        let launch = Launch { parameter: &|_, _| 0, grid: [1; 3], block: [1; 3] };
+        assert!(!Claim { steps, failures: &[7] }.holds(&launch));
     }
 
     #[test]

@@ -4,6 +4,9 @@ use crate::llvm::{Builder, Value, opcode};
 
 /// Has the finished kernel, which will be called `name`, read each whole number of its first
 /// parameter by that parameter's name. The runtime can then find the line and put the value in.
+///
+/// The parameter never changes, so the read may move as freely as the load did. A load that is left
+/// alone still gets the launch's value, which is the same one.
 pub(crate) fn expose_parameters(kernel: Value, name: &str) {
     for load in kernel.instructions().into_iter().filter(|load| load.is(opcode::LOAD)) {
         let (bits, register) = match load.ty().integer_bits() {

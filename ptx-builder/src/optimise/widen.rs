@@ -1,6 +1,8 @@
 //! Decides which kernels get the wide variant, in which a thread runs several work-items.
 //!
-//! Either answer is sound: the variant runs the same body for the same ids.
+//! Either answer is sound: the variant runs the same body for the same ids. It moves their own
+//! elements early and late, which no work-item can tell, since a written buffer is reached only at
+//! one's own id. It drops their checks, and a launch takes it only if every id has its element.
 
 use std::collections::HashSet;
 

@@ -6,7 +6,13 @@
 //!
 //! The argument is by the first check that would fail: up to it, both variants run alike, so its
 //! operands lie in the intervals that the steps give, and those rule its failure out.
+//!
+//! Each step holds every value that its integer has in any work-item, unless that value is poison.
+//! Poison needs no cover, since a branch on it was undefined before. So no flag such as `nuw` is
+//! relied on, and every operation is taken to wrap.
 
+mod counted;
+mod meaning;
 mod narrow;
 mod ranges;
 mod steps;

@@ -2,6 +2,15 @@
 //!
 //! The launch must prove that each such value fits an `i32`. Extending it with its sign then gives
 //! back the same 64 bits, and keeps the order of both signed and unsigned comparisons.
+//!
+//! A value is narrowed only if its operands fit too, each proven where it is defined. Then:
+//!
+//! - A sum, a difference, a product and a short left shift of such operands are exact in 64 bits.
+//!   If the result fits, it is exact in 32 too, which is what the twin's `nsw` says.
+//! - `&`, a phi and a `select` commute with extending the sign. A minimum, a maximum and a
+//!   saturating difference choose by an order that it keeps.
+//! - An unsigned division, remainder or right shift sees the extended bits, so its operands must
+//!   also be proven not to be negative.
 
 use std::collections::{HashMap, HashSet};
 

@@ -1,21 +1,22 @@
 //! Turns a kernel's integers into steps, each narrowed by the branches that lead to where it is used.
+//!
+//! A value is a different number on each trip of a loop, yet a comparison made earlier still speaks
+//! of the same one. Each fact comes from an edge that dominates the place of use, and its operands'
+//! definitions dominate that edge. None can run again and reach that place without the edge being
+//! taken again. For the same reason, facts at a use hold for the operands of the value's definition.
 
 use std::collections::HashMap;
 
-use sikl_proof::Operation::{self, *};
+use sikl_proof::Operation::*;
 use sikl_proof::Relation::{self, *};
 
+use super::meaning::{Logic, RELATIONS, intrinsic, is_never_poison, register, width};
 use super::steps::{Id, Step, Steps};
 use crate::llvm::{Block, Edge, Flow, Value, opcode};
 
-/// LLVM's integer predicates in its order, each with its negation and with its operands swapped.
-#[rustfmt::skip]
-const RELATIONS: [(Relation, usize, usize); 10] = [
-    (Equal, 1, 0), (NotEqual, 0, 1),
-    (Above, 5, 4), (NotBelow, 4, 5), (Below, 3, 2), (NotAbove, 2, 3),
-    (Greater, 9, 8), (NotLess, 8, 9), (Less, 7, 6), (NotGreater, 6, 7),
-];
-const NOT_EQUAL: usize = 1;
+/// The first parameter starts with the address of the launch's fault slot, which is chosen after the
+/// proof. The host has all bytes from this offset on, and the kernel cannot change them.
+const FIRST_KNOWN_BYTE: i64 = 8;
 
 /// A comparison that holds.
 #[derive(Clone, Copy)]
@@ -29,12 +30,12 @@ struct Fact {
 }
 
 /// The latest of the facts that hold somewhere.
-type Known = Option<usize>;
+pub(super) type Known = Option<usize>;
 
 pub(super) struct Ranges<'a> {
-    flow: &'a Flow,
+    pub(super) flow: &'a Flow,
     kernel: Value,
-    steps: Steps,
+    pub(super) steps: Steps,
     facts: Vec<Fact>,
     in_block: HashMap<Block, Known>,
     assumed: HashMap<(Known, Value, bool), Known>,
@@ -77,6 +78,18 @@ impl<'a> Ranges<'a> {
         self.steps
     }
 
+    /// The comparisons that hold, each in both orders of its operands.
+    pub(super) fn facts(&self, known: Known) -> impl Iterator<Item = (Value, Relation, Value)> {
+        self.latest_first(known).map(|fact| (fact.subject, RELATIONS[fact.relation].0, fact.other))
+    }
+
+    fn latest_first(&self, known: Known) -> impl Iterator<Item = Fact> {
+        let indices = std::iter::successors(known, |&index| self.facts[index].earlier);
+        indices.map(|index| self.facts[index])
+    }
+
+    /// A block with one way in has that edge's facts. Any other has those of its dominator, which
+    /// every way to it has been through.
     fn known_in(&mut self, block: Block) -> Known {
         if let Some(&known) = self.in_block.get(&block) {
             return known;
@@ -89,9 +102,9 @@ impl<'a> Ranges<'a> {
         known
     }
 
-    fn known_on(&mut self, from: Block, to: Block) -> Known {
+    pub(super) fn known_on(&mut self, from: Block, to: Block) -> Known {
         let known = self.known_in(from);
-        // What a check establishes is what the proof is about to show anyway.
+        // What a check establishes is what the proof is about to show, so it is never assumed.
         match self.flow.edge(from, to).filter(|_| !self.flow.is_check(from)) {
             Some(edge) => self.assume(edge.condition, edge.holds, known),
             None => known,
@@ -151,7 +164,7 @@ impl<'a> Ranges<'a> {
         self.steps.add(step)
     }
 
-    fn value(&mut self, value: Value, known: Known) -> Id {
+    pub(super) fn value(&mut self, value: Value, known: Known) -> Id {
         if let Some(constant) = value.constant() {
             return self.steps.add(Step::Constant(constant));
         }
@@ -161,11 +174,10 @@ impl<'a> Ranges<'a> {
         let mut id = self
             .definition(value, known)
             .unwrap_or_else(|| self.steps.add(Step::Any(width(value))));
-        let facts: Vec<Fact> = std::iter::successors(known, |&index| self.facts[index].earlier)
-            .map(|index| self.facts[index])
-            .collect();
+        let facts: Vec<Fact> = self.latest_first(known).collect();
         // Oldest first, since `!=` only trims an end that other facts have set.
         for Fact { subject, relation, other, earlier } in facts.into_iter().rev() {
+            // Extending loses nothing, so a fact about the wider value narrows this one too.
             let is_extended = subject.is(opcode::ZERO_EXTEND) && subject.operands()[0] == value;
             if subject == value || is_extended {
                 let (other, wide) = (
@@ -189,11 +201,9 @@ impl<'a> Ranges<'a> {
         let (operation, operands) = match value.opcode() {
             opcode::PHI => return self.phi(value),
             opcode::LOAD => {
-                return Some(self.steps.add(Step::Parameter(
-                    bits,
-                    operands[0].offset_in_params(self.kernel).filter(|_| bits.is_multiple_of(8))?
-                        as u16,
-                )));
+                let offset = operands[0].offset_in_params(self.kernel)?;
+                let is_known = offset >= FIRST_KNOWN_BYTE && bits.is_multiple_of(8);
+                return is_known.then(|| self.steps.add(Step::Parameter(bits, offset as u16)));
             }
             opcode::SIGN_EXTEND | opcode::ZERO_EXTEND | opcode::TRUNCATE | opcode::FREEZE => {
                 return self.cast(value, operands[0], known);
@@ -205,6 +215,7 @@ impl<'a> Ranges<'a> {
                     known,
                 ));
             }
+            // Steps are signed, so one bit is -1 where the comparison holds, and 0 where it does not.
             opcode::COMPARE => {
                 return Some(self.choice(
                     value,
@@ -212,6 +223,7 @@ impl<'a> Ranges<'a> {
                     known,
                 ));
             }
+            // A product that wraps has the same bits.
             opcode::SHIFT_LEFT => {
                 let factor = self.steps.add(Step::Constant(
                     1 << operands[1].constant().filter(|shift| (0..63).contains(shift))?,
@@ -219,13 +231,14 @@ impl<'a> Ranges<'a> {
                 let shifted = self.value(operands[0], known);
                 return Some(self.steps.add(Step::Binary(Multiply, bits, shifted, factor)));
             }
-            // The result of an operation with an overflow flag.
+            // The result of an operation with an overflow flag. The flag itself may be anything.
             opcode::EXTRACT if bits > 1 => (intrinsic(operands[0], true)?, operands[0].operands()),
             opcode::CALL => match register(value) {
                 Some(register) => return Some(self.steps.add(Step::Register(register))),
                 None => (intrinsic(value, false)?, operands),
             },
             opcode::ADD => (Add, operands),
+            // With a bit on both sides it is poison, and otherwise nothing carries.
             opcode::OR if value.is_disjoint() => (Add, operands),
             opcode::SUBTRACT => (Subtract, operands),
             opcode::MULTIPLY => (Multiply, operands),
@@ -251,13 +264,15 @@ impl<'a> Ranges<'a> {
         match value.opcode() {
             opcode::ZERO_EXTEND => Some(self.steps.add(Step::Unsigned(from, id))),
             opcode::TRUNCATE => Some(self.steps.add(Step::Truncate(width(value), id))),
+            // Steps are signed already.
             opcode::SIGN_EXTEND => Some(id),
             // Frozen poison may be anything, whatever the operation that made it would have given.
             _ => is_never_poison(source).then_some(id),
         }
     }
 
-    /// `arm(1)` where the condition holds, and `arm(2)` where it does not.
+    /// `arm(1)` where the condition holds, and `arm(2)` where it does not. An arm is the result only
+    /// when the condition has that truth, so it may assume so.
     fn choice(
         &mut self,
         condition: Value,
@@ -273,6 +288,8 @@ impl<'a> Ranges<'a> {
         self.steps.add(Step::Join(first, second))
     }
 
+    /// A phi has a value that came along some edge, under that edge's facts. Every cycle has an edge
+    /// that goes back, so only those need the host to iterate.
     fn phi(&mut self, phi: Value) -> Option<Id> {
         if let Some(&id) = self.phis.get(&phi) {
             return Some(id);
@@ -305,183 +322,4 @@ impl<'a> Ranges<'a> {
         }
         all
     }
-
-    /// `step_by` counts its trips down in one variable, and never compares the one that it yields.
-    fn counted(&mut self, phi: Value, entry: Id) -> Option<Id> {
-        let (header, bits) = (phi.block(), width(phi));
-        let Stepped { start, from, latch, step, .. } = self.stepped(phi)?;
-        let Logic::Compare(NOT_EQUAL, tested, end) =
-            self.flow.edge(latch, header).map(|edge| Logic::of(edge.condition, edge.holds))?
-        else {
-            return None;
-        };
-        let is_countdown = |counter: &Stepped| {
-            counter.next == tested
-                && counter.step.constant() == Some(-1)
-                && end.constant() == Some(0)
-        };
-        let others = header
-            .instructions()
-            .into_iter()
-            .filter(|&other| other != phi && other.is(opcode::PHI) && other.ty() == phi.ty());
-        let trips = others.filter_map(|other| self.stepped(other)).find(is_countdown)?.start;
-
-        let known = self.known_on(from, header);
-        let (any, one) = (self.steps.add(Step::Any(bits)), self.steps.add(Step::Constant(1)));
-        let last_trip = Step::Binary(Subtract, bits, self.value(trips, known), one);
-        let trip = Step::Where(NotAbove, bits, any, self.steps.add(last_trip));
-        let offset = Step::Binary(Multiply, bits, self.steps.add(trip), self.value(step, known));
-        let value = Step::Binary(Add, bits, entry, self.steps.add(offset));
-        let value = self.steps.add(value);
-        // Intervals forget that an item which starts later also makes fewer trips.
-        let Some(end) = end_of_trips(trips, start, step) else { return Some(value) };
-        let below_end = Step::Where(Below, bits, value, self.value(end, known));
-        Some(self.steps.add(below_end))
-    }
-
-    fn stepped(&self, phi: Value) -> Option<Stepped> {
-        let mut incoming = phi.incoming();
-        incoming.sort_by_key(|&(_, from)| self.flow.goes_back(from, phi.block()));
-        let [(start, from), (next, latch)] = incoming[..] else { return None };
-        let step = other_operand(next, opcode::ADD, phi)
-            .filter(|_| !self.flow.goes_back(from, phi.block()))?;
-        let is_fixed =
-            !step.is_instruction() || self.flow.strictly_dominates(step.block(), phi.block());
-        is_fixed.then_some(Stepped { start, from, next, latch, step })
-    }
-}
-
-/// A loop variable that grows by a fixed step.
-struct Stepped {
-    start: Value,
-    from: Block,
-    next: Value,
-    latch: Block,
-    step: Value,
-}
-
-/// What it takes for a condition to have a given truth.
-enum Logic {
-    /// Both of these have that truth.
-    Both(Value, Value),
-    /// One of these has it.
-    Either(Value, Value),
-    /// This one has this truth.
-    Same(Value, bool),
-    Compare(usize, Value, Value),
-    Unknown,
-}
-
-impl Logic {
-    fn of(condition: Value, holds: bool) -> Self {
-        if !condition.is_instruction() {
-            return Logic::Unknown;
-        }
-        let (is_and, first, second) = match (condition.opcode(), &condition.operands()[..]) {
-            (opcode::COMPARE, &[left, right]) if left.ty().integer_bits().is_some() => {
-                let relation = condition.predicate();
-                return Logic::Compare(
-                    if holds { relation } else { RELATIONS[relation].1 },
-                    left,
-                    right,
-                );
-            }
-            (opcode::XOR, &[inner, all]) if all.constant() == Some(-1) => {
-                return Logic::Same(inner, !holds);
-            }
-            (opcode::FREEZE, &[inner]) if is_never_poison(inner) => {
-                return Logic::Same(inner, holds);
-            }
-            (opcode::AND, &[first, second]) => (true, first, second),
-            (opcode::OR, &[first, second]) => (false, first, second),
-            (opcode::SELECT, &[first, second, no]) if no.constant() == Some(0) => {
-                (true, first, second)
-            }
-            (opcode::SELECT, &[first, yes, second]) if yes.constant() == Some(-1) => {
-                (false, first, second)
-            }
-            _ => return Logic::Unknown,
-        };
-        if is_and == holds { Logic::Both(first, second) } else { Logic::Either(first, second) }
-    }
-}
-
-/// Whether the value is a parameter or a register, or a comparison or an extension of such.
-fn is_never_poison(value: Value) -> bool {
-    let is_plain =
-        [opcode::ZERO_EXTEND, opcode::COMPARE, opcode::AND].iter().any(|&plain| value.is(plain));
-    value.constant().is_some()
-        || register(value).is_some()
-        || (is_plain && !value.has_flags() && value.operands().into_iter().all(is_never_poison))
-}
-
-fn width(value: Value) -> u8 {
-    value.ty().integer_bits().unwrap_or(64) as u8
-}
-
-fn register(value: Value) -> Option<u8> {
-    let name = Some(value).filter(|value| value.is_instruction())?.callee()?.name();
-    let (register, axis) = name.strip_prefix("llvm.nvvm.read.ptx.sreg.")?.split_once('.')?;
-    let register =
-        ["tid", "ctaid", "ntid", "nctaid"].iter().position(|known| *known == register)?;
-    Some((3 * register + "xyz".find(axis)?) as u8)
-}
-
-/// The operation that a call to an intrinsic performs.
-fn intrinsic(call: Value, with_overflow: bool) -> Option<Operation> {
-    let name = Some(call).filter(|call| call.is_instruction())?.callee()?.name();
-    Some(match (name.strip_prefix("llvm.")?.rsplit_once('.')?.0, with_overflow) {
-        ("umin", false) => Min,
-        ("umax", false) => Max,
-        ("smin", false) => SignedMin,
-        ("smax", false) => SignedMax,
-        ("usub.sat", false) => SaturatingSubtract,
-        ("uadd.with.overflow" | "sadd.with.overflow", true) => Add,
-        ("usub.with.overflow" | "ssub.with.overflow", true) => Subtract,
-        ("umul.with.overflow" | "smul.with.overflow", true) => Multiply,
-        _ => return None,
-    })
-}
-
-/// `x`, if `value` is the commutative `operation` of `one` and `x`.
-fn other_operand(value: Value, operation: u32, one: Value) -> Option<Value> {
-    match Some(value).filter(|value| value.is(operation))?.operands()[..] {
-        [a, b] if a == one => Some(b),
-        [a, b] if b == one => Some(a),
-        _ => None,
-    }
-}
-
-/// `end`, if `trips` is `end.saturating_sub(start).div_ceil(step)`.
-fn end_of_trips(trips: Value, start: Value, step: Value) -> Option<Value> {
-    let operands = |value: Value, operation| {
-        Some(value).filter(|value| value.is(operation)).map(Value::operands)
-    };
-    // The value that `value` divides by `step`, or takes the remainder of. LLVM uses bits for a power of two.
-    let divided = |value: Value, plain: u32, with_bits: u32, bits: fn(i64) -> i64| {
-        let is_power = |by: Value| {
-            step.constant()
-                .is_some_and(|step| step.count_ones() == 1 && by.constant() == Some(bits(step)))
-        };
-        let by_step = operands(value, plain).filter(|operands| operands[1] == step);
-        by_step
-            .or_else(|| operands(value, with_bits).filter(|operands| is_power(operands[1])))
-            .map(|operands| operands[0])
-    };
-    let sum = operands(trips, opcode::ADD)?;
-    let (quotient, rounding) =
-        if sum[0].is(opcode::ZERO_EXTEND) { (sum[1], sum[0]) } else { (sum[0], sum[1]) };
-    let distance = divided(quotient, opcode::DIVIDE, opcode::SHIFT_RIGHT, |step| {
-        step.trailing_zeros().into()
-    })?;
-    let Logic::Compare(NOT_EQUAL, remainder, zero) =
-        Logic::of(operands(rounding, opcode::ZERO_EXTEND)?[0], true)
-    else {
-        return None;
-    };
-    let is_rounded_up = zero.constant() == Some(0)
-        && divided(remainder, opcode::REMAINDER, opcode::AND, |step| step - 1) == Some(distance);
-    let ends = operands(distance, opcode::CALL)
-        .filter(|_| is_rounded_up && intrinsic(distance, false) == Some(SaturatingSubtract))?;
-    (ends[1] == start).then_some(ends[0])
 }

@@ -39,7 +39,8 @@ impl Steps {
     }
 
     /// For each step, whether the launch bounds it. One that data decides would fail most proofs,
-    /// and take the other checks' removal with it.
+    /// and take the other checks' removal with it. A wrong answer costs only speed, since the host
+    /// still proves whatever is removed.
     pub(super) fn bounded(&self) -> Vec<bool> {
         let mut bounded = vec![true; self.list.len()];
         let mut changed = true;

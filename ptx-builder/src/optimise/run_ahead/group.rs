@@ -84,13 +84,15 @@ pub(super) fn put_before(chain: &mut Chain, schedule: &Schedule, module: &Module
     }
 
     for (index, Round { builder, stays, is_inside, .. }) in rounds.iter().enumerate() {
-        // `stays` is poison only if an earlier step leaves the loop, which another round will see.
+        // `stays` is poison only if an earlier step leaves the loop, which another round will see:
+        // the first condition to fail uses only values that the old loop would have computed too.
         let passes = builder.binary(opcode::AND, builder.freeze(*stays), *is_inside);
         builder.branch(passes, rounds.get(index + 1).unwrap_or(&rest).block, slow.block);
     }
     variables.iter().zip(values).for_each(|(phi, next)| phi.add_incoming(next, rest.block));
     match last_edge {
         Some(edge) => {
+            // Values leave a loop only through the phis of its exits, so these are all to mend.
             let exit = latch.successors()[usize::from(edge.holds)];
             let (taken, other) = if edge.holds { (first, exit) } else { (exit, first) };
             rest.builder.branch(copies.of(edge.condition), taken, other);
@@ -132,11 +134,14 @@ fn load_ahead(
     let Round { builder, is_inside, .. } = &mut rounds[0];
     let (word, alignment) = (bytes.ty(), load.alignment().min(BUFFER_ALIGNMENT));
     let [to, from] = [address, start].map(|at| builder.cast(opcode::ADDRESS_TO_INTEGER, at, word));
-    // Neither of these changes the offset of a load that the old loop would make.
+    // Neither of these changes the offset of a load that the old loop would make: that is not
+    // poison, and both it and the buffer are aligned. Any other load becomes one that is harmless.
     let offset = builder.freeze(builder.binary(opcode::SUBTRACT, to, from));
     let offset = builder.binary(opcode::AND, offset, word.integer(-i64::from(alignment)));
 
     let subtract = module.declare("llvm.usub.sat.i64", word.function(&[word; 2]));
+    // An offset below `bytes - (size - 1)` leaves room for the whole value, and none is if that is
+    // negative. Nothing writes to the buffer, so the value is the same however early it is read.
     let overhang = word.integer(module.size_of(load.ty()) as i64 - 1);
     let fits = builder.is_below(offset, builder.call(subtract, &[bytes, overhang]));
     *is_inside = builder.binary(opcode::AND, *is_inside, fits);

@@ -57,7 +57,8 @@ impl Schedule {
     }
 }
 
-/// The buffer that `address` seems to be in. A wrong guess only means that no group ever runs.
+/// The buffer that `address` seems to be in. A wrong guess only means that no group ever runs: an
+/// address is tested against the buffer, and if it is inside, it is of the same unchanging bytes.
 fn buffer_behind(address: Value, readable: &Readable) -> Option<(Value, Value)> {
     let (mut seen, mut pending) = (HashSet::new(), vec![address]);
     while let Some(address) = pending.pop() {
@@ -75,8 +76,10 @@ fn buffer_behind(address: Value, readable: &Readable) -> Option<(Value, Value)> 
 fn is_harmless(instruction: Value) -> bool {
     use opcode::*;
     match instruction.opcode() {
+        // These are undefined for a divisor that is zero or poison. The signed ones are for -1 too.
         DIVIDE | REMAINDER => instruction.operands()[1].constant().is_some_and(|by| by != 0),
         CALL => instruction.callee().is_some_and(|callee| callee.has_attribute("speculatable")),
+        // Sums, products, shifts, bit operations, addresses and casts.
         ADD..=FMUL | FDIV | SHIFT_LEFT..=XOR | ADDRESS..=BIT_CAST => true,
         COMPARE | FLOAT_COMPARE | PHI | SELECT | EXTRACT | NEGATE | FREEZE => true,
         _ => false,
