@@ -25,7 +25,8 @@ pub(crate) fn make() -> Result<()> {
     let is_bundled = |program: &Executable| {
         let folders = ["tests", "examples/cluster", "examples/interop"];
         let is_behaviour = folders.iter().any(|folder| program.package.starts_with(folder));
-        program.is_example() || is_behaviour && !program.package.ends_with("builds")
+        let is_left_out = ["builds", "stand-in"].iter().any(|name| program.package.ends_with(name));
+        program.is_example() || is_behaviour && !is_left_out
     };
     let loose = folder.join("programs");
     for program in programs.iter().filter(|program| is_bundled(program)) {
@@ -63,21 +64,21 @@ fn cust_programs(cuda_library_path: &Path) -> Result<Vec<Executable>> {
 }
 
 /// Copies a program without its symbols.
-fn add(program: &Executable, folder: &Path) -> Result<()> {
+pub(crate) fn add(program: &Executable, folder: &Path) -> Result<()> {
     fs::create_dir_all(folder)?;
     run(Command::new("strip").arg("-o").arg(folder.join(&program.name)).arg(&program.path))
 }
 
 /// Replaces a folder by an archive. Each program holds the whole runtime, so with a window that
 /// spans several, most of it is a repetition.
-fn pack(folder: &Path, archive: &Path) -> Result<()> {
+pub(crate) fn pack(folder: &Path, archive: &Path) -> Result<()> {
     let mut tar = Command::new("tar");
     tar.args(["--create", "--use-compress-program=xz --lzma2=preset=3,dict=32MiB", "--file"]);
-    run(tar.arg(archive).arg("--directory").arg(folder).args(["examples", "tests"]))?;
+    run(tar.arg(archive).arg("--directory").arg(folder).arg("."))?;
     Ok(fs::remove_dir_all(folder)?)
 }
 
-fn size(path: &Path) -> Result<u64> {
+pub(crate) fn size(path: &Path) -> Result<u64> {
     if path.is_dir() {
         fs::read_dir(path)?.map(|entry| size(&entry?.path())).sum()
     } else {

@@ -3,10 +3,12 @@
 mod assemble;
 mod build_times;
 mod bundle;
+mod campaign;
 mod chart;
 mod optional;
 mod process;
 mod setup;
+mod stand_in;
 mod upcoming;
 
 use std::process::Command;
@@ -22,6 +24,9 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   demo           run a vector addition and a tiled matrix product on the best device
   test           run all tests and examples on every device present, and assemble all PTX
   test-upcoming  run the build tests with cargo's new layout and LLVM 23, and compare the variants
+  stand-in ARGS  run `cargo test ARGS` on a stand-in GPU that interprets PTX
+  campaign [KERNELS [SEED]]
+                 put 5,000 generated kernels and a run script in target/campaign
   bench [CASE]   run the benchmarks beside CUDA C++ (needs a GPU and nvcc)
   chart          draw the performance page's chart from its table
   build-times    measure what kernels add to a build
@@ -41,6 +46,8 @@ fn main() -> Result<()> {
             }
             (Some("test"), 1) => |_| test(),
             (Some("test-upcoming"), 1) => |_| upcoming::test(),
+            (Some("stand-in"), 2..) => stand_in::test,
+            (Some("campaign"), 1..=3) => campaign::make,
             (Some("bench"), _) => bench,
             (Some("chart"), 1) => return chart::draw(),
             (Some("build-times"), 1) => |_| build_times::measure(),
@@ -56,6 +63,7 @@ fn test() -> Result<()> {
     // The benchmarks are among them, so that their PTX is assembled. One build keeps all cores busy.
     let programs = all_programs(features)?;
     run(cargo().args(["test", "--workspace", "--no-fail-fast"]).args(features))?;
+    stand_in::run_generated(&programs)?;
     // Each example checks its own result.
     for program in programs.iter().filter(|program| program.is_example()) {
         println!("example {}", program.name);

@@ -70,7 +70,8 @@ impl Plan {
             if A::REDUCES { Plan::swept(image, shape, A::KEEPS_ORDER, plain) } else { plain(shape) }
         };
         let plan = recent(shape.space.len() >= ITEMS_TO_PROVE)?;
-        let Some(proof) = plan.proof else { return Ok(plan) };
+        let Some(proof) = plan.proof else { return Ok(plan.announced(None)) };
+        // The proof reads the very header, captures and grid that the kernel will get.
         let (header, items) = (plan.geometry.header, shape.space.len());
         let launch = verdicts::Launch { gpu, image, proof, geometry: &plan.geometry, items };
         let verdict = match Params::<A>::INDIRECT {
@@ -78,10 +79,24 @@ impl Plan {
             false => launch.verdict(verdicts::Bytes::of(&Params { header, args: *args })),
         };
         match verdict {
-            Verdict::Unproven => recent(false),
-            Verdict::Proven => Ok(plan),
-            Verdict::Specialised(function) => Ok(Arc::new(Plan { function, ..*plan })),
+            Verdict::Unproven => recent(false).map(|plan| plan.announced(None)),
+            Verdict::Proven => Ok(plan.announced(Some("proven"))),
+            Verdict::Specialised(function) => {
+                Ok(Arc::new(Plan { function, ..*plan }).announced(Some("specialised")))
+            }
         }
+    }
+
+    /// Tells a subscriber which variant the launch takes. `form` names one that has no checks.
+    #[inline]
+    fn announced(self: Arc<Self>, form: Option<&str>) -> Arc<Self> {
+        let checked = match self.geometry.variant {
+            Variant::General => "general",
+            Variant::Narrow => "narrow",
+            Variant::Wide => "wide",
+        };
+        tracing::trace!(target: "sikl::variant", variant = %form.unwrap_or(checked));
+        self
     }
 
     /// The plan of a launch with reductions, from that of a `plain` one.

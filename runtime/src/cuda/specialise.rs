@@ -1,4 +1,7 @@
 //! Writes what is known of a launch into its PTX, for the driver's compiler to fold.
+//!
+//! A line is replaced only by the value that it would have read in such a launch, so one that is
+//! not recognised costs speed and nothing else.
 
 use std::collections::HashSet;
 use std::ffi::{CStr, CString};

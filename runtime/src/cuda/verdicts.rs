@@ -20,10 +20,13 @@ use crate::proof::{self, Proof};
 /// Enough for a kernel that visits each level of a multigrid in turn.
 const SIZES_KEPT: usize = 16;
 /// Compiling takes tens of milliseconds, so it waits until the same numbers have served this many
-/// launches
+/// launches.
 const LAUNCHES_TO_SPECIALISE: usize = 3;
-/// and this many work-items.
-const ITEMS_TO_SPECIALISE: usize = 1 << 23;
+/// It also waits for this many work-items. Tests lower it, to reach the form with small launches.
+static ITEMS_TO_SPECIALISE: LazyLock<usize> = LazyLock::new(|| {
+    let given = std::env::var("SIKL_SPECIALISE_AFTER").ok();
+    given.and_then(|items| items.parse().ok()).unwrap_or(1 << 23)
+});
 
 static MAY_SPECIALISE: LazyLock<bool> =
     LazyLock::new(|| std::env::var_os("SIKL_NO_SPECIALISE").is_none_or(|value| value.is_empty()));
@@ -42,7 +45,8 @@ pub(super) enum Verdict {
     Specialised(&'static Function),
 }
 
-/// The launches so far with one set of numbers.
+/// The launches so far with one set of numbers. These are all that a proof reads and all that a
+/// specialised function has as constants, so its verdict holds for any launch that has the same.
 struct Seen {
     values: SmallVec<[i64; 16]>,
     grid_and_block: [[u32; 3]; 2],
@@ -84,7 +88,7 @@ impl Launch<'_> {
                     grid_and_block: [grid, block],
                     verdict: if holds { Verdict::Proven } else { Verdict::Unproven },
                     awaited: (holds && *MAY_SPECIALISE)
-                        .then_some((LAUNCHES_TO_SPECIALISE, ITEMS_TO_SPECIALISE)),
+                        .then_some((LAUNCHES_TO_SPECIALISE, *ITEMS_TO_SPECIALISE)),
                 });
                 0
             });

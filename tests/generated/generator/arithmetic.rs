@@ -1,17 +1,9 @@
-//! Writes seeded random kernels: integer and float arithmetic, branches, loops, structs and enums.
-//!
-//! `SIKL_GENERATED_KERNELS` says how many, and `SIKL_GENERATED_SEED` which.
-
-use std::collections::BTreeSet;
-use std::{env, fs};
+//! Kernels of integer and float arithmetic, with branches, loops, structs and enums.
 
 use fastrand::Rng;
 
 const INTEGERS: [&str; 7] = ["u8", "i8", "u16", "i32", "u32", "i64", "u64"];
 const FLOATS: [&str; 2] = ["f32", "f64"];
-
-/// These kernels are always generated.
-const ONCE_MISCOMPILED: [u64; 1] = [658];
 
 struct Generator {
     random: Rng,
@@ -152,31 +144,15 @@ const FLOAT_FORMS: &[&str] = &[
     "(A.floor() * B.round())",
 ];
 
-fn setting(name: &str, default: u64) -> u64 {
-    println!("cargo::rerun-if-env-changed={name}");
-    env::var(name).map_or(default, |value| {
-        value.parse().unwrap_or_else(|_| panic!("{name} must be a whole number"))
-    })
-}
-
-fn main() -> std::io::Result<()> {
-    let (count, seed) = (setting("SIKL_GENERATED_KERNELS", 24), setting("SIKL_GENERATED_SEED", 0));
-    let mut source = String::new();
-    let numbers: BTreeSet<u64> = (seed..seed + count).chain(ONCE_MISCOMPILED).collect();
-    for number in numbers {
-        let variables = vec![
-            ("a".into(), "u64"),
-            ("b".into(), "i32"),
-            ("x".into(), "f32"),
-            ("y".into(), "f64"),
-        ];
-        let body = Generator { random: Rng::with_seed(number), variables }.block(2);
-        source += &format!(
-            "fn compute_{number}((mut a, mut b, mut x, mut y): Inputs) -> u64 {{\nlet mut digest = 0;\n{body}\n\
-             a.mixed_into(b.mixed_into(x.mixed_into(y.mixed_into(digest))))\n}}\n\
-             #[test]\n#[kernel(float = \"strict\")]\nfn kernel_{number}() {{\n\
-             compare(compute_{number}, |q, inputs, out| q.parallel_for(out.len(), |i| out[i] = compute_{number}(inputs[i])));\n}}\n"
-        );
-    }
-    fs::write(env::var("OUT_DIR").map_err(std::io::Error::other)? + "/kernels.rs", source)
+/// The kernel's items, among them `check_{seed}`.
+pub(crate) fn kernel(seed: u64) -> String {
+    let variables = [("a", "u64"), ("b", "i32"), ("x", "f32"), ("y", "f64")];
+    let variables = variables.map(|(name, ty)| (name.into(), ty)).into();
+    let body = Generator { random: Rng::with_seed(seed), variables }.block(2);
+    format!(
+        "fn compute_{seed}((mut a, mut b, mut x, mut y): Inputs) -> u64 {{\nlet mut digest = 0;\n{body}\n\
+         a.mixed_into(b.mixed_into(x.mixed_into(y.mixed_into(digest))))\n}}\n\
+         #[kernel(float = \"strict\")]\nfn check_{seed}(gpu: &mut Gpu) -> anyhow::Result<()> {{\n\
+         compare(gpu, compute_{seed}, |q, inputs, out| q.parallel_for(out.len(), |i| out[i] = compute_{seed}(inputs[i])))\n}}\n"
+    )
 }

@@ -1,0 +1,204 @@
+//! The driver's functions that Sikl needs to copy memory and launch kernels.
+//!
+//! Each trusts its caller to keep to CUDA's manual: that is what makes its pointers valid.
+
+#![allow(non_snake_case)]
+
+use std::cell::Cell;
+use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, Result};
+
+use crate::memory::{DEVICE, Memory};
+use crate::parse;
+use crate::program::{Function, Module};
+use crate::run::{Launch, MOST_THREADS};
+
+type Code = c_uint;
+const SUCCESS: Code = 0;
+const INVALID_VALUE: Code = 1;
+const OUT_OF_MEMORY: Code = 2;
+const INVALID_PTX: Code = 218;
+const ILLEGAL_ADDRESS: Code = 700;
+
+const NAME: &CStr = c"Stand-in GPU";
+const MEMORY_BYTES: usize = 1 << 30;
+/// Contexts, streams and events have no state, so one handle serves for all.
+const HANDLE: usize = 1;
+
+/// Whoever holds it is the only one to use the GPU.
+fn memory() -> MutexGuard<'static, Memory> {
+    static MEMORY: LazyLock<Mutex<Memory>> = LazyLock::new(Mutex::default);
+    MEMORY.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+thread_local! {
+    /// The cause of this thread's last failure, which stands as the text of every code.
+    static CAUSE: Cell<&'static CStr> = const { Cell::new(c"no error") };
+}
+
+/// `code` if `result` is a failure. The cause is printed too, in case the caller drops it.
+fn failing_with(code: Code, result: Result<()>) -> Code {
+    let Err(error) = result else { return SUCCESS };
+    eprintln!("stand-in GPU: {error:#}");
+    CAUSE.set(Box::leak(CString::new(format!("{error:#}")).unwrap_or_default().into()));
+    code
+}
+
+struct Kernel {
+    module: &'static Module,
+    function: &'static Function,
+}
+
+/// Exports functions. One with no body has nothing to do, since every command is over at once.
+macro_rules! exports {
+    ($(fn $name:ident($($parameter:tt: $type:ty),* $(,)?) $($body:block)?;)*) => {$(
+        #[unsafe(no_mangle)]
+        #[allow(unused_variables, reason = "for a function with no body")]
+        unsafe extern "C" fn $name($($parameter: $type),*) -> Code {
+            let code = SUCCESS;
+            $(let code = $body;)?
+            code
+        }
+    )*};
+}
+
+/// Stores a result. A reference that comes from C may point at memory that is not yet written.
+fn give<T>(place: &mut std::mem::MaybeUninit<T>, value: T) -> Code {
+    place.write(value);
+    SUCCESS
+}
+
+type Out<'a, T> = &'a mut std::mem::MaybeUninit<T>;
+
+exports! {
+    fn cuInit(_: c_uint);
+    fn cuDriverGetVersion(version: Out<'_, c_int>) { give(version, 13_000) };
+    fn cuGetErrorString(_: Code, text: Out<'_, *const c_char>) { give(text, CAUSE.get().as_ptr()) };
+
+    fn cuDeviceGetCount(count: Out<'_, c_int>) { give(count, 1) };
+    fn cuDeviceGet(device: Out<'_, c_int>, index: c_int) { give(device, index) };
+    fn cuDeviceTotalMem_v2(bytes: Out<'_, usize>, _: c_int) { give(bytes, MEMORY_BYTES) };
+    fn cuDeviceGetName(name: *mut c_char, len: c_int, _: c_int) {
+        // SAFETY: the caller has room for `len` bytes.
+        unsafe { name.copy_from(NAME.as_ptr(), (NAME.count_bytes() + 1).min(len as usize)) };
+        SUCCESS
+    };
+    fn cuDeviceGetAttribute(value: Out<'_, c_int>, attribute: c_uint, _: c_int) {
+        give(value, device_attribute(attribute))
+    };
+
+    fn cuDevicePrimaryCtxRetain(context: Out<'_, usize>, _: c_int) { give(context, HANDLE) };
+    fn cuCtxGetCurrent(context: Out<'_, usize>) { give(context, HANDLE) };
+    fn cuCtxGetLimit(value: Out<'_, usize>, _: c_uint) { give(value, 1024) };
+    fn cuCtxSetLimit(_: c_uint, _: usize);
+
+    fn cuStreamCreate(stream: Out<'_, usize>, _: c_uint) { give(stream, HANDLE) };
+    fn cuStreamSynchronize(_: usize);
+    fn cuStreamWaitEvent(_: usize, _: usize, _: c_uint);
+    fn cuEventCreate(event: Out<'_, usize>, _: c_uint) { give(event, HANDLE) };
+    fn cuEventRecord(_: usize, _: usize);
+    fn cuEventQuery(_: usize);
+    fn cuEventSynchronize(_: usize);
+
+    fn cuMemAlloc_v2(address: Out<'_, u64>, bytes: usize) {
+        memory().allocate(bytes).map_or(OUT_OF_MEMORY, |start| give(address, start))
+    };
+    fn cuMemHostAlloc(address: Out<'_, u64>, bytes: usize, _: c_uint) {
+        memory().allocate_for_both(bytes).map_or(OUT_OF_MEMORY, |start| give(address, start))
+    };
+    fn cuMemAllocManaged(address: Out<'_, u64>, bytes: usize, _: c_uint) {
+        memory().allocate_for_both(bytes).map_or(OUT_OF_MEMORY, |start| give(address, start))
+    };
+    fn cuMemFree_v2(address: u64) { failing_with(INVALID_VALUE, memory().free(address)) };
+    fn cuMemFreeHost(address: u64) { failing_with(INVALID_VALUE, memory().free(address)) };
+    fn cuMemsetD8Async(to: u64, word: u8, count: usize, _: usize) { fill(to, &[word], count) };
+    fn cuMemsetD16Async(to: u64, word: u16, count: usize, _: usize) {
+        fill(to, &word.to_le_bytes(), count)
+    };
+    fn cuMemsetD32Async(to: u64, word: u32, count: usize, _: usize) {
+        fill(to, &word.to_le_bytes(), count)
+    };
+    fn cuMemcpyAsync(to: u64, from: u64, bytes: usize, _: usize) {
+        let mut memory = memory();
+        let mut pointer = |address: u64| match address {
+            DEVICE.. => memory.bytes(address, bytes).map(|bytes| bytes.as_mut_ptr()),
+            _ => Ok(std::ptr::with_exposed_provenance_mut(address as usize)),
+        };
+        let ends = pointer(to).and_then(|to| Ok((to, pointer(from)?)));
+        // SAFETY: device memory has been checked and is locked, and the host's is the caller's.
+        failing_with(INVALID_VALUE, ends.map(|(to, from)| unsafe { to.copy_from(from, bytes) }))
+    };
+
+    fn cuModuleLoadDataEx(
+        module: Out<'_, &'static Module>, text: *const c_char, _: c_uint, _: usize, _: usize,
+    ) {
+        // SAFETY: PTX is a C string.
+        let text = unsafe { CStr::from_ptr(text) }.to_string_lossy();
+        let parsed = parse::module(&text, &mut memory());
+        failing_with(INVALID_PTX, parsed.map(|parsed| _ = give(module, Box::leak(parsed.into()))))
+    };
+    fn cuModuleGetFunction(
+        kernel: Out<'_, Box<Kernel>>, module: &'static Module, name: *const c_char,
+    ) {
+        // SAFETY: the name is a C string.
+        let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
+        let found = module.functions.iter().find(|function| function.name == name);
+        let given = found.map(|function| _ = give(kernel, Box::new(Kernel { module, function })));
+        failing_with(INVALID_VALUE, given.context("the module has no such kernel"))
+    };
+    // Sikl asks only for the most threads in a block.
+    fn cuFuncGetAttribute(value: Out<'_, c_uint>, _: c_uint, kernel: &Kernel) {
+        give(value, kernel.function.most_threads.unwrap_or(MOST_THREADS))
+    };
+    fn cuFuncSetAttribute(_: &Kernel, _: c_uint, _: c_int);
+    fn cuOccupancyMaxActiveBlocksPerMultiprocessor(
+        blocks: Out<'_, c_int>, _: &Kernel, threads: c_int, _: usize,
+    ) {
+        give(blocks, 2048 / threads.max(1))
+    };
+    fn cuLaunchKernel(
+        kernel: &Kernel,
+        grid_x: c_uint, grid_y: c_uint, grid_z: c_uint,
+        block_x: c_uint, block_y: c_uint, block_z: c_uint,
+        shared_bytes: c_uint, _: usize, parameters: *const *const u8, _: *const c_void,
+    ) {
+        // SAFETY: there is a pointer for each of the kernel's parameters, to a value of its size.
+        let arguments = kernel.function.parameters.iter().enumerate().map(|(index, place)| unsafe {
+            std::slice::from_raw_parts(*parameters.add(index), place.len())
+        });
+        let launch = Launch {
+            module: kernel.module,
+            kernel: kernel.function,
+            grid: [grid_x, grid_y, grid_z],
+            block: [block_x, block_y, block_z],
+            shared_bytes: shared_bytes as usize,
+            arguments: arguments.collect(),
+        };
+        failing_with(ILLEGAL_ADDRESS, launch.run(&mut memory()))
+    };
+}
+
+/// By the numbers of `cuda.h`.
+fn device_attribute(attribute: c_uint) -> c_int {
+    match attribute {
+        1 => MOST_THREADS as c_int,
+        // One multiprocessor, so that few work-items fill it.
+        16 => 1,
+        // Unified addresses, managed memory, and the host's use of it at any time.
+        41 | 83 | 89 => 1,
+        // The architecture is sm_90.
+        75 => 9,
+        // Shared memory for a block.
+        97 => 227 << 10,
+        _ => 0,
+    }
+}
+
+fn fill(to: u64, word: &[u8], count: usize) -> Code {
+    let repeat = |bytes: &mut [u8]| {
+        bytes.chunks_mut(word.len()).for_each(|place| place.copy_from_slice(word));
+    };
+    failing_with(INVALID_VALUE, memory().bytes(to, word.len() * count).map(repeat))
+}

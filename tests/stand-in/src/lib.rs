@@ -1,0 +1,19 @@
+//! A `libcuda.so.1` with one small GPU, which interprets the PTX that it is handed.
+//!
+//! A program that loads it goes through the whole runtime, and runs the very text that NVIDIA's
+//! driver would compile. Unlike a GPU, it refuses an access that is one byte outside its allocation.
+//! Whatever it does not know is an error too: an instruction when its module is loaded, and a
+//! function of the driver when it is called.
+//!
+//! Every command is over when its call returns, and threads run one after another. So it shows
+//! nothing about races, the order of streams, or NVIDIA's assembler.
+
+mod driver;
+mod memory;
+mod operation;
+mod parse;
+mod program;
+mod run;
+mod scalar;
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,100 @@
+//! Runs a launch block by block, and brings a block's threads together where they wait.
+
+mod thread;
+
+use anyhow::{Result, ensure};
+
+use crate::memory::{Memory, SHARED, SHARED_SPACING, UNWRITTEN};
+use crate::program::{Function, Meeting, Module, SPECIAL};
+use thread::{State, Thread};
+
+pub(crate) const MOST_THREADS: u32 = 1024;
+const WARP: usize = 32;
+
+pub(crate) struct Launch<'a> {
+    pub(crate) module: &'a Module,
+    pub(crate) kernel: &'a Function,
+    pub(crate) grid: [u32; 3],
+    pub(crate) block: [u32; 3],
+    pub(crate) shared_bytes: usize,
+    /// The bytes of each parameter.
+    pub(crate) arguments: Vec<&'a [u8]>,
+}
+
+impl Launch<'_> {
+    pub(crate) fn run(&self, memory: &mut Memory) -> Result<()> {
+        let Launch { module, kernel, grid, block, .. } = *self;
+        let fits = block.iter().product::<u32>() <= kernel.most_threads.unwrap_or(MOST_THREADS)
+            && kernel.required_block.is_none_or(|required| required == block);
+        ensure!(fits, "`{}` was not compiled for blocks of {block:?}", kernel.name);
+        let mut frame = vec![UNWRITTEN; kernel.frame_bytes];
+        for (place, argument) in kernel.parameters.iter().zip(&self.arguments) {
+            frame[place.clone()].copy_from_slice(argument);
+        }
+
+        for block_id in positions(grid) {
+            for (bytes, index) in module.shared.iter().zip(0..) {
+                memory
+                    .place(SHARED + index * SHARED_SPACING, bytes.unwrap_or(self.shared_bytes))?;
+            }
+            let start = |(rank, id)| {
+                let mut special = [(rank % WARP) as u32; SPECIAL.len()];
+                special[..12].copy_from_slice([id, block_id, block, grid].as_flattened());
+                Thread::new(kernel, &frame, special)
+            };
+            let mut threads: Vec<Thread<'_>> = positions(block).enumerate().map(start).collect();
+            loop {
+                threads.iter_mut().try_for_each(|thread| thread.run(module, memory))?;
+                if threads.iter().all(|thread| matches!(thread.state, State::Exited)) {
+                    break;
+                }
+                let warps_met = threads.chunks_mut(WARP).map(meet_in_warp).filter(|&met| met);
+                let have_met = warps_met.count() > 0 || meet_at_barrier(&mut threads);
+                ensure!(have_met, "the threads of block {block_id:?} wait for different things");
+            }
+        }
+        Ok(())
+    }
+}
+
+fn positions([x, y, z]: [u32; 3]) -> impl Iterator<Item = [u32; 3]> {
+    (0..z).flat_map(move |z| (0..y).flat_map(move |y| (0..x).map(move |x| [x, y, z])))
+}
+
+/// What the threads that have not exited all wait at, and each thread's operands.
+fn gathered(threads: &[Thread<'_>]) -> Option<(Meeting, Vec<Option<[u64; 4]>>)> {
+    let waiting = threads.iter().map(|thread| match thread.state {
+        State::Waiting(meeting, _, operands) => Some((meeting, operands)),
+        _ => None,
+    });
+    let (first, _) = waiting.clone().flatten().next()?;
+    let is_shared = waiting.clone().flatten().all(|(meeting, _)| meeting == first);
+    is_shared.then(|| (first, waiting.map(|waits| Some(waits?.1)).collect()))
+}
+
+fn meet_at_barrier(block: &mut [Thread<'_>]) -> bool {
+    let Some((Meeting::Barrier, operands)) = gathered(block) else { return false };
+    let count = operands.iter().flatten().map(|[_, holds, ..]| holds & 1).sum();
+    block.iter_mut().for_each(|thread| thread.resume(count));
+    true
+}
+
+fn meet_in_warp(warp: &mut [Thread<'_>]) -> bool {
+    let gathered = gathered(warp).filter(|(meeting, _)| *meeting != Meeting::Barrier);
+    let Some((meeting, operands)) = gathered else { return false };
+    let first_of = |lane: usize| Some((*operands.get(lane)?)?[0]);
+    for (lane, thread) in warp.iter_mut().enumerate() {
+        let Some([_, other, ..]) = operands[lane] else { continue };
+        let other = other as usize % WARP;
+        let result = match meeting {
+            Meeting::Ballot => {
+                Some((0..WARP).map(|lane| (first_of(lane).unwrap_or(0) & 1) << lane).sum())
+            }
+            Meeting::ShuffleFrom => first_of(other),
+            Meeting::ShuffleUp => first_of(lane.checked_sub(other).unwrap_or(lane)),
+            Meeting::Barrier | Meeting::WarpBarrier => None,
+        };
+        thread.resume(result.unwrap_or(u32::from_le_bytes([UNWRITTEN; 4]).into()));
+    }
+    true
+}

@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# Compares each batch of generated kernels with the CPU, and adds up what ran of each variant.
+#
+#   run             on this machine's GPU
+#   run --stand-in  on the interpreter beside this script
+set -uo pipefail
+here=$(cd "$(dirname "$0")" && pwd)
+export SIKL_REQUIRE_GPU=1 SIKL_SPECIALISE_AFTER=0 CUDA_CACHE_DISABLE=1
+case ${1:-} in
+    "") ;;
+    --stand-in) export LD_LIBRARY_PATH=$here/stand-in${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} ;;
+    *) sed -n '2,5s/^# \?//p' "$0" >&2; exit 2 ;;
+esac
+
+scratch=$(mktemp -d)
+trap 'rm -r "$scratch"' EXIT
+failed=()
+for archive in "$here"/*.tar.xz; do
+    batch=$(basename "$archive" .tar.xz)
+    echo "== $batch"
+    tar --extract --file "$archive" --directory "$scratch" || exit
+    "$scratch/$batch" --quiet | tee --append "$scratch/log" || failed+=("$batch")
+    rm "$scratch/$batch"
+done
+
+echo "== in all"
+awk '/^(dev|release) [a-z]+: / { key = $1 " " $2; kernels[key] += $3; launches[key] += $5; panics[key] += $7 }
+    END { for (key in kernels) print key, kernels[key] " kernels,", launches[key] " launches,", panics[key] " panics" }' \
+    "$scratch/log" | sort
+[ ${#failed[@]} = 0 ] || { echo "failed: ${failed[*]}"; exit 1; }

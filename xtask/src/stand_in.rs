@@ -1,0 +1,58 @@
+//! Runs tests on the stand-in for NVIDIA's driver, which interprets PTX.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::process::{Executable, cargo, run, target_folder};
+
+/// Builds the stand-in, and puts it in `folder` under the driver's name.
+pub(crate) fn add_library(folder: &Path) -> Result<()> {
+    run(cargo().args(["build", "--package=sikl-stand-in"]))?;
+    fs::create_dir_all(folder)?;
+    fs::copy(target_folder()?.join("debug/libsikl_stand_in.so"), folder.join("libcuda.so.1"))?;
+    Ok(())
+}
+
+/// Has each command find the stand-in before any real driver.
+fn prepare(commands: &mut [Command]) -> Result<()> {
+    let folder = target_folder()?.join("stand-in");
+    add_library(&folder)?;
+    let others = std::env::var_os("LD_LIBRARY_PATH");
+    let others = others.iter().flat_map(std::env::split_paths);
+    let path = std::env::join_paths([folder].into_iter().chain(others))?;
+    for command in commands {
+        command.env("LD_LIBRARY_PATH", &path).env_remove("SIKL_DEVICE");
+        // The usual number of work-items would take an interpreter minutes for each kernel.
+        command.env("SIKL_REQUIRE_GPU", "1").env("SIKL_SPECIALISE_AFTER", "0");
+    }
+    Ok(())
+}
+
+/// As `cargo test` with these arguments.
+pub(crate) fn test(arguments: &[String]) -> Result<()> {
+    let mut commands = [cargo()];
+    prepare(&mut commands)?;
+    run(commands[0].arg("test").args(arguments))
+}
+
+/// Runs the generated tests among `programs` side by side, since each interprets on one core.
+pub(crate) fn run_generated(programs: &[Executable]) -> Result<()> {
+    let generated =
+        programs.iter().filter(|program| program.package.starts_with("tests/generated"));
+    let mut commands: Vec<_> = generated.map(|program| Command::new(&program.path)).collect();
+    anyhow::ensure!(!commands.is_empty(), "the generated tests were not built");
+    prepare(&mut commands)?;
+    println!("the generated tests on the stand-in GPU");
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = commands
+            .iter_mut()
+            .map(|command| scope.spawn(|| run(command.arg("--quiet"))))
+            .collect();
+        threads.into_iter().try_for_each(|thread| {
+            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    })
+}
