@@ -4,11 +4,12 @@ use fastrand::Rng;
 
 use crate::forms::{ACCESSES, CONDITIONS, COUNTS, LOOPS, ODD_INDICES, PLAIN_INDICES, SHORT_COUNTS};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub(crate) enum Family {
     /// With no loop, so that most get the wide variant.
     Straight,
-    Loops,
+    /// The outer loops take the forms in turn.
+    Loops { form: usize },
 }
 
 /// Each with the number of them that a wide thread runs.
@@ -53,8 +54,13 @@ impl Generator {
         format!("sum = sum.rotate_left(5) ^ {};\n", self.filled_in(ACCESSES, depth))
     }
 
-    fn repetition(&mut self, inner_loops: u32, counts: &[&str]) -> String {
-        let (form, counter) = (self.pick(LOOPS), format!("k{}", self.loops));
+    fn any_loop(&mut self, counts: &[&str]) -> String {
+        let form = self.pick(LOOPS);
+        self.repetition(form, false, counts)
+    }
+
+    fn repetition(&mut self, form: &str, is_nest: bool, counts: &[&str]) -> String {
+        let counter = format!("k{}", self.loops);
         let (start, count) = (self.position(), self.pick(counts));
         self.loops += 1;
         self.positions.push(counter.clone());
@@ -66,10 +72,7 @@ impl Generator {
             let depth = self.random.u32(..2);
             body += &format!("if {} {{ {exit}; }}\n", self.filled_in(CONDITIONS, depth));
         }
-        body += &match inner_loops.checked_sub(1) {
-            Some(fewer) => self.repetition(fewer, SHORT_COUNTS),
-            None => self.access(),
-        };
+        body += &if is_nest { self.any_loop(SHORT_COUNTS) } else { self.access() };
         if self.random.u8(..4) == 0 {
             body += &self.access();
         }
@@ -94,12 +97,12 @@ pub(crate) fn kernel(seed: u64, family: Family) -> String {
             let (element, lanes) = generator.pick(&ELEMENTS);
             (element, lanes, format!("sum ^= own[i].number();\n{}", generator.access()))
         }
-        Family::Loops => {
-            let inner_loops = generator.pick(&[0, 0, 1]);
-            let mut body = generator.repetition(inner_loops, COUNTS);
+        Family::Loops { form } => {
+            let is_nest = generator.random.u8(..3) == 0;
+            let mut body = generator.repetition(LOOPS[form % LOOPS.len()], is_nest, COUNTS);
             match generator.random.u8(..8) {
                 0 => body += &generator.access(),
-                1 => body += &generator.repetition(0, COUNTS),
+                1 => body += &generator.any_loop(COUNTS),
                 _ => {}
             }
             ("u32", 1, body)

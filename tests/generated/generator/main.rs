@@ -11,7 +11,8 @@ use std::{env, fs};
 
 use indexing::Family;
 
-const QUICK_SHARE: u64 = 40;
+/// Twice this many kernels have every form of loop among them.
+const QUICK_SHARE: u64 = 48;
 
 /// These are kernels of arithmetic, and are added to the share that starts at zero.
 const ONCE_MISCOMPILED: [u64; 1] = [658];
@@ -28,7 +29,7 @@ fn kernel(seed: u64) -> String {
         _ if ONCE_MISCOMPILED.contains(&seed) => arithmetic::kernel(seed),
         0 => arithmetic::kernel(seed),
         1 => indexing::kernel(seed, Family::Straight),
-        _ => indexing::kernel(seed, Family::Loops),
+        rest => indexing::kernel(seed, Family::Loops { form: (seed / 5 * 3 + rest - 2) as usize }),
     }
 }
 
