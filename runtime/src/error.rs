@@ -75,13 +75,18 @@ impl Error {
     }
 
     /// The one wording of a kernel's panic, whichever device it ran on.
+    /// `id` is empty if a reduction's operator panicked on the totals of several work-items.
     pub(crate) fn kernel_panic(
         file: &str,
         line: u32,
         id: &[usize],
         message: impl fmt::Display,
     ) -> Self {
-        error!(Panic, "kernel panicked at {file}:{line} in work-item {id:?}: {message}")
+        let during = match id {
+            [] => "while combining a reduction's totals".into(),
+            _ => format!("in work-item {id:?}"),
+        };
+        error!(Panic, "kernel panicked at {file}:{line} {during}: {message}")
     }
 }
 

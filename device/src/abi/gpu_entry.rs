@@ -166,9 +166,13 @@ impl<const D: usize> Entry for RangeKind<D> {
                     let first = per_dimension(|d| first[d] & mask);
                     run_chunk::<Site, A, D>(wide, args, &mut kept, cursor(first), step * lanes);
                 }
+                if A::KEEPS_ORDER {
+                    gpu_report::leave_items();
+                }
                 args.reduce(kept.assume_init_mut(), &mut { plain }, Step { thread });
                 (step, chunk) = (step + 1, chunk + share.stride);
             }
+            gpu_report::leave_items();
             args.reduce(kept.assume_init_mut(), &mut { plain }, Finish { thread, block, blocks });
         }
     }

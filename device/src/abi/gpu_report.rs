@@ -5,11 +5,12 @@
 
 use core::fmt::{self, Write};
 use core::panic::{Location, PanicInfo};
-use core::sync::atomic::{AtomicU64, Ordering};
 
 use super::fault::{Text, kind};
 use super::geometry::Thread;
 use super::{FaultRecord, FaultSlot, IndexFault};
+use crate::MemoryScope::Device;
+use crate::target::Bits;
 
 unsafe extern "C" {
     // Two variables of the thread, which the link step keeps in registers.
@@ -17,10 +18,14 @@ unsafe extern "C" {
     pub(super) safe fn set_slot(address: u64);
     #[link_name = "sikl_set_lane"]
     pub(super) safe fn set_lane(lane: u32);
+    /// Sets the lane to `SweepPlan::NO_ITEM`.
+    #[link_name = "sikl_leave_items"]
+    pub(super) safe fn leave_items();
     safe fn sikl_get_slot() -> u64;
     safe fn sikl_get_lane() -> u32;
 
     safe fn sikl_read_thread(registers: &mut Thread);
+    safe fn sikl_stack_is_full() -> u32;
     safe fn sikl_exit() -> !;
     fn vprintf(format: *const u8, arguments: *const *const u8) -> i32;
 }
@@ -32,8 +37,8 @@ fn claim(slot: u64, lane: u32, location: &Location<'_>) -> &'static mut FaultRec
     // SAFETY: the runtime keeps the slot and its record for as long as the launch runs, and only
     // the thread that wins the swap touches the record.
     let record = unsafe {
-        let claimed = AtomicU64::from_ptr(&raw mut (*slot).claimed);
-        if claimed.load(Ordering::Relaxed) != 0 || claimed.swap(1, Ordering::Relaxed) != 0 {
+        let claimed = &raw mut (*slot).claimed;
+        if u64::atomic_load(claimed, Device) != 0 || <u64 as Bits>::swap(claimed, 1, Device) != 0 {
             sikl_exit();
         }
         &mut *((*slot).record as *mut FaultRecord)
@@ -136,6 +141,16 @@ fn sikl_expect_failed(text: &str, at: &Location<'_>) -> ! {
 #[unsafe(no_mangle)]
 fn sikl_clamp_failed(_: fmt::Arguments<'_>, at: &Location<'_>) -> ! {
     sikl_expect_failed("min > max, or either was NaN", at)
+}
+
+/// The link step calls this first in each function that may recurse.
+#[unsafe(no_mangle)]
+fn sikl_soft_check_stack(at: &Location<'_>) {
+    if sikl_stack_is_full() != 0 {
+        let advice = "the recursion is too deep for a GPU thread's stack: bound its depth, or \
+                      write it as a loop";
+        sikl_expect_failed(advice, at);
+    }
 }
 
 #[panic_handler]

@@ -79,6 +79,9 @@ pub struct SweepPlan {
 }
 
 impl SweepPlan {
+    /// What a thread counts as its item while it combines its total with those of others.
+    const NO_ITEM: usize = u32::MAX as usize;
+
     /// Makes `geometry`, which was planned for a plain launch, one over `space`, even if that is
     /// empty.
     pub fn apply<const D: usize>(self, geometry: &mut Geometry, space: Space<D>) {
@@ -89,13 +92,17 @@ impl SweepPlan {
         geometry.header = super::Header::new(space, [0; D], false);
     }
 
-    /// The id of a thread's `item`th work-item, counting every lane of every step.
+    /// The id of a thread's `item`th work-item, counting every lane of every step. `None` if it
+    /// was running none.
     pub fn work_item<const D: usize>(
         self,
         geometry: &Geometry,
         (block, thread): (u32, u32),
         item: usize,
     ) -> Option<[usize; D]> {
+        if item == Self::NO_ITEM {
+            return None;
+        }
         let sweep = Sweep::new(geometry.header.space(geometry.variant), self.lanes);
         let thread = block as usize * SWEEP_THREADS + thread as usize;
         let share = sweep.share(thread, geometry.grid[0] as usize, self.keeps_order);

@@ -1,5 +1,6 @@
 //! Compiles one kernel: each variant for each architecture.
 
+use std::cell::Cell;
 use std::fs;
 use std::sync::OnceLock;
 
@@ -11,7 +12,11 @@ use crate::cache::{self, FileState};
 use crate::llvm::{Context, Module, Target};
 use crate::model::site::FloatMode;
 use crate::model::{Architecture, Facts, KernelJob, Variant};
-use crate::nvptx::{assembler_bugs, atomics, lines, maths, refusals, stack, wrapper};
+use crate::nvptx::call_graph::CallGraph;
+use crate::nvptx::{
+    assembler_bugs, atomics, float_bits, lanes, lines, llvm_bugs, maths, recursion, refusals,
+    stack, wrapper,
+};
 use crate::optimise::{inline, odd_widths, proof, run_ahead, specialisable, widen};
 use crate::settings;
 
@@ -22,6 +27,12 @@ pub(super) struct Linker<'a> {
     shared: Lazy<prepare::Shared>,
     support: Lazy<prepare::Support>,
     maths: Lazy<maths::Library>,
+}
+
+/// A kernel's code before it is cut down to one variant.
+struct Entries<'context> {
+    module: Module<'context>,
+    may_fail_in_a_call: bool,
 }
 
 /// Made when the first kernel needs it.
@@ -85,8 +96,17 @@ impl<'a> Linker<'a> {
             stack_bytes: 0,
             refusals: Vec::new(),
         };
+        atomics::allow_atomics_on_variables(&module)?;
+        if kernel.options.float == FloatMode::Strict {
+            atomics::keep_subnormals(&module);
+        }
+        let calls = CallGraph::of(&module);
+        recursion::add_checks(&module, &calls, &mut linked.panic_places)?;
+        let entry = module.function(&format!("__{}", kernel.symbol)).context("no entry")?;
+        let entries =
+            Entries { may_fail_in_a_call: lanes::may_fail_in_a_call(entry, &calls), module };
         for &architecture in &job.settings.architectures {
-            self.variants(kernel, &module, &context, architecture, &mut linked)?;
+            self.variants(kernel, &entries, &context, architecture, &mut linked)?;
         }
         Ok(linked)
     }
@@ -120,16 +140,23 @@ impl<'a> Linker<'a> {
     fn variants(
         &self,
         kernel: &KernelJob,
-        entries: &Module<'_>,
+        entries: &Entries<'_>,
         context: &Context,
         architecture: Architecture,
         linked: &mut Linked,
     ) -> Result<()> {
         let (target, facts) = (Target::new(architecture)?, linked.facts.clone());
+        let recursion_bytes = Cell::new(0);
         let simplified = |variant| {
-            let module = entries.clone();
+            let module = entries.module.clone();
+            if entries.may_fail_in_a_call {
+                lanes::share_with_callees(&module, variant);
+            }
             module.link(context.parse(&wrapper::wrapper(kernel, &facts, variant)?)?)?;
-            inline::simplify(&module, &target).map(|()| module)
+            inline::simplify(&module, &target)?;
+            let allowed = recursion::settle_checks(&module, context)?;
+            recursion_bytes.update(|bytes| allowed.max(bytes));
+            anyhow::Ok(module)
         };
         let general = simplified(Variant::General)?;
         inline::optimise(&general, &target)?;
@@ -138,7 +165,6 @@ impl<'a> Linker<'a> {
             return Ok(());
         }
         linked.prints = general.function("vprintf").is_some();
-        linked.stack_bytes = stack::bytes_to_reserve(&general)?;
 
         let narrow = simplified(Variant::Narrow)?;
         let unchecked = narrow.clone();
@@ -161,6 +187,9 @@ impl<'a> Linker<'a> {
         for (module, variant, proof) in modules {
             let label = if proof.is_some() { "proven" } else { variant.name() };
             let name = format!("{}.{label}.sm_{}.ptx", kernel.name, architecture.0);
+            if let once_through @ 1.. = stack::bytes_to_reserve(&module)? {
+                linked.stack_bytes = linked.stack_bytes.max(once_through + recursion_bytes.get());
+            }
             self.emit(&module, kernel, &target, &name)?;
             linked.modules.push(PtxFile { architecture, variant, proof, name });
         }
@@ -175,6 +204,9 @@ impl<'a> Linker<'a> {
         name: &str,
     ) -> Result<()> {
         atomics::keep_atomic_orderings(module);
+        atomics::drop_compiler_fences(module);
+        llvm_bugs::guard_shifts(module);
+        float_bits::keep_bits_of_nans(module, kernel.options.float);
         lines::point_lines_at_user(module);
         wrapper::name_kernel(module, &kernel.name)?;
         module.verify()?;

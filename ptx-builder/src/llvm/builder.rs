@@ -23,6 +23,23 @@ impl Builder {
         builder
     }
 
+    /// Adds to a new block at the end of `function`, with no source location.
+    pub(crate) fn in_new_block(function: Value) -> (Self, Block) {
+        let context = function.context();
+        let block = call!(LLVMAppendBasicBlockInContext(context, function.0, c"".as_ptr()));
+        let builder = Builder(call!(LLVMCreateBuilderInContext(context)));
+        call!(LLVMPositionBuilderAtEnd(builder.0, block));
+        (builder, Block(block))
+    }
+
+    /// Returns the result of `instruction`, if it has one.
+    pub(crate) fn return_result_of(&self, instruction: Value) {
+        match instruction.ty().is_void() {
+            true => call!(LLVMBuildRetVoid(self.0)),
+            false => call!(LLVMBuildRet(self.0, instruction.0)),
+        };
+    }
+
     /// A copy of `instruction` with other operands.
     pub(crate) fn copy(&self, instruction: Value, operands: &[Value]) -> Value {
         let copy = Value(call!(LLVMInstructionClone(instruction.0)));
@@ -65,7 +82,20 @@ impl Builder {
 
     /// One PTX instruction with no effect but its result, which is `$0` in `text`.
     pub(crate) fn assembly(&self, result: Type, text: &str, register: &str) -> Value {
-        let signature = result.function(&[]);
+        self.assembly_of(result, text, register, &[])
+    }
+
+    /// The same integer of 32 or 64 bits, of which LLVM then knows nothing. The assembler removes the move.
+    pub(crate) fn hidden(&self, value: Value) -> Value {
+        let (text, registers) = match value.ty().integer_bits() {
+            Some(64) => ("mov.b64 $0, $1;", "=l,l"),
+            _ => ("mov.b32 $0, $1;", "=r,r"),
+        };
+        self.assembly_of(value.ty(), text, registers, &[value])
+    }
+
+    fn assembly_of(&self, result: Type, text: &str, register: &str, inputs: &[Value]) -> Value {
+        let signature = result.function(&inputs.iter().map(|input| input.ty()).collect::<Vec<_>>());
         let code = call!(LLVMGetInlineAsm(
             signature.0,
             text.as_ptr(),
@@ -77,7 +107,7 @@ impl Builder {
             0,
             0
         ));
-        Value(call!(LLVMBuildCall2(self.0, signature.0, code, std::ptr::null(), 0, c"".as_ptr())))
+        self.call_as(signature, Value(code), inputs)
     }
 
     pub(crate) fn variable(&self, ty: Type) -> Value {
@@ -89,8 +119,11 @@ impl Builder {
     }
 
     pub(crate) fn call(&self, function: Value, arguments: &[Value]) -> Value {
-        let (signature, arguments) =
-            (function.held_type(), arguments.iter().map(|argument| argument.0).collect::<Vec<_>>());
+        self.call_as(function.held_type(), function, arguments)
+    }
+
+    fn call_as(&self, signature: Type, function: Value, arguments: &[Value]) -> Value {
+        let arguments: Vec<_> = arguments.iter().map(|argument| argument.0).collect();
         Value(call!(LLVMBuildCall2(
             self.0,
             signature.0,

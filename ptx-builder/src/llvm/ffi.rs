@@ -38,8 +38,11 @@ functions! {
     LLVMABISizeOfType(Ref, Ref) -> u64;
     LLVMAddAttributeAtIndex(Ref, c_uint, Ref);
     LLVMAddFunction(Ref, Text, Ref) -> Ref;
+    LLVMAddGlobal(Ref, Ref, Text) -> Ref;
     LLVMAddIncoming(Ref, *const Ref, *const Ref, c_uint);
     LLVMAddTargetDependentFunctionAttr(Ref, Text, Text);
+    LLVMAppendBasicBlockInContext(Ref, Ref, Text) -> Ref;
+    LLVMArrayType2(Ref, u64) -> Ref;
     LLVMBuildAlloca(Ref, Ref, Text) -> Ref;
     LLVMBuildBinOp(Ref, c_uint, Ref, Ref, Text) -> Ref;
     LLVMBuildBr(Ref, Ref) -> Ref;
@@ -52,6 +55,8 @@ functions! {
     LLVMBuildICmp(Ref, c_uint, Ref, Ref, Text) -> Ref;
     LLVMBuildLoad2(Ref, Ref, Ref, Text) -> Ref;
     LLVMBuildPhi(Ref, Ref, Text) -> Ref;
+    LLVMBuildRet(Ref, Ref) -> Ref;
+    LLVMBuildRetVoid(Ref) -> Ref;
     LLVMBuildSelect(Ref, Ref, Ref, Ref, Text) -> Ref;
     LLVMBuildStore(Ref, Ref, Ref) -> Ref;
     LLVMCloneModule(Ref) -> Ref;
@@ -157,6 +162,7 @@ functions! {
     LLVMIsAGlobalVariable(Ref) -> Ref;
     LLVMIsAInlineAsm(Ref) -> Ref;
     LLVMIsAInstruction(Ref) -> Ref;
+    LLVMIsAtomicSingleThread(Ref) -> c_int;
     LLVMIsDeclaration(Ref) -> c_int;
     LLVMIsGlobalConstant(Ref) -> c_int;
     LLVMLinkModules2(Ref, Ref) -> c_int;
@@ -172,6 +178,7 @@ functions! {
     LLVMRemoveStringAttributeAtIndex(Ref, c_uint, *const u8, c_uint);
     LLVMReplaceAllUsesWith(Ref, Ref);
     LLVMRunPasses(Ref, Text, Ref, Ref) -> Ref;
+    LLVMRunPassesOnFunction(Ref, Text, Ref, Ref) -> Ref;
     LLVMSetAlignment(Ref, c_uint);
     LLVMSetAtomicSyncScopeID(Ref, c_uint);
     LLVMSetCondition(Ref, Ref);

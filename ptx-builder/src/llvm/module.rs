@@ -33,6 +33,24 @@ fn take_buffer(buffer: Ref) -> Vec<u8> {
     copy
 }
 
+/// `run` gets the passes and their options, and returns LLVM's error.
+fn run_passes(passes: &str, run: impl FnOnce(Text, Ref) -> Ref) -> Result<()> {
+    let (passes, options) = (c_string(passes), call!(LLVMCreatePassBuilderOptions()));
+    let error = run(passes.as_ptr(), options);
+    call!(LLVMDisposePassBuilderOptions(options));
+    ensure!(error.is_null(), "{}", message(call!(LLVMGetErrorMessage(error))));
+    Ok(())
+}
+
+impl Value {
+    /// Runs passes that need no target on this function alone.
+    pub(crate) fn run(self, passes: &str) -> Result<()> {
+        run_passes(passes, |passes, options| {
+            call!(LLVMRunPassesOnFunction(self.0, passes, null_mut(), options))
+        })
+    }
+}
+
 pub(crate) struct Context(Ref);
 
 impl Context {
@@ -113,6 +131,22 @@ impl Module<'_> {
             .unwrap_or_else(|| Value(call!(LLVMAddFunction(self.0, text.as_ptr(), signature.0))))
     }
 
+    /// A new private function with no blocks yet. Its name gets a number if it is taken.
+    pub(crate) fn add_function(&self, name: &str, signature: Type) -> Value {
+        let name = c_string(name);
+        let function = Value(call!(LLVMAddFunction(self.0, name.as_ptr(), signature.0)));
+        function.make_internal();
+        function
+    }
+
+    /// Declares a variable of `len` 64-bit words.
+    pub(crate) fn declare_words(&self, name: &str, len: u64) -> Value {
+        let (name, context) = (c_string(name), call!(LLVMGetModuleContext(self.0)));
+        let word = call!(LLVMIntTypeInContext(context, 64));
+        let words = call!(LLVMArrayType2(word, len));
+        Value(call!(LLVMAddGlobal(self.0, words, name.as_ptr())))
+    }
+
     /// The bytes of stack that an instruction takes.
     pub(crate) fn stack_bytes(&self, instruction: Value) -> u64 {
         if !instruction.is(opcode::VARIABLE) {
@@ -156,11 +190,9 @@ impl Module<'_> {
     }
 
     pub(crate) fn run(&self, passes: &str, target: &Target) -> Result<()> {
-        let (passes, options) = (c_string(passes), call!(LLVMCreatePassBuilderOptions()));
-        let error = call!(LLVMRunPasses(self.0, passes.as_ptr(), target.0, options));
-        call!(LLVMDisposePassBuilderOptions(options));
-        ensure!(error.is_null(), "{}", message(call!(LLVMGetErrorMessage(error))));
-        Ok(())
+        run_passes(passes, |passes, options| {
+            call!(LLVMRunPasses(self.0, passes, target.0, options))
+        })
     }
 
     pub(crate) fn verify(&self) -> Result<()> {

@@ -20,6 +20,7 @@ pub(crate) mod opcode {
     pub(crate) const FREM: u32 = 19;
     pub(crate) const SHIFT_LEFT: u32 = 20;
     pub(crate) const SHIFT_RIGHT: u32 = 21;
+    pub(crate) const SIGNED_SHIFT_RIGHT: u32 = 22;
     pub(crate) const AND: u32 = 23;
     pub(crate) const OR: u32 = 24;
     pub(crate) const XOR: u32 = 25;
@@ -30,6 +31,10 @@ pub(crate) mod opcode {
     pub(crate) const TRUNCATE: u32 = 30;
     pub(crate) const ZERO_EXTEND: u32 = 31;
     pub(crate) const SIGN_EXTEND: u32 = 32;
+    pub(crate) const FLOAT_TO_UNSIGNED: u32 = 33;
+    pub(crate) const FLOAT_TO_SIGNED: u32 = 34;
+    pub(crate) const FLOAT_TRUNCATE: u32 = 37;
+    pub(crate) const FLOAT_EXTEND: u32 = 38;
     pub(crate) const ADDRESS_TO_INTEGER: u32 = 39;
     pub(crate) const BIT_CAST: u32 = 41;
     pub(crate) const COMPARE: u32 = 42;
@@ -38,6 +43,7 @@ pub(crate) mod opcode {
     pub(crate) const CALL: u32 = 45;
     pub(crate) const SELECT: u32 = 46;
     pub(crate) const EXTRACT: u32 = 53;
+    pub(crate) const FENCE: u32 = 55;
     pub(crate) const COMPARE_EXCHANGE: u32 = 56;
     pub(crate) const READ_MODIFY_WRITE: u32 = 57;
     pub(crate) const NEGATE: u32 = 66;

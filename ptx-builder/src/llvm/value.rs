@@ -39,6 +39,10 @@ impl Type {
         Type(call!(LLVMFunctionType(self.0, parameters.as_ptr(), parameters.len() as u32, 0)))
     }
 
+    pub(super) fn is_void(self) -> bool {
+        call!(LLVMGetTypeKind(self.0)) == 0
+    }
+
     pub(crate) fn is_f32(self) -> bool {
         call!(LLVMGetTypeKind(self.0)) == 2
     }
@@ -49,9 +53,12 @@ impl Type {
 
     /// The width of an integer type of at most 64 bits.
     pub(crate) fn integer_bits(self) -> Option<u32> {
-        (call!(LLVMGetTypeKind(self.0)) == 8)
-            .then(|| call!(LLVMGetIntTypeWidth(self.0)))
-            .filter(|&bits| bits <= 64)
+        self.width().filter(|&bits| bits <= 64)
+    }
+
+    /// The width of any integer type.
+    pub(crate) fn width(self) -> Option<u32> {
+        (call!(LLVMGetTypeKind(self.0)) == 8).then(|| call!(LLVMGetIntTypeWidth(self.0)))
     }
 
     /// The integer type of this many bits.
@@ -118,10 +125,13 @@ impl Value {
         self.is_instruction() && self.opcode() == opcode
     }
 
+    pub(crate) fn is_integer_constant(self) -> bool {
+        !call!(LLVMIsAConstantInt(self.0)).is_null()
+    }
+
     /// The value of an integer constant of at most 64 bits, read as signed.
     pub(crate) fn constant(self) -> Option<i64> {
-        let is_small =
-            !call!(LLVMIsAConstantInt(self.0)).is_null() && self.ty().integer_bits().is_some();
+        let is_small = self.is_integer_constant() && self.ty().integer_bits().is_some();
         is_small.then(|| call!(LLVMConstIntGetSExtValue(self.0)))
     }
 
@@ -246,7 +256,11 @@ impl Value {
     }
 
     pub(crate) fn first_parameter(self) -> Value {
-        Value(call!(LLVMGetParam(self.0, 0)))
+        self.parameter(0)
+    }
+
+    pub(crate) fn parameter(self, index: usize) -> Value {
+        Value(call!(LLVMGetParam(self.0, index as u32)))
     }
 
     pub(crate) fn blocks(self) -> Vec<Block> {
@@ -347,6 +361,16 @@ impl Value {
             opcode::ZERO_EXTEND => call!(LLVMGetNNeg(self.0)) != 0,
             _ => false,
         }
+    }
+
+    /// Takes back the promise that an operation does not overflow as a signed one.
+    pub(crate) fn allow_signed_wrap(self) {
+        call!(LLVMSetNSW(self.0, 0));
+    }
+
+    /// Whether an atomic instruction orders only what its own thread does.
+    pub(crate) fn is_for_one_thread(self) -> bool {
+        call!(LLVMIsAtomicSingleThread(self.0)) != 0
     }
 
     /// What a conditional branch tests.
@@ -472,15 +496,26 @@ impl Location {
 
     /// The name of the function that the location is in.
     pub(crate) fn function(self) -> String {
-        // A scope's operands are its file, its parent and, for a function, its name.
+        self.text_of_function(2)
+    }
+
+    /// That function's symbol.
+    pub(crate) fn symbol(self) -> String {
+        self.text_of_function(3)
+    }
+
+    /// A scope's operands are its file, its parent and, for a function, its name and its symbol.
+    fn text_of_function(self, operand: usize) -> String {
         let mut scope = self.scope();
         loop {
             let node = call!(LLVMMetadataAsValue(self.context, scope));
             let mut operands = vec![null_mut(); call!(LLVMGetMDNodeNumOperands(node)) as usize];
             call!(LLVMGetMDNodeOperands(node, operands.as_mut_ptr()));
-            match operands[..] {
-                [_, parent] if !parent.is_null() => scope = call!(LLVMValueAsMetadata(parent)),
-                [_, _, name, ..] if !name.is_null() => {
+            match (&operands[..], operands.get(operand)) {
+                (&[_, parent], _) if !parent.is_null() => {
+                    scope = call!(LLVMValueAsMetadata(parent))
+                }
+                (_, Some(&name)) if !name.is_null() => {
                     let mut len = 0;
                     return text(call!(LLVMGetMDString(name, &mut len)), len as usize);
                 }

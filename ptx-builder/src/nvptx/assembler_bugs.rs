@@ -1,4 +1,6 @@
-//! Rewrites correct PTX that the assembler of CUDA 13.0 gets wrong or makes slow. No rewrite costs an instruction.
+//! Rewrites correct PTX that the assembler of CUDA 13.0 gets wrong or makes slow.
+//!
+//! These are on the text, because LLVM makes many such instructions only as it writes the PTX.
 
 pub(crate) fn mend(ptx: &str) -> String {
     let mended = |(number, line)| {
@@ -16,19 +18,28 @@ fn negated_branch(line: &str, number: usize) -> Option<String> {
     Some(format!("\t@{predicate} bra \t{onward};\n\tbra.uni \t$L__BB{block}\n{onward}:"))
 }
 
-/// A 16-bit remainder by a converted float has been seen to lose its test for zero. The hardware
-/// divides and converts in 32 bits anyway, so this says so.
+/// The hardware has few 16-bit operations, and the assembler's own widening goes wrong, so this spells it out.
+///
+/// - A negation or an absolute value of -32768 is not cut back to 16 bits. A subtraction becomes
+///   a negation wherever the assembler finds its first operand to be zero.
+/// - A minimum or a maximum that is merged with a comparison takes the result from the unused half.
+/// - A remainder by a converted float loses its test for zero.
 fn short_operation(line: &str) -> Option<String> {
     let (instruction, operands) = line.trim().strip_suffix(';')?.split_once(char::is_whitespace)?;
-    let sign = ["u", "s"].into_iter().find(|sign| instruction.contains(&format!(".{sign}16")))?;
-    let wide = instruction.replace(&format!(".{sign}16"), &format!(".{sign}32"));
-    let (result, work) = match operands.trim().split(", ").collect::<Vec<_>>()[..] {
-        [result, float] if instruction.starts_with("cvt.rzi.") => {
-            (result, format!("{wide} %a, {float};"))
+    let has_type = |ty: &str| instruction.split('.').any(|part| part == ty);
+    let (sign, short) = [("u", "u16"), ("s", "s16")].into_iter().find(|(_, ty)| has_type(ty))?;
+    let wide = instruction.replace(short, &format!("{sign}32"));
+    let operation = instruction.split('.').next()?;
+    // The low half of a difference does not depend on the upper halves, and zeros cost less.
+    let sign = if matches!(operation, "neg" | "sub") { "u" } else { sign };
+    let extend = format!("cvt.{sign}32.{sign}16");
+    let (result, work) = match (operation, &operands.trim().split(", ").collect::<Vec<_>>()[..]) {
+        ("cvt", [result, float]) if instruction.starts_with("cvt.rzi.") => {
+            (*result, format!("{wide} %a, {float};"))
         }
-        [result, a, b] if instruction.starts_with("div.") || instruction.starts_with("rem.") => {
-            let extend = format!("cvt.{sign}32.{sign}16");
-            (result, format!("{extend} %a, {a}; {extend} %b, {b}; {wide} %a, %a, %b;"))
+        ("neg" | "abs", [result, a]) => (*result, format!("{extend} %a, {a}; {wide} %a, %a;")),
+        ("sub" | "div" | "rem" | "min" | "max", [result, a, b]) => {
+            (*result, format!("{extend} %a, {a}; {extend} %b, {b}; {wide} %a, %a, %b;"))
         }
         _ => return None,
     };
@@ -64,6 +75,22 @@ mod tests {
         );
         assert!(mend("\tcvt.rzi.u16.f32 \t%rs1, %r2;").contains("cvt.rzi.u32.f32 %a, %r2;"));
         assert_eq!(mend("\tmul.hi.u16 \t%rs1, %rs2, 3;"), "\tmul.hi.u16 \t%rs1, %rs2, 3;\n");
+    }
+
+    #[test]
+    fn short_negations_differences_and_extremes_are_done_in_32_bits() {
+        for (short, wide) in [
+            ("neg.s16 \t%rs1, %rs2", "cvt.u32.u16 %a, %rs2; neg.s32 %a, %a;"),
+            ("abs.s16 \t%rs1, %rs2", "cvt.s32.s16 %a, %rs2; abs.s32 %a, %a;"),
+            ("sub.s16 \t%rs1, 0, %rs2", "cvt.u32.u16 %b, %rs2; sub.s32 %a, %a, %b;"),
+            ("min.s16 \t%rs1, %rs2, 4", "cvt.s32.s16 %b, 4; min.s32 %a, %a, %b;"),
+            ("max.u16 \t%rs1, %rs2, 4", "cvt.u32.u16 %b, 4; max.u32 %a, %a, %b;"),
+        ] {
+            let mended = mend(&format!("\t{short};"));
+            assert!(mended.ends_with(&format!("{wide} cvt.u16.u32 %rs1, %a; }}\n")), "{mended}");
+        }
+        let packed = "\tmin.s16x2 \t%r1, %r2, %r3;\n";
+        assert_eq!(mend(packed), packed);
     }
 
     #[test]

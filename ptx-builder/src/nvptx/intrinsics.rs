@@ -12,12 +12,21 @@ pub(crate) const LANE: &str = "sikl_lane";
 pub(crate) const RELAY: &str = "sikl_relay";
 /// Calls to this say which bytes are a buffer that the kernel only reads. `run_ahead` takes them out.
 pub(crate) const READABLE: &str = "sikl_note_readable";
+/// Gives the address of the thread's own lane in shared memory.
+pub(super) const SHARED_LANE: &str = "sikl_soft_shared_lane";
+/// Only a kernel with reductions calls this.
+pub(super) const LEAVE_ITEMS: &str = "sikl_leave_items";
+/// Calls to this ask whether the stack is full. `recursion` takes them out.
+pub(super) const STACK_TEST: &str = "sikl_note_stack_test";
+/// The atomic addition of `f32`s, and its form for strict mode.
+pub(super) const FLOAT_ADD: &str = "sikl_fetch_add_f32";
+pub(super) const EXACT_FLOAT_ADD: &str = "sikl_soft_fetch_add_f32";
 
 const FIXED: &str = r#"
 @sikl_local = external addrspace(3) global [0 x i8], align 256
 @sikl_slot = addrspace(3) global i64 undef, align 8
 @sikl_lane = addrspace(3) global i32 undef, align 4
-; With the two above, this must fit the 256 bytes that the runtime keeps back from kernels.
+; With the two above and the top of the stack, this must fit the 256 bytes that the runtime keeps back from kernels.
 @sikl_relay = addrspace(3) global [32 x i32] undef, align 4
 
 define ptr @sikl_local_memory() {
@@ -86,6 +95,61 @@ declare void @sikl_note_readable(ptr readnone captures(none), i64) nounwind will
 define void @sikl_readable(ptr %start, i64 %bytes) {
   call void @sikl_note_readable(ptr %start, i64 %bytes)
   ret void
+}
+
+declare i32 @sikl_note_stack_test() nounwind willreturn nosync nofree nocallback memory(none)
+
+define i32 @sikl_stack_is_full() alwaysinline {
+  %full = call i32 @sikl_note_stack_test()
+  ret i32 %full
+}
+
+; The lane is the device crate's `SweepPlan::NO_ITEM`.
+define void @sikl_leave_items() {
+  store i32 -1, ptr addrspace(3) @sikl_lane
+  ret void
+}
+
+; Only kernels over a plain range use this, and they have no local memory that it could crowd.
+@sikl_lanes = addrspace(3) global [1024 x i32] undef, align 4
+
+define ptr addrspace(3) @sikl_soft_shared_lane() {
+  %x = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+  %y = call i32 @llvm.nvvm.read.ptx.sreg.tid.y()
+  %z = call i32 @llvm.nvvm.read.ptx.sreg.tid.z()
+  %width = call i32 @llvm.nvvm.read.ptx.sreg.ntid.x()
+  %height = call i32 @llvm.nvvm.read.ptx.sreg.ntid.y()
+  %rows.before = mul i32 %z, %height
+  %row = add i32 %rows.before, %y
+  %threads.before = mul i32 %row, %width
+  %thread = add i32 %threads.before, %x
+  %place = getelementptr i32, ptr addrspace(3) @sikl_lanes, i32 %thread
+  ret ptr addrspace(3) %place
+}
+
+; A value of at least 2^-100 absorbs any subnormal, and its sum with a normal number is normal or
+; zero. So the instruction is exact for it, and only smaller values need the loop.
+define float @sikl_soft_fetch_add_f32(ptr %p, float %v, i32 %scope) {
+entry:
+  %size = call float @llvm.fabs.f32(float %v)
+  %tiny = fcmp olt float %size, 0x39B0000000000000
+  br i1 %tiny, label %read, label %add
+add:
+  %before = call float @sikl_fetch_add_f32(ptr %p, float %v, i32 %scope)
+  ret float %before
+read:
+  %first = call i32 @sikl_atomic_load_u32(ptr %p, i32 %scope)
+  br label %try
+try:
+  %expected = phi i32 [%first, %read], [%found, %try]
+  %old = bitcast i32 %expected to float
+  %sum = fadd float %old, %v
+  %new = bitcast float %sum to i32
+  %found = call i32 @sikl_compare_swap_u32(ptr %p, i32 %expected, i32 %new, i32 %scope)
+  %done = icmp eq i32 %found, %expected
+  br i1 %done, label %exit, label %try
+exit:
+  ret float %old
 }
 
 define void @sikl_exit() noreturn {

@@ -43,6 +43,16 @@ pub(crate) fn detach_panic_places(module: &Module<'_>) -> Vec<FilePosition> {
     places
 }
 
+/// A new `Location`, as those that [`detach_panic_places`] has added to `places`.
+pub(super) fn add_panic_place(
+    module: &Module<'_>,
+    places: &mut Vec<FilePosition>,
+    place: FilePosition,
+) -> Value {
+    places.push(place);
+    module.declare_words(&format!("{PANIC_PLACE}{}", places.len() - 1), 3)
+}
+
 /// A `Location` is the address and the length of its file's name, its line and its column.
 fn panic_place(variable: Value) -> Option<FilePosition> {
     let [name, rest] = variable.initialiser()?.fields()?[..] else { return None };

@@ -63,12 +63,26 @@ pub(crate) fn allow_rounding_changes(module: &Module<'_>, mode: FloatMode) {
                         .is_some_and(|callee| callee.name().starts_with("llvm.sqrt."))
             }
         };
-        // A kernel may bring its own copy of the `libm` crate.
-        let is_in_libm =
-            || instruction.locations().next().is_some_and(|at| at.file().contains("/libm"));
+        // A kernel may bring its own copy of the `libm` crate, some of which rustc has inlined.
+        let is_in_libm = || instruction.locations().any(|at| is_of_libm(&at.symbol()));
         if applies && !is_in_libm() {
             instruction.allow_float_changes(flags);
         }
+    }
+}
+
+/// Whether the `libm` crate defines the function, whatever its file and its modules are called.
+fn is_of_libm(symbol: &str) -> bool {
+    // Demangling every name would be slow.
+    if !symbol.contains("4libm") {
+        return false;
+    }
+    let path = format!("{:#}", rustc_demangle::demangle(symbol));
+    // A method's path starts `<Type as Trait>`, and the crate may own either.
+    let owners = path.strip_prefix('<').and_then(|method| method.split(">::").next());
+    match owners {
+        Some(owners) => owners.split(" as ").any(|owner| owner.starts_with("libm::")),
+        None => path.starts_with("libm::"),
     }
 }
 
@@ -133,4 +147,20 @@ fn library_name(function: Value, approximate: bool) -> Option<String> {
     };
     let fast = if approximate && is_f32 && APPROXIMATED.contains(&name) { "fast_" } else { "" };
     is_known(name).then(|| format!("__nv_{fast}{name}{}", if is_f32 { "f" } else { "" }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn libm_is_known_by_its_crate() {
+        // `libm::math::exp`, and `<f64 as libm::Float>::fma`.
+        assert!(is_of_libm("_RNvNtCs1_4libm4math3exp"));
+        assert!(is_of_libm("_RNvXCs1_4libmdNtB2_5Float3fma"));
+        // `app::libm::exp`, `libmine::exp`, and `app::run::<libm::Libm>`.
+        assert!(!is_of_libm("_RNvNtCs1_3app4libm3exp"));
+        assert!(!is_of_libm("_RNvCs1_7libmine3exp"));
+        assert!(!is_of_libm("_RINvCs1_3app3runNtCs2_4libm4LibmE"));
+    }
 }

@@ -332,3 +332,115 @@ fn an_atomic_float_addition_is_one_instruction() {
     assert_count(&code, "atom.", 1);
     assert_count(&code, "global.add.f32", 1);
 }
+
+#[kernel]
+fn short(q: &Queue, x: &Buffer<i16>, out: &mut Buffer<[i16; 4]>) -> Launch {
+    q.parallel_for(x.len(), |i| {
+        out[i] = [x[i].saturating_neg(), x[i].wrapping_abs(), x[i].wrapping_neg(), x[i].min(4)]
+    })
+}
+
+#[kernel]
+fn shifted(q: &Queue, n: &Buffer<u64>, x: &mut Buffer<u64>) -> Launch {
+    q.parallel_for(x.len(), |i| {
+        let (value, amount) = (x[i], n[i]);
+        x[i] = if amount < 64 { value << amount } else { 0 }
+    })
+}
+
+#[kernel]
+fn into_sign(q: &Queue, x: &Buffer<i32>, out: &mut Buffer<i64>) -> Launch {
+    q.parallel_for(x.len(), |i| out[i] = (x[i].clamp(-1, 0) << 31).into())
+}
+
+#[test]
+fn integer_code_has_none_of_the_forms_that_go_wrong() {
+    let code = entry("short", "narrow");
+    for operation in ["neg.s16", "abs.s16", "sub.s16", "min.s16"] {
+        assert_count(&code, operation, 0);
+    }
+    assert_count(&code, "abs.s32", 1);
+    assert_count(&entry("shifted", "narrow"), "selp.b64", 1);
+    let code = entry("into_sign", "narrow");
+    assert!(!code.lines().any(|line| line.contains("mul.wide") && line.contains(", -")), "{code}");
+}
+
+#[kernel]
+fn signs(q: &Queue, x: &Buffer<f32>, out: &mut Buffer<[f32; 3]>) -> Launch {
+    q.parallel_for(x.len(), |i| out[i] = [-x[i], x[i].abs(), x[i].copysign(-1.0)])?;
+    q.parallel_for(x.len(), |i| out[i] = [x[i].abs().sqrt(); 3])
+}
+
+#[test]
+fn a_sign_changes_as_a_bit_unless_only_arithmetic_sees_it() {
+    let stored = entry("signs", "narrow");
+    assert_count(&stored, "neg.f32", 0);
+    assert_count(&stored, "abs.f32", 0);
+    assert_count(&entry("signs_2", "narrow"), "abs.f32", 1);
+}
+
+#[kernel(float = "strict")]
+fn strict_sum(q: &Queue, x: &Buffer<f32>, total: &mut Buffer<f32>) -> Launch {
+    let total = total.cells();
+    q.parallel_for(x.len(), |i| _ = total[0].fetch_add(x[i]))
+}
+
+#[test]
+fn a_strict_atomic_addition_has_a_loop_beside_the_instruction() {
+    let code = entry("strict_sum", "narrow");
+    assert_count(&code, "global.add.f32", 1);
+    assert_count(&code, ".cas.b32", 1);
+}
+
+#[kernel]
+fn own_atomics(q: &Queue, out: &mut Buffer<u32>) -> Launch {
+    q.parallel_for(out.len(), |i| {
+        let slots = [1, 2, 3, 4].map(AtomicU32::new);
+        let _ = slots[i[0] % 4].compare_exchange(2, 7, Ordering::SeqCst, Ordering::SeqCst);
+        out[i] = slots[1].load(Ordering::Acquire);
+    })
+}
+
+#[test]
+fn an_atomic_asks_where_it_is_only_if_that_is_unknown() {
+    assert_count(&entry("own_atomics", "narrow"), "atom.", 0);
+    for kernel in ["own_atomics", "release"] {
+        assert_count(&entry(kernel, "narrow"), "isspacep", 0);
+    }
+}
+
+mod libm {
+    use super::*;
+
+    #[kernel]
+    fn libm_lookalike(q: &Queue, x: &mut Buffer<f32>) -> Launch {
+        q.parallel_for(x.len(), |i| x[i] = x[i] * x[i] + 1.0)
+    }
+
+    #[test]
+    fn a_module_of_this_name_keeps_its_fused_products() {
+        assert_count(&entry("libm_lookalike", "narrow"), "fma.rn.f32", 1);
+    }
+}
+
+fn fibonacci(n: u32) -> u32 {
+    if n < 2 { n } else { fibonacci(n - 1).wrapping_add(fibonacci(n - 2)) }
+}
+
+fn greatest_divisor(a: u32, b: u32) -> u32 {
+    if b == 0 { a } else { greatest_divisor(b, a % b) }
+}
+
+#[kernel]
+fn recursive(q: &Queue, x: &mut Buffer<u32>) -> Launch {
+    q.parallel_for(x.len(), |i| x[i] = fibonacci(x[i]))?;
+    q.parallel_for(x.len(), |i| x[i] = greatest_divisor(x[i], 360))
+}
+
+#[test]
+fn only_a_recursion_that_stays_one_checks_the_stack() {
+    let module = ptx("recursive", "narrow").unwrap();
+    assert!(module.matches("stacksave").count() >= 2, "{module}");
+    assert_count(&ptx("recursive_2", "narrow").unwrap(), "stacksave", 0);
+    assert_count(&ptx("summed", "narrow").unwrap(), "sikl_lanes", 0);
+}

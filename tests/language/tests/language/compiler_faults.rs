@@ -1,6 +1,6 @@
 //! Small inputs on which other GPU compilers have gone wrong. `tests/builds` checks their PTX.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI16, AtomicU32, AtomicU64, Ordering, compiler_fence};
 
 use bytemuck::{Pod, Zeroable};
 use sikl::prelude::*;
@@ -178,6 +178,137 @@ fn unwritten_local_memory_is_some_value() {
             out[it.id()] = if value > 5 { 1 } else { 2 };
         })?;
         assert!(out.to_vec()?.iter().all(|value| matches!(value, 1 | 2)));
+        Ok(())
+    });
+}
+
+/// Checks what a kernel makes of each input, which it reads from a buffer.
+macro_rules! assert_maps {
+    (|$x:pat_param| $body:expr, $($input:expr => $right:expr),+ $(,)?) => {{
+        #[kernel]
+        fn check(q: &Queue) -> anyhow::Result<()> {
+            let inputs = Buffer::from(vec![$($input),+]);
+            let mut out = Buffer::filled(inputs.len(), None)?;
+            q.parallel_for(inputs.len(), |i| {
+                let $x = inputs[i];
+                out[i] = Some($body);
+            })?;
+            assert_eq!(out.to_vec()?, [$(Some($right)),+]);
+            Ok(())
+        }
+        each_device(check);
+    }};
+}
+
+#[test]
+fn the_least_i16_wraps_when_it_is_negated() {
+    assert_maps!(|x| x.saturating_neg(), i16::MIN => 32767, 5 => -5);
+    assert_maps!(|x| i32::from(x.wrapping_abs()), i16::MIN => -32768, -5 => 5);
+    assert_maps!(|x| x.wrapping_neg() < 0, i16::MIN => true, -5 => false);
+    assert_maps!(|x| f32::from(0i16.wrapping_sub(x)), i16::MIN => -32768.0, -5 => 5.0);
+}
+
+#[test]
+fn a_short_minimum_leaves_its_comparison_alone() {
+    assert_maps!(|x| (x.min(4), x >= 4, x <= 4), 32i16 => (4, true, false), -3 => (-3, false, true));
+    assert_maps!(|(x, y)| (x.max(y), x > y), (9u16, 2u16) => (9, true), (2, 9) => (9, false));
+}
+
+#[test]
+fn a_shift_keeps_the_test_of_its_whole_amount() {
+    const FAR: u64 = (1 << 32) + 3;
+    assert_maps!(
+        |(x, n)| [
+            if n < 64 { x << n } else { 0 },
+            if n > 63 { 0 } else { x >> n },
+            if n < 32 { (x as u32) << n } else { 0 }.into(),
+            if n >= 32 { 0 } else { x as u32 >> n }.into(),
+            if n < 16 { (x as u16) << n } else { 0 }.into(),
+            if n < 8 { x as u8 >> n } else { 0 }.into(),
+            if n < 64 { (u128::from(x) << n) as u64 } else { 0 },
+            if n >> 6 == 0 { ((x as i64).abs() >> n) as u64 } else { 0 },
+            u32::try_from(n).ok().and_then(|n| x.checked_shl(n)).unwrap_or(0),
+        ],
+        (40u64, FAR) => [0u64; 9],
+        (40, 3) => [320, 5, 320, 5, 320, 5, 320, 5, 320],
+    );
+    assert_maps!(|(x, n)| if n < 64 { x << n } else { 0 }, (40u64, FAR) => 0, (40, 3) => 320);
+    assert_maps!(|(x, n)| if n < 32 { x >> n } else { 0 }, (40u32, (1u128 << 64) + 3) => 0, (40, 3) => 5);
+}
+
+#[test]
+fn a_shift_into_the_sign_bit_stays_negative_when_it_is_widened() {
+    assert_maps!(|x| i64::from((x >> 31) << 31), -7i32 => -(1 << 31), 7 => 0);
+    assert_maps!(|x| i32::from(x.clamp(-1, 0) << 15), -7i16 => -(1 << 15), 7 => 0);
+}
+
+#[test]
+fn atomics_work_on_a_kernels_own_variables() {
+    use Ordering::*;
+    assert_maps!(
+        |k| {
+            let slots = [10, 11, 12, 13].map(AtomicU32::new);
+            let swapped = slots[k].compare_exchange(12, 7, SeqCst, Acquire);
+            slots[3 - k].fetch_add(100, Relaxed);
+            compiler_fence(SeqCst);
+            slots[k / 2].store(slots[k].load(Acquire) + 1, Release);
+            (swapped, slots.map(AtomicU32::into_inner))
+        },
+        2usize => (Ok(12), [10, 8, 7, 13]),
+        0 => (Err(10), [11, 11, 12, 113]),
+    );
+    assert_maps!(
+        |k| {
+            let (flags, short) = ([false, true].map(AtomicBool::new), [-5, 5].map(AtomicI16::new));
+            let long = [1, 1 << 40].map(AtomicU64::new);
+            let old = (flags[k].swap(true, AcqRel), short[k].fetch_max(0, Relaxed));
+            long[k].fetch_nand(u64::MAX, SeqCst);
+            (old, short.map(AtomicI16::into_inner), !long[k].load(SeqCst))
+        },
+        0usize => ((false, -5), [0, 5], 1),
+        1 => ((true, 5), [-5, 5], 1 << 40),
+    );
+}
+
+#[inline(never)]
+fn bump(counter: &AtomicU32) {
+    counter.fetch_add(1, Ordering::Relaxed);
+    counter.update(Ordering::AcqRel, Ordering::Acquire, |count| count + 10);
+}
+
+#[test]
+#[kernel]
+fn an_atomic_may_be_in_a_variable_or_in_a_buffer() {
+    each_device(|q| {
+        let (mut memory, mut kept) = (zeros::<u32>(1), zeros::<u32>(64));
+        let cells = memory.cells();
+        q.parallel_for(64, |i| {
+            let own = AtomicU32::new(0);
+            let either = if i[0] % 2 == 0 { &own } else { as_atomic(&cells[0]) };
+            either.fetch_add(100, Ordering::Relaxed);
+            bump(either);
+            kept[i] = own.into_inner();
+        })?;
+        assert_eq!(kept.to_vec()?, [111, 0].repeat(32));
+        assert_eq!(memory.to_vec()?, [32 * 111]);
+        Ok(())
+    });
+}
+
+#[test]
+#[kernel]
+fn large_moves_arrive_between_any_two_kinds_of_memory() {
+    each_device(|q| {
+        let (len, mut out) = (200, Buffer::filled(1, [0u8; 256])?);
+        q.parallel_for(1, |i| {
+            let own: [u8; 256] = std::array::from_fn(|k| k as u8);
+            let (row, from_own) = (<[u8]>::as_mut_ptr(&mut out[i]), own.as_ptr());
+            // SAFETY: both arrays are longer than `len`.
+            unsafe { std::ptr::copy(from_own, row, len) };
+            <[u8]>::copy_within(&mut out[i], ..192, 8);
+        })?;
+        let right: Vec<u8> = (0..8).chain(0..192).chain([0; 56]).collect();
+        assert_eq!(out.to_vec()?[0][..], right);
         Ok(())
     });
 }

@@ -5,14 +5,17 @@ mod captures;
 mod compiler_faults;
 mod conditions;
 mod ecosystem;
+mod float_bits;
 mod floats;
 mod gathers;
 mod generics;
 mod items;
+mod libm_lookalike;
 mod nested;
 mod packed;
 mod panics;
 mod places;
+mod recursion;
 mod widths;
 
 use sikl::prelude::*;

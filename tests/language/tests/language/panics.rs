@@ -146,3 +146,54 @@ fn a_bad_range_of_a_slice_is_named_as_on_the_host() {
         Ok(())
     });
 }
+
+#[inline(never)]
+fn divide(divisor: u32) -> u32 {
+    9 / divisor
+}
+
+#[test]
+#[kernel]
+fn a_panic_in_a_call_names_its_item_among_a_threads_many() {
+    each_device(|q| {
+        let len = if q.device().kind() == sikl::DeviceKind::Gpu { 3 << 20 } else { 1 << 10 };
+        let mut divisors = vec![1; len];
+        divisors[len - 6] = 0;
+        let (divisors, mut out) = (Buffer::from(divisors), zeros::<u32>(len));
+        let item = format!("in work-item [{}]: attempt to divide by zero", len - 6);
+
+        let mut total = Reduction::<u32>::sum()?;
+        let sum = total.reducer();
+        let text = failure(q.parallel_for(len, |i| sum.combine(divide(divisors[i]))));
+        assert!(text.contains(&item), "{text}");
+
+        // This call goes only once LLVM has seen through the pointer.
+        let text = failure(q.parallel_for(len, |i| {
+            let through: &dyn Fn(u32) -> u32 = &|divisor| 9 / divisor;
+            out[i] = through(divisors[i]);
+        }));
+        assert!(text.contains(&item), "{text}");
+        Ok(())
+    });
+}
+
+#[test]
+#[kernel]
+fn a_panic_between_totals_blames_no_item() {
+    each_device(|q| {
+        // The two ones are too far apart to be in one thread's total.
+        let len = 1000;
+        let mut total = Reduction::new(
+            0u32,
+            #[kernel]
+            |a: u32, b: u32| {
+                assert!(a + b < 2, "two ones");
+                a + b
+            },
+        )?;
+        let sum = total.reducer();
+        let text = failure(q.parallel_for(len, |i| sum.combine((i[0] % 900 == 1).into())));
+        assert!(text.contains("while combining a reduction's totals: two ones"), "{text}");
+        Ok(())
+    });
+}
