@@ -193,7 +193,7 @@ fn noise<T: Pod>(len: usize, skipped: usize) -> Vec<T> {
         // Each size of element fits a whole number of times, and no power of two is a period.
         (0..3 * 10_007).map(|_| random.u64(..)).collect()
     });
-    let all: &[T] = &bytemuck::cast_slice(&BYTES)[..];
+    let all: &[T] = bytemuck::cast_slice(&BYTES);
     let mut elements = all.repeat((skipped + len).div_ceil(all.len()));
     elements.truncate(skipped + len);
     elements.drain(..skipped);

@@ -29,7 +29,7 @@ pub(super) fn operation(words: &[&str], ty: Type) -> Option<Operation> {
         ["div"] => gives!(ty, |[a, b, ..]| of(a).checked_div(of(b)).unwrap_or(-1)),
         ["rem"] => gives!(ty, |[a, b, ..]| of(a).checked_rem(of(b)).unwrap_or(-1)),
         ["neg"] => gives!(ty, |[a, ..]| a.wrapping_neg()),
-        ["abs"] => gives!(ty, |[a, ..]| of(a).abs()),
+        ["abs"] => gives!(ty, |[a, ..]| of(a).unsigned_abs()),
         ["min"] => gives!(ty, |[a, b, ..]| of(a).min(of(b))),
         ["max"] => gives!(ty, |[a, b, ..]| of(a).max(of(b))),
         ["min", "relu"] => gives!(ty, |[a, b, ..]| of(a).min(of(b)).max(0)),
