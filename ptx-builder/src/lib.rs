@@ -5,6 +5,7 @@
 
 mod cache;
 mod cargo;
+mod compare;
 mod compile;
 mod front;
 pub mod install;

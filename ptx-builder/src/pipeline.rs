@@ -1,4 +1,4 @@
-//! The stages of one crate's build, in order: probe, generate, slice, compile, link.
+//! The stages of one crate's build, in order: probe, generate, slice, compile, link, compare.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::cargo::Units;
-use crate::compile::{Compiler, Crates};
+use crate::compile::{Compiler, Crates, Description};
 use crate::front::probe::{MarkerParameters, Probe, Typed};
-use crate::front::sites;
 use crate::front::surroundings::Expanded;
+use crate::front::{crate_names, sites};
 use crate::model::site::{CARRIED_PREFIX, Site};
 use crate::model::{Image, KernelJob, UnitId, Withheld};
 use crate::report::{self, Blame, Curable};
@@ -19,7 +19,7 @@ use crate::settings::Settings;
 use crate::source::generate::{self, Generated};
 use crate::source::slice::{Slicer, Tree};
 use crate::source::tokens::lex;
-use crate::{cache, link};
+use crate::{cache, link, parallel};
 
 /// What the macro's expansions need to know. A build fills it as far as it gets.
 #[derive(Default)]
@@ -77,10 +77,11 @@ impl Pipeline<'_> {
     /// The stages after the probe.
     pub(crate) fn finish(
         &self,
-        (expanded, typed): (Expanded, Typed),
+        (expanded, mut typed): (Expanded, Typed),
         units: &Units,
         built: &mut Built,
     ) -> Result<()> {
+        crate_names::resolve(&mut typed.instances, units, &self.host.rustc)?;
         let tree = Tree::read(units.recipe(&units.own)?, true)?;
         let mut sites = sites::complete(&expanded, typed.signatures, &tree, &units.own);
         // A marked closure is carried even if it is not generic, because the kernel that takes it is.
@@ -158,10 +159,14 @@ impl Pipeline<'_> {
             &Kernels { units, device, sites, generated, .. },
         ) = (self, kernels);
         let (extra_externs, crates) = (&generated.extra_externs, Crates::default());
+        let entries = &generated.entries;
+        slicer.share_layouts(entries.iter().flat_map(|entry| &entry.whole_layouts));
         let mut compiler =
             Compiler { host, units, toolchain, device, folder, extra_externs, crates };
         let compiled = compiler.compile(&units.own, slicer);
-        let (crates, entries) = (&compiler.crates, &generated.entries);
+        let has_layouts = entries.iter().any(|entry| !entry.whole_layouts.is_empty());
+        let description = compiler.crates.description.take().filter(|_| has_layouts);
+        let crates = &compiler.crates;
         let blame = Blame { sites, entries, crates };
         compiled.map_err(|error| blame.compiling(error))?;
         built.gpu_only_files = crates.unknown_to_cargo(units, kernels.host_inputs)?;
@@ -173,10 +178,12 @@ impl Pipeline<'_> {
             units.dependency(&units.sikl, "sikl_macros").and_then(|id| units.macro_library(id));
         let macros = macros.context("`sikl` lacks its macro library")?;
         let (job, unplaced) = (self.link_job(kernels, crates, &macros)?, folder.join("linked"));
-        let linked =
-            link::link(&job, crates.built[&units.own].key, &unplaced, &host.rustc, &macros);
+        let (linked, described) = parallel::both(
+            || link::link(&job, crates.built[&units.own].key, &unplaced, &host.rustc, &macros),
+            || description.map(Description::read).transpose(),
+        );
         let linked = linked.map_err(|error| blame.linking(error))?;
-        blame.check(&linked)?;
+        blame.check(&linked, &described?.unwrap_or_default())?;
 
         let origins: Vec<_> =
             entries.iter().map(|entry| (&sites[&entry.site].written, &entry.keys[..])).collect();

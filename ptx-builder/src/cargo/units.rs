@@ -143,12 +143,18 @@ impl Units {
         self.dependencies(id).iter().find(|(known, _)| known == name).map(|(_, id)| id)
     }
 
-    /// The unit of the crate that is really called `name`, nearest to `from` first.
+    /// The libraries that are really called `name`.
+    pub(crate) fn called<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a UnitId> {
+        let libraries = self.units.iter().filter(|(_, unit)| unit.macro_library.is_none());
+        libraries.map(|(id, _)| id).filter(move |id| id.crate_name() == name)
+    }
+
+    /// The unit with this real or unique name, nearest to `from` first.
     pub(crate) fn find(&self, from: &UnitId, name: &str) -> Option<&UnitId> {
         let mut queue: Vec<&UnitId> = self.dependencies(from).iter().map(|(_, id)| id).collect();
         let mut next = 0;
         while let Some(&id) = queue.get(next) {
-            if id.crate_name() == name {
+            if id.crate_name() == name || name.starts_with("__") && id.unique_name() == name {
                 return Some(id);
             }
             for (_, dependency) in self.dependencies(id) {

@@ -8,6 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail};
 
 use super::compiled::{Compiled, Findings, GeneratedErrors};
+use super::describe::Description;
 use crate::cache::{self, Build, FileState, Inputs};
 use crate::front::doctest::documented_file;
 use crate::model::{INTERNAL_PREFIX, Recipe, SOURCE_PREFIX, SourceMap, UnitId};
@@ -109,7 +110,7 @@ impl Job<'_> {
             .collect();
         self.cached(
             folder,
-            cache::digest(&(self.settings(), files)),
+            cache::digest(&(self.settings(), files, &tree.host_types)),
             Build::AtOnePath,
             |staged, inputs| {
                 // A cluster's file system may have no locks. The work is then lost, and only time with it.
@@ -178,11 +179,25 @@ impl Job<'_> {
         }
     }
 
+    /// How to describe the types of this crate, once it has compiled.
+    pub(super) fn description(&self, compiled: &Compiled) -> Description {
+        let folder = compiled.folder.with_file_name("described");
+        let scratch = folder.parent().unwrap_or(&folder);
+        let mut command = self.command_with(flags::DESCRIBE, scratch);
+        command.args(system_flags()).arg(compiled.folder.join("src/lib.rs"));
+        Description { command, folder, key: compiled.key }
+    }
+
     fn command(&self, folder: &Path) -> Command {
+        let outputs = if self.role == Role::Own { flags::ENTRIES } else { flags::LIBRARY };
+        self.command_with(outputs, folder)
+    }
+
+    fn command_with(&self, outputs: &[&str], folder: &Path) -> Command {
         let mut command =
             self.toolchain.command(self.id.crate_name(), &self.recipe.edition, folder);
         let ((assertions, overflow), tag) = (self.checks(), self.tag());
-        command.args(if self.role == Role::Own { flags::ENTRIES } else { flags::LIBRARY });
+        command.args(outputs);
         command.args([
             format!("-Cdebug-assertions={assertions}"),
             format!("-Coverflow-checks={overflow}"),
@@ -304,10 +319,7 @@ impl Job<'_> {
             }
         }
         if is_sliced {
-            // Conditions on the system, which programs put around host code, read as on the host.
-            let system = format!("--cfg=target_os=\"{}\"", std::env::consts::OS);
-            command.args(["--cfg=unix", "--cfg=target_family=\"unix\"", &system]);
-            command.args(["-Aexplicit_builtin_cfgs_in_flags", flags::LIST_MACROS]);
+            command.args(system_flags()).arg(flags::LIST_MACROS);
         }
         command.args(rounds.arguments).arg(source.join("lib.rs"));
         let Some(incremental) = rounds.incremental else { return rustc::compile(&mut command) };
@@ -351,4 +363,11 @@ impl Job<'_> {
         read.dedup();
         Ok(read)
     }
+}
+
+/// Conditions on the system, which programs put around host code, read as on the host.
+fn system_flags() -> [String; 4] {
+    let system = format!("--cfg=target_os=\"{}\"", std::env::consts::OS);
+    ["--cfg=unix", "--cfg=target_family=\"unix\"", &system, "-Aexplicit_builtin_cfgs_in_flags"]
+        .map(String::from)
 }

@@ -1,6 +1,7 @@
 //! Compiles crates for the GPU, dependencies first, each only if the cache lacks it.
 
 mod compiled;
+mod describe;
 mod job;
 
 use std::collections::{BTreeMap, HashSet};
@@ -9,6 +10,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 pub(crate) use compiled::{Compiled, GeneratedErrors};
+
+pub(crate) use describe::Description;
 
 use crate::cache::{self, FileState};
 use crate::cargo::Units;
@@ -37,6 +40,8 @@ pub(crate) struct Crates {
     /// Dependencies that cannot be built for the GPU, with the reason.
     pub(crate) refused: BTreeMap<UnitId, String>,
     pub(crate) map: SourceMap,
+    /// Of the crate with the entries.
+    pub(crate) description: Option<Description>,
 }
 
 impl Crates {
@@ -106,6 +111,9 @@ impl Compiler<'_> {
             )?,
             None => job.whole(&self.folder.with_file_name(".dependencies"))?,
         };
+        if let (Ok(compiled), Role::Own) = (&outcome, role) {
+            self.crates.description = Some(job.description(compiled));
+        }
         match outcome {
             Ok(compiled) => drop(self.crates.built.insert(id.clone(), compiled)),
             Err(why) if may_be_refused => drop(self.crates.refused.insert(id.clone(), why)),

@@ -13,6 +13,7 @@ use anyhow::{Context, Result};
 use super::surroundings::Expanded;
 use crate::model::site::{Signature, marker_parameters};
 use crate::model::{HostCalls, Instances};
+use crate::parallel;
 use crate::rustc::{DepInfo, HostCommand, Ir, flags, mir};
 
 /// Set for the probe's runs: to [`EXPAND`], or to the file of each site's generic parameters.
@@ -113,11 +114,17 @@ impl<'a> Probe<'a> {
             command.arg(format!("-Cincremental={}", self.incremental().display()));
             command.arg(flags::IGNORE_MOVES).env("RUSTC_ICE", "0");
         }
+        command.args((!self.no_layouts().exists()).then_some(flags::LAYOUTS));
         Ok(Inference { run: self.start("listing", &mut command)?, markers })
     }
 
     fn incremental(&self) -> PathBuf {
         self.memory.join("incremental")
+    }
+
+    /// A file that says that the last build needed no layouts, which take time to write.
+    fn no_layouts(&self) -> PathBuf {
+        self.memory.join("no-layouts")
     }
 
     fn start(&self, name: &str, command: &mut Command) -> Result<Run> {
@@ -137,14 +144,19 @@ impl<'a> Probe<'a> {
         let (mir, ir, sites) =
             (output("mir")?, output("ll")?, expanded.sites.iter().map(|site| &site.written.id));
         let (ir, sites) = (Ir::parse(&ir), sites.collect::<Vec<_>>());
-        std::thread::scope(|scope| {
-            let others =
-                scope.spawn(|| (mir::signatures(&mir, sites.into_iter()), ir.calls_of_kernels()));
-            let instances = ir.instances(&listing).context("cannot read rustc's LLVM IR")?;
-            let (signatures, calls) =
-                others.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            Ok(Typed { signatures, instances, calls, inputs: DepInfo::parse(&output("d")?).files })
-        })
+        let (instances, (signatures, calls)) = parallel::both(
+            || ir.instances(&listing),
+            || (mir::signatures(&mir, sites.into_iter()), ir.calls_of_kernels()),
+        );
+        let Some(instances) = instances.context("cannot read rustc's LLVM IR")? else {
+            fs::remove_file(self.no_layouts()).context("rustc describes no types in LLVM IR")?;
+            return self.infer(expanded, self.start_inference(inference.markers)?);
+        };
+        if instances.launches.iter().all(|launch| launch.whole_layout.is_none()) {
+            fs::create_dir_all(&self.memory)?;
+            fs::write(self.no_layouts(), "")?;
+        }
+        Ok(Typed { signatures, instances, calls, inputs: DepInfo::parse(&output("d")?).files })
     }
 }
 

@@ -1,13 +1,13 @@
 //! Joins what the probe's runs and the source say about each site.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
 
 use super::surroundings::{Expanded, ExpandedSite};
 use crate::cache::digest;
 use crate::model::UnitId;
 use crate::model::site::{Signature, Site};
-use crate::source::slice::Tree;
+use crate::source::slice::{PartId, Tree};
+use crate::source::tokens::words;
 
 /// The sites of the crate `unit`, by id.
 pub(crate) fn complete(
@@ -19,7 +19,8 @@ pub(crate) fn complete(
     let mut alike = HashMap::<u64, usize>::new();
     let complete = |site: &ExpandedSite| {
         let written = site.written.clone();
-        let surroundings = match tree.block_at(Path::new(&written.file), written.at) {
+        let block = tree.block_at(&written, &site.surroundings.module);
+        let surroundings = match block.filter(|&block| shows_all(tree, block, expanded, site)) {
             Some(_) => site.surroundings.clone(),
             None => {
                 expanded.surroundings_in_macro(site, tree.module_on(&site.surroundings.module).1)
@@ -38,4 +39,19 @@ pub(crate) fn complete(
         ))
     };
     expanded.sites.iter().filter_map(complete).collect()
+}
+
+/// Whether the source of the blocks around a site has each of their items that it may use. Those
+/// that a macro's call defines are only in the expanded crate.
+fn shows_all(tree: &Tree, block: PartId, expanded: &Expanded, site: &ExpandedSite) -> bool {
+    let mut made = expanded.names_in_blocks(site);
+    let written: Vec<_> = tree.items_around(block).collect();
+    for &item in &written {
+        let index = made.iter().position(|name| *name == tree.parts[item].name());
+        index.map(|index| made.swap_remove(index));
+    }
+    let in_items = written.iter().flat_map(|&item| tree.tokens(item)).map(|token| token.name());
+    let in_site =
+        site.written.patterns.iter().chain([&site.written.body]).flat_map(|text| words(text));
+    made.is_empty() || !in_site.chain(in_items).any(|word| made.contains(&word))
 }

@@ -20,6 +20,8 @@ pub(crate) struct Expanded {
 pub(crate) struct ExpandedSite {
     pub(crate) written: Written,
     pub(crate) surroundings: Surroundings,
+    /// The index of its record's name.
+    record: usize,
     /// The insides of the enclosing modules and blocks, outermost first.
     modules: Vec<Range<usize>>,
     blocks: Vec<Range<usize>>,
@@ -34,26 +36,48 @@ impl Expanded {
         Ok(Expanded { tokens, sites })
     }
 
-    /// Gives a site the items around it that no source file shows, because macros made its function
-    /// and its innermost `made_modules` modules.
+    /// The names that the items in the blocks around a site define.
+    pub(crate) fn names_in_blocks(&self, site: &ExpandedSite) -> Vec<&str> {
+        let items = site.blocks.iter().flat_map(|block| Items::among(&self.tokens, block.clone()));
+        let names = items.map(|item| item.name(&self.tokens));
+        names.filter(|name| !name.is_empty() && *name != "_").collect()
+    }
+
+    /// Gives a site the items around it that no source file shows, because macros made them, or its
+    /// function and its innermost `made_modules` modules.
     pub(crate) fn surroundings_in_macro(
         &self,
         site: &ExpandedSite,
         made_modules: usize,
     ) -> Surroundings {
-        let items = |inside: &Range<usize>| self.items_without_launches(inside.clone());
-        Surroundings {
-            block_items: site.blocks.iter().map(items).filter(|text| !text.is_empty()).collect(),
-            module_items: site.modules[site.modules.len() - made_modules..]
-                .iter()
-                .map(items)
-                .collect(),
-            ..site.surroundings.clone()
+        let items = |inside: &Range<usize>| self.items_without_launches(inside.clone(), site);
+        let (written, made) = site.modules.split_at(site.modules.len() - made_modules);
+        let macros = self.redefined_macros(written.last().cloned(), site);
+        let mut module_items: Vec<_> = made.iter().map(items).collect();
+        let mut block_items: Vec<_> = site.blocks.iter().map(items).collect();
+        match module_items.first_mut() {
+            Some(outermost) => outermost.insert_str(0, &macros),
+            None => block_items.insert(0, macros),
         }
+        block_items.retain(|text| !text.is_empty());
+        Surroundings { block_items, module_items, ..site.surroundings.clone() }
     }
 
-    /// The items in `range`, with what `#[kernel]` expanded to taken out.
-    fn items_without_launches(&self, range: Range<usize>) -> String {
+    /// The macros of a module, or of the root, that mean something else at its end than at the site.
+    fn redefined_macros(&self, module: Option<Range<usize>>, site: &ExpandedSite) -> String {
+        let tokens = &self.tokens;
+        let items = Items::among(tokens, module.unwrap_or(0..tokens.len()));
+        let (before, after): (Vec<_>, Vec<_>) = items
+            .filter(|item| item.kind == ItemKind::MacroRules)
+            .partition(|item| item.keyword < site.record);
+        let is_redefined =
+            |item: &&Item| after.iter().any(|later| later.name(tokens) == item.name(tokens));
+        let text = |item: &Item| join(&tokens[item.keyword..item.range.end]) + " ";
+        before.iter().filter(is_redefined).map(text).collect()
+    }
+
+    /// The items in `range` that the site sees, with what `#[kernel]` expanded to taken out.
+    fn items_without_launches(&self, range: Range<usize>, site: &ExpandedSite) -> String {
         let tokens = &self.tokens;
         let is_expansion = |token: &Token| {
             token.is("__SIKL_RECORD")
@@ -61,13 +85,14 @@ impl Expanded {
                 || token.is("CaptureOwned")
         };
         let text = |item: Item| match (item.kind, item.body) {
+            (ItemKind::MacroRules, _) if item.keyword > site.record => String::new(),
             _ if !tokens[item.range.clone()].iter().any(is_expansion) => join(&tokens[item.range]),
             // The slicer knows such a function for the host's.
             (ItemKind::Function, Some(open)) => {
                 join(&tokens[item.range.start..open]) + " { host.parallel_for }"
             }
             (ItemKind::Impl | ItemKind::Trait | ItemKind::Module, Some(open)) => {
-                let members = self.items_without_launches(open + 1..item.range.end - 1);
+                let members = self.items_without_launches(open + 1..item.range.end - 1, site);
                 format!("{} {{ {members} }}", join(&tokens[item.range.start..open]))
             }
             _ => String::new(),
@@ -84,6 +109,7 @@ fn site(tokens: &[Token], record: usize) -> Result<ExpandedSite> {
     let mut site = ExpandedSite {
         written: written(tokens, record)?,
         surroundings: Surroundings::default(),
+        record,
         modules: Vec::new(),
         blocks: Vec::new(),
     };

@@ -1,11 +1,13 @@
 //! The instantiations of kernels that a crate has.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
+use super::layout::Layout;
 use super::site::Site;
 
 /// One kernel with one set of generic arguments. Types are as symbols print them, except that
-/// paths into this crate start with `crate`.
+/// paths into this crate start with `crate`. Other crates have their hashes until they are resolved.
 #[derive(Clone, Debug)]
 pub(crate) struct Instance {
     pub(crate) site: String,
@@ -14,7 +16,10 @@ pub(crate) struct Instance {
     pub(crate) captures: String,
     pub(crate) kind: String,
     pub(crate) key: [u64; 2],
+    /// A digest of the captures' sizes and alignments.
     pub(crate) layout: u64,
+    /// The captures in full, if a crate other than Sikl's and the standard ones has a type in them.
+    pub(crate) whole_layout: Option<Arc<Layout>>,
 }
 
 /// One marked closure with one set of generic arguments.

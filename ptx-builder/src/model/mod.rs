@@ -5,6 +5,7 @@ mod calls;
 mod image;
 mod instance;
 mod kernel;
+pub(crate) mod layout;
 mod names;
 mod position;
 mod problem;
@@ -17,7 +18,9 @@ pub(crate) use calls::HostCalls;
 pub use image::{Image, Proof, Target};
 pub(crate) use instance::{Instance, Instances, MarkedInstance};
 pub(crate) use kernel::{Facts, KernelJob, Pointer, Variant};
-pub(crate) use names::{INTERNAL_PREFIX, MATHS_FUNCTIONS, SOURCE_PREFIX, STUB_PREFIX};
+pub(crate) use names::{
+    HOST_ONLY_PREFIX, INTERNAL_PREFIX, MATHS_FUNCTIONS, SOURCE_PREFIX, STUB_PREFIX,
+};
 pub use position::Position;
 pub use problem::Problem;
 pub(crate) use problem::{Failure, Frame, Need, Problems, Refusal, Withheld};

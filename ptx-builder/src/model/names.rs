@@ -9,6 +9,9 @@ pub(crate) const SOURCE_PREFIX: &str = "/sikl-source";
 /// The start of the symbol that a left-out body calls. The crate's tag and the part follow.
 pub(crate) const STUB_PREFIX: &str = "sikl_unavailable_";
 
+/// The start of the name of a type that stands in a field for one that only the host has.
+pub(crate) const HOST_ONLY_PREFIX: &str = "__HostOnly_";
+
 /// The C functions that libdevice has as `__nv_*`, with their numbers of arguments. The `f32`
 /// forms end in `f`.
 #[rustfmt::skip]

@@ -10,6 +10,11 @@ impl UnitId {
     pub(crate) fn crate_name(&self) -> &str {
         self.0.split('-').next().unwrap_or_default()
     }
+
+    /// A name for the crate in source, which no other unit has.
+    pub(crate) fn unique_name(&self) -> String {
+        format!("__{}", self.0.replace('-', "_"))
+    }
 }
 
 /// What it takes to compile a crate again.

@@ -6,11 +6,13 @@ use std::collections::BTreeMap;
 
 use anyhow::{Error, Result};
 
+use crate::compare;
 use crate::compile::{Crates, GeneratedErrors};
 use crate::front::probe::HostErrors;
 use crate::link::{Aborted, Linked};
 use crate::model::site::{Site, Written};
 use crate::model::{Failure, Need, Problem, Problems, Withheld};
+use crate::rustc::{Ir, Layouts};
 use crate::source::generate::{Entry, site_file};
 
 /// Marks errors that may go away if the slicer takes in more.
@@ -90,14 +92,24 @@ impl Blame<'_> {
     }
 
     /// Fails if a kernel still needs the host, or sees its captures otherwise than the host.
-    pub(crate) fn check(&self, linked: &[Linked]) -> Result<()> {
+    /// `described` is the LLVM IR with the GPU's layouts.
+    pub(crate) fn check(&self, linked: &[Linked], described: &str) -> Result<()> {
+        let described = Ir::parse(described);
+        let mut layouts = Layouts::new(&described);
         let stub = |symbol: &String| {
             self.crates.built.values().find_map(|built| built.findings.stubs.get(symbol))
         };
         let (mut problems, mut cures) = (Vec::new(), Vec::new());
         for (index, (entry, kernel)) in self.entries.iter().zip(linked).enumerate() {
-            if kernel.facts.layout != entry.layout {
-                problems.push(Problem::layouts_differ(self.site(index)));
+            let mut difference = None;
+            for host in &entry.whole_layouts {
+                let gpu = layouts.argument_at(&entry.describing_function())?;
+                difference = difference.or(compare::layouts::of_captures(host, &gpu));
+            }
+            if let Some((capture, how)) = difference {
+                problems.push(Problem::layout_differs(self.site(index), capture, &how));
+            } else if kernel.facts.layout != entry.layout {
+                problems.push(Problem::sizes_differ(self.site(index)));
             }
             for refusal in &kernel.refusals {
                 let failure =

@@ -49,12 +49,17 @@ impl Problem {
         })
     }
 
-    pub(super) fn layouts_differ(site: &Site) -> Self {
+    pub(super) fn layout_differs(site: &Site, capture: usize, how: &str) -> Self {
+        let capture = &site.written.captures[capture];
+        let message = format!("the GPU would misread `{}`: {how}\n{LAYOUT_ADVICE}", capture.place);
+        Problem { at: capture.at, ..Self::at_site(site, message) }
+    }
+
+    pub(super) fn sizes_differ(site: &Site) -> Self {
         let places: Vec<_> =
             site.written.captures.iter().map(|capture| format!("`{}`", capture.place)).collect();
         let message = format!(
-            "one of this kernel's captures ({}) has another size or alignment on the GPU than on the host\n\
-             give its type the same fields on every target, and no field that only the host can hold",
+            "one of this kernel's captures ({}) has another size or alignment on the GPU than on the host\n{LAYOUT_ADVICE}",
             places.join(", ")
         );
         Self::at_site(site, message)
@@ -119,6 +124,8 @@ impl Problem {
     }
 }
 
+const LAYOUT_ADVICE: &str = "give the type the same fields and variants on every target, or pass \
+                             the kernel another type with only the data that it needs";
 const HOST_ADVICE: &str =
     "do this on the host, before or after the launch, and pass the data in a `Buffer`";
 

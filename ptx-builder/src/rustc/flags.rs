@@ -39,6 +39,16 @@ pub(crate) const ENTRIES: &[&str] = &[
     "-Zinline-mir=yes",
 ];
 
+/// For that crate's second run, which describes its types.
+pub(crate) const DESCRIBE: &[&str] =
+    &["--cfg=sikl_describe", LAYOUTS, "-Copt-level=0", "-Ccodegen-units=1"];
+
+/// Puts each type's layout in LLVM IR.
+pub(crate) const LAYOUTS: &str = "-Cdebuginfo=2";
+
+/// Prints what a library's metadata says of its crate.
+pub(crate) const DESCRIBE_LIBRARY: &str = "-Zls=root";
+
 /// Lists the macros that were expanded.
 pub(crate) const LIST_MACROS: &str = "-Zmacro-stats";
 
@@ -76,7 +86,7 @@ pub(crate) const IGNORE_MOVES: &str = "-Zincremental-ignore-spans=yes";
 
 /// The name of each `-Z` flag above.
 pub(crate) fn unstable() -> impl Iterator<Item = &'static str> {
-    let single = &[LIST_MACROS, ATTRIBUTE, STANDARD, IGNORE_MOVES];
+    let single = &[LIST_MACROS, ATTRIBUTE, STANDARD, IGNORE_MOVES, DESCRIBE_LIBRARY];
     let all = [GPU, LIBRARY, ENTRIES, EXPAND, INFER, single];
     all.into_iter().flatten().filter_map(|flag| flag.strip_prefix("-Z")?.split('=').next())
 }

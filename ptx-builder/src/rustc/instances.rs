@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 
-use super::ir::{Function, Ir, symbols};
+use super::debug_info::Layouts;
+use super::ir::{Function, Ir, symbols, unescape};
 use super::printed::split_list;
 use crate::model::site::{CARRIED_PREFIX, MARKER_PREFIX, OWN_CRATE_FUNCTION};
 use crate::model::{Instance, Instances, MarkedInstance};
@@ -32,9 +33,10 @@ impl Ir<'_> {
         Some(self.key_and_layout(function)?.0)
     }
 
-    /// `listing` is what `-Zprint-mono-items` printed.
-    pub(crate) fn instances(&self, listing: &str) -> Result<Instances> {
-        let mut found = Instances::default();
+    /// `listing` is what `-Zprint-mono-items` printed. There are none if the IR lacks layouts that
+    /// they need.
+    pub(crate) fn instances(&self, listing: &str) -> Result<Option<Instances>> {
+        let (mut found, mut layouts) = (Instances::default(), Layouts::new(self));
         for text in self.variables.values().filter_map(|line| Some(line.split_once('"')?.1)) {
             if let Some(json) = text.strip_prefix(CARRIED_PREFIX) {
                 found.carried.push(serde_json::from_slice(&unescape(json))?);
@@ -57,15 +59,28 @@ impl Ir<'_> {
             {
                 continue;
             }
-            let name = without_hashes(&with_hashes(function).replace(&own_crate, "crate"));
+            let name = with_hashes(function).replace(&own_crate, "crate");
             match instantiation(&name).as_ref().map(|(name, arguments)| (*name, &arguments[..])) {
                 Some((LAUNCH_MARKER, &[marker, captures, kind, _])) => {
                     let (key, layout) = self
                         .key_and_layout(function)
                         .with_context(|| format!("the probe shows no key for {name}"))?;
+                    let whole_layout = match has_users_types(captures) {
+                        true if !function.has_debug_info() => return Ok(None),
+                        true => Some(layouts.argument_of(function)?),
+                        false => None,
+                    };
                     let (site, marker, captures, kind) =
                         (site_of(marker)?, marker.into(), captures.into(), kind.into());
-                    found.launches.push(Instance { site, marker, captures, kind, key, layout });
+                    found.launches.push(Instance {
+                        site,
+                        marker,
+                        captures,
+                        kind,
+                        key,
+                        layout,
+                        whole_layout,
+                    });
                 }
                 Some((CLOSURE_MARKER, &[marker, captures, inner])) => {
                     let (closure, _) = inner.rsplit_once("::").unwrap_or_default();
@@ -87,7 +102,7 @@ impl Ir<'_> {
         });
 
         found.public_paths = public_paths(listing);
-        Ok(found)
+        Ok(Some(found))
     }
 }
 
@@ -115,19 +130,11 @@ fn public_paths(listing: &str) -> BTreeSet<String> {
         .collect()
 }
 
-/// Drops the `[1a2b]` after each crate's name.
-fn without_hashes(name: &str) -> String {
-    let mut pieces = name.split('[');
-    let mut plain = pieces.next().unwrap_or_default().to_string();
-    for piece in pieces {
-        match piece.split_once(']') {
-            Some((_, rest)) if plain.ends_with(|c: char| c.is_alphanumeric() || c == '_') => {
-                plain += rest
-            }
-            _ => plain = plain + "[" + piece,
-        }
-    }
-    plain
+/// Whether a crate that `cfg` or slicing may change has a type in this list.
+fn has_users_types(printed: &str) -> bool {
+    let paths = printed.split(['<', '(', ' ', '&']).filter(|part| part.contains("::"));
+    let mut crates = paths.filter_map(|path| path.trim_start_matches('[').split(['[', ':']).next());
+    crates.any(|name| !matches!(name, "core" | "alloc" | "std" | "sikl_device"))
 }
 
 fn site_of(marker: &str) -> Result<String> {
@@ -150,30 +157,15 @@ fn key_and_layout(constant: &str) -> Option<([u64; 2], u64)> {
     Some((key, layout))
 }
 
-/// The bytes of an LLVM string, up to its closing quote.
-fn unescape(text: &str) -> Vec<u8> {
-    let mut rest = text.split('"').next().unwrap_or_default();
-    let mut bytes = Vec::new();
-    while let Some((plain, escaped)) = rest.split_once('\\') {
-        bytes.extend(plain.bytes());
-        let code = escaped.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok());
-        bytes.push(code.unwrap_or(b'\\'));
-        rest = &escaped[if code.is_some() { 2 } else { 1 }..];
-    }
-    bytes.extend(rest.bytes());
-    bytes
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn crate_hashes_go_and_arrays_stay() {
-        assert_eq!(
-            without_hashes("a[1f]::F<[b[2]::T; 3usize], &[u8]>"),
-            "a::F<[b::T; 3usize], &[u8]>"
-        );
+    fn only_other_crates_types_need_their_layouts_compared() {
+        assert!(!has_users_types("(sikl_device[1]::A<[core[2]::B<u8>; 3usize]>, ())"));
+        assert!(has_users_types("(sikl_device[1]::A<[[glam[2]::B; 3usize]; 2usize]>, ())"));
+        assert!(has_users_types("(sikl_device[1]::A<(u8, crate::B)>, ())"));
     }
 
     #[test]

@@ -2,6 +2,8 @@
 
 mod calls;
 mod command;
+mod crate_ids;
+mod debug_info;
 mod dep_info;
 mod diagnostics;
 pub(crate) mod flags;
@@ -14,8 +16,10 @@ mod release;
 mod toolchain;
 
 pub(crate) use command::HostCommand;
+pub(crate) use crate_ids::{hash_in_symbols, rename_crates};
+pub(crate) use debug_info::Layouts;
 pub(crate) use dep_info::DepInfo;
-pub(crate) use diagnostics::{Report, RustcError, compile, write_through_index};
+pub(crate) use diagnostics::{ErrorPlace, Report, RustcError, compile, write_through_index};
 pub(crate) use globs::Glob;
 pub(crate) use ir::Ir;
 pub(crate) use printed::split_list;

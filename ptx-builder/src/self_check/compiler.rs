@@ -8,7 +8,10 @@ use anyhow::{Context, Result, ensure};
 
 use super::verdict::Verdict;
 use crate::llvm;
-use crate::rustc::{self, Ir, Release, Toolchain, flags, run, write_through_index};
+use crate::model::layout::Shape;
+use crate::rustc::{
+    self, Ir, Layouts, Release, Toolchain, flags, hash_in_symbols, run, write_through_index,
+};
 
 pub(super) struct Trial<'a> {
     pub(super) release: &'a Release,
@@ -65,6 +68,17 @@ impl Trial<'_> {
         verdict
             .check("a `TypeId` has the bits that its constant shows in LLVM IR", || self.type_id());
 
+        verdict.check("debug information shows where a type keeps its data", || self.layouts());
+        verdict.check("a library's metadata has the hash in its symbols", || {
+            run(self.on_host("pub fn f() {}")?.arg("--emit=metadata").args(flags::INFER))?;
+            let hash = hash_in_symbols(&self.release.rustc, &self.scratch.join("libtrial.rmeta"))?;
+            let ir = fs::read_to_string(self.scratch.join("trial.ll"))?;
+            let mut symbols = ir.split(['@', '(']).map(rustc_demangle::demangle);
+            let expected = format!("trial[{hash}]::f");
+            ensure!(symbols.any(|symbol| symbol.to_string() == expected), "there is no {expected}");
+            Ok(())
+        });
+
         let on_gpu = |text: &str| {
             let mut command = toolchain.command("trial", "2024", self.scratch);
             command.args(flags::LIBRARY).arg(flags::LIST_MACROS).arg(self.source(text)?);
@@ -101,6 +115,23 @@ impl Trial<'_> {
             ensure!(errors.lines().filter_map(write_through_index).any(|(.., ty)| ty == "View"), "{errors}");
             Ok(())
         });
+    }
+
+    fn layouts(&self) -> Result<()> {
+        let text = "#[repr(C)] pub struct S(u8, Option<bool>, Plain); #[repr(i16)] pub enum Plain { A = -7, B }
+            fn show<A>() {} pub fn f() { show::<S>() }";
+        run(self.on_host(text)?.args(flags::INFER).arg(flags::LAYOUTS))?;
+        let ir = fs::read_to_string(self.scratch.join("trial.ll"))?;
+        let ir = Ir::parse(&ir);
+        let layout = Layouts::new(&ir).argument_at("::show")?;
+        let facts = layout.fields().into_iter().map(|field| match &field.layout.shape {
+            Shape::Enum { variants, .. } => (field.offset, variants.first()?.tag.as_deref()).into(),
+            _ => Some((field.offset, None)),
+        });
+        let facts: Vec<_> = facts.flatten().collect();
+        let expected = [(0, None), (1, Some("2")), (2, Some("-7"))];
+        ensure!(facts == expected && layout.size == 4, "it shows {facts:?} of a known type");
+        Ok(())
     }
 
     /// Compares the key that the probe reads with the one that an optimised program computes.

@@ -37,6 +37,21 @@ pub(crate) struct Item {
     pub(crate) body: Option<usize>,
 }
 
+impl Item {
+    /// The name that it defines, or of a macro call, the macro's. Empty if it has none.
+    pub(crate) fn name<'a>(&self, tokens: &'a [Token]) -> &'a str {
+        use ItemKind::*;
+        match self.kind {
+            Use | Impl | ExternBlock => "",
+            MacroCall => tokens[self.keyword].name(),
+            MacroRules => tokens[self.keyword + 2].name(),
+            ExternCrate => tokens[self.range.end - 2].name(),
+            Constant if tokens[self.keyword + 1].is("mut") => tokens[self.keyword + 2].name(),
+            _ => tokens[self.keyword + 1].name(),
+        }
+    }
+}
+
 /// The items that stand directly in a range of tokens. Statements between them are passed over.
 pub(crate) struct Items<'a> {
     tokens: &'a [Token],

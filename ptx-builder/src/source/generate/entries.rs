@@ -1,10 +1,13 @@
 //! The functions that the link step makes kernels of: one for each instantiation.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 
 use super::generator::{Generator, SUPPORT};
 use crate::cache::digest;
 use crate::model::Instance;
+use crate::model::layout::Layout;
 use crate::rustc::split_list;
 use crate::source::tokens::words;
 
@@ -17,6 +20,8 @@ pub(crate) struct Entry {
     /// The host's instantiations. Several are one kernel if they differ only in what it does not use.
     pub(crate) keys: Vec<[u64; 2]>,
     pub(crate) layout: u64,
+    /// The captures of each instantiation on the host, where they have to be compared in full.
+    pub(crate) whole_layouts: Vec<Arc<Layout>>,
     /// The generic arguments as short words, for the kernel's name.
     pub(crate) argument_words: Vec<String>,
     marker: String,
@@ -52,6 +57,7 @@ impl Generator<'_, '_> {
             site: instance.site.clone(),
             keys: vec![instance.key],
             layout: instance.layout,
+            whole_layouts: Vec::from_iter(instance.whole_layout.clone()),
             argument_words: last_steps
                 .into_iter()
                 .filter(|word| !is_generated(word))
@@ -66,7 +72,10 @@ impl Generator<'_, '_> {
 
 pub(super) fn merge(entries: &mut Vec<Entry>, new: Entry) {
     match entries.iter_mut().find(|entry| entry.symbol == new.symbol) {
-        Some(same) => same.keys.extend(new.keys),
+        Some(same) => {
+            same.keys.extend(new.keys);
+            same.whole_layouts.extend(new.whole_layouts);
+        }
         None => entries.push(new),
     }
 }
@@ -75,6 +84,11 @@ impl Entry {
     /// The capture that a line of [`Entry::source`] checks, if it checks one.
     pub(crate) fn capture_on_line(&self, line: usize) -> Option<usize> {
         line.checked_sub(1).filter(|&index| index < self.captures.len())
+    }
+
+    /// The path of the function whose type argument is the captures, when the crate is described.
+    pub(crate) fn describing_function(&self) -> String {
+        format!("{}::captures::<", self.symbol)
     }
 
     /// The file of its module. The link step passes the variant, as a constant. Symbols have no
@@ -91,12 +105,14 @@ impl Entry {
             .rfold("()".to_string(), |rest, capture| format!("({capture}, {rest})"));
         format!(
             "{checks}use {SUPPORT}::{{Variant, gpu_entry}};
-#[unsafe(no_mangle)]
+#[cfg(not(sikl_describe))] #[unsafe(no_mangle)]
 static __{symbol}_facts: [u64; gpu_entry::count_facts::<{captures}>()] = gpu_entry::facts::<{captures}, {kind}, _>();
-#[unsafe(no_mangle)]
+#[cfg(not(sikl_describe))] #[unsafe(no_mangle)]
 unsafe extern \"C\" fn __{symbol}(variant: Variant, params: *const u8, memories: *const *mut u8, count: usize) {{
     unsafe {{ gpu_entry::run::<{marker}, {captures}, {kind}>(variant, params, memories, count) }}
 }}
+#[cfg(sikl_describe)] fn captures<A>() {{}}
+#[cfg(sikl_describe)] #[unsafe(no_mangle)] fn __{symbol}() {{ captures::<{captures}>() }}
 "
         )
     }

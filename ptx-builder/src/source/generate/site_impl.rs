@@ -37,16 +37,16 @@ impl Generator<'_, '_> {
             .trees
             .get(&unit)
             .with_context(|| format!("cannot find the source of {}", written.file))?;
-        let scope = tree
-            .block_at(Path::new(&written.file), written.at)
-            .unwrap_or_else(|| tree.module_on(&around.module).0);
+        let has_items = !around.block_items.is_empty() || !around.module_items.is_empty();
+        let block = tree.block_at(written, &around.module).filter(|_| !has_items);
+        let scope = block.unwrap_or_else(|| tree.module_on(&around.module).0);
 
         let (text, generics) = self.site_text(site, &unit, scope)?;
         let tree = self.slicer.trees.get_mut(&unit).context("the crate was just read")?;
-        let file = tree.attach(scope, &site_file(site), Path::new(&written.file), &text)?;
+        let at = block.map(|_| written.at);
+        let file = tree.attach(scope, at, &site_file(site), Path::new(&written.file), &text)?;
         let marker = marker_type(&format!("Site_{}", site.label), &generics.marker_declarations);
         self.modules.entry(unit.clone()).or_default().push(marker);
-        let has_items = !around.block_items.is_empty() || !around.module_items.is_empty();
         let placed = Placed {
             unit,
             scope: if has_items { file } else { scope },

@@ -271,6 +271,10 @@ impl Generator<'_, '_> {
             return Ok(name + arguments);
         }
 
+        if let Some(unit) = self.version_at(&steps[0], origin) {
+            steps[0] = unit.unique_name();
+        }
+
         // MIR leaves out the name of its own crate.
         let is_generic_owner = path
             .segments
@@ -342,6 +346,17 @@ impl Generator<'_, '_> {
         ))
     }
 
+    /// MIR prints crates of one name alike. A site means the one that its instantiations have.
+    fn version_at(&self, name: &str, origin: &Origin) -> Option<&UnitId> {
+        let at_site = || self.instances.launches.iter().filter(|one| one.site == origin.site);
+        let is_used = |id: &&UnitId| {
+            let unique = id.unique_name();
+            at_site().any(|one| one.captures.contains(&unique) && !one.marker.contains(&unique))
+        };
+        let id = self.units.called(name).find(is_used)?;
+        self.units.find(&origin.unit, &id.unique_name())
+    }
+
     /// The part that defines the item at `path` within a sliced crate. With no crate, the path starts
     /// at a method, in any of them.
     fn definition(
@@ -409,8 +424,11 @@ impl Generator<'_, '_> {
     fn public_path(&mut self, steps: &[String], origin: &Origin) -> Result<String> {
         let is_crate =
             |name: &str| is_standard(name) || self.units.find(&origin.unit, name).is_some();
+        let defining = self.units.find(&origin.unit, &steps[0]);
+        let is_defining = |name: &str| defining.is_some_and(|unit| unit.crate_name() == name);
         let score = |candidate: &[&str]| {
             let same_crate = candidate[0] == steps[0]
+                || is_defining(candidate[0])
                 || (is_standard(candidate[0]) && is_standard(&steps[0]))
                 || (candidate[0] == "sikl" && steps[0] == "sikl_device");
             let shared =
@@ -436,7 +454,8 @@ impl Generator<'_, '_> {
             [.., best] => best.iter().map(ToString::to_string).collect(),
             [] => steps.to_vec(),
         };
-        let home = match self.units.find(&origin.unit, &path[0]) {
+        let start = if is_defining(&path[0]) { &steps[0] } else { &path[0] };
+        let home = match self.units.find(&origin.unit, start) {
             _ if path[0] == "sikl" || path[0] == "sikl_device" => "::sikl_device".into(),
             Some(unit) if !is_standard(&path[0]) => self.crate_path(unit, origin)?,
             _ => format!("::{}", path[0].replace("alloc", "std")),
@@ -451,8 +470,7 @@ impl Generator<'_, '_> {
         }
         self.slicer.require(unit)?;
         let direct = self.units.dependencies(&origin.unit).iter().find(|(_, id)| id == unit);
-        let name = direct
-            .map_or_else(|| format!("__{}", unit.0.replace('-', "_")), |(name, _)| name.clone());
+        let name = direct.map_or_else(|| unit.unique_name(), |(name, _)| name.clone());
         self.extra_externs
             .entry(origin.unit.clone())
             .or_default()

@@ -2,15 +2,18 @@
 //!
 //! A crate is a [`Tree`] of parts that can each be left out. [`Slicer`] keeps those whose names kept
 //! code mentions, which is more than is needed. What then fails to compile for the GPU is pruned:
-//! a function's body becomes a call that the link step refuses if a kernel can really get there.
+//! a function's body becomes a call that the link step refuses if a kernel can really get there, a
+//! field's type a stand-in of the same layout, and any other item a poison of the same name.
 
 mod callees;
 mod clues;
 mod module_files;
 mod parse;
+mod poison;
 mod prune;
 mod reach;
 mod render;
+mod stand_in;
 mod tree;
 
 pub(crate) use prune::{Attempt, Pruned};

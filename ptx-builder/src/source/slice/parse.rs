@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 
 use super::tree::{Part, PartId, Role, SourceFile, State, Tree};
 use crate::cache::digest;
-use crate::model::Recipe;
+use crate::model::{Position, Recipe};
 use crate::source::items::{Item, ItemKind, Items, comma_separated, top_level};
 use crate::source::tokens::{Kind, Token, join, lex, skip};
 
@@ -30,6 +30,7 @@ impl Tree {
             whole_files: Vec::new(),
             namesakes: HashMap::new(),
             has_hidden_files: false,
+            host_types: Vec::new(),
         };
         let folder = root.parent().unwrap_or(Path::new("")).into();
         tree.read_file(
@@ -41,18 +42,28 @@ impl Tree {
         Ok(tree)
     }
 
-    /// Adds generated items at the end of a block, a module or a file. Their lines are those of `shown`.
+    /// Adds generated items to a block, a module or a file. Their lines are those of `shown`. They
+    /// come last, or before the first item after `at`, since a macro counts from its definition on.
     pub(crate) fn attach(
         &mut self,
         scope: PartId,
+        at: Option<Position>,
         name: &str,
         shown: &Path,
         text: &str,
     ) -> Result<PartId> {
-        let Part { file, tokens, role, .. } = &self.parts[scope];
-        let (file, end) =
-            (*file, if matches!(role, Role::File) { tokens.end } else { tokens.end - 1 });
-        let include = self.add(Some(scope), Role::Include, name, file, end..end);
+        let Part { file, tokens, role, children, .. } = &self.parts[scope];
+        let (file, last) = (*file, tokens.end - usize::from(!matches!(role, Role::File)));
+        let is_later = |&child: &PartId| {
+            let is_item = self.parts[child].kind().is_some();
+            is_item && at.is_some_and(|at| self.tokens(child)[0].at > at)
+        };
+        let next = children.iter().position(is_later);
+        let start = next.map_or(last, |index| self.parts[children[index]].tokens.start);
+        let include = self.add(Some(scope), Role::Include, name, file, start..start);
+        if let Some(index) = next {
+            self.parts[scope].children[index..].rotate_right(1);
+        }
         let output = self.files[file].output.with_file_name(name);
         let source = SourceFile {
             shown: shown.into(),
@@ -249,14 +260,7 @@ impl Parser<'_> {
         {
             return Ok(());
         }
-        let name = match item.kind {
-            Use | Impl | ExternBlock => "",
-            MacroCall => tokens[item.keyword].name(),
-            MacroRules => tokens[item.keyword + 2].name(),
-            ExternCrate => tokens[item.range.end - 2].name(),
-            Constant if tokens[item.keyword + 1].is("mut") => tokens[item.keyword + 2].name(),
-            _ => tokens[item.keyword + 1].name(),
-        };
+        let name = item.name(tokens);
         let part = self.add(
             parent,
             Role::Item { item: item.clone(), name: name.into() },
@@ -382,12 +386,12 @@ impl Parser<'_> {
 
     fn type_definition(&mut self, item: &Item, part: PartId) {
         let tokens = self.tokens;
-        let placeholder = placeholder(&self.tokens[item.keyword..item.range.end]);
+        let parameters = parameters(&self.tokens[item.keyword..item.range.end]);
         let tuple =
             top_level(tokens, item.keyword..item.range.end).find(|&index| tokens[index].is("("));
         let Some(open) = item.body.or(tuple) else { return };
         if !tokens[item.keyword].is("enum") {
-            return self.fields(open, part, &placeholder);
+            return self.fields(open, part, "", &parameters);
         }
         // `<<` in a discriminant would throw off a split at commas.
         let mut index = open + 1;
@@ -397,37 +401,38 @@ impl Parser<'_> {
                 && tokens[index - 1].is_ident()
                 && matches!(tokens[index - 2].text.as_str(), "{" | "," | "]")
             {
-                self.fields(index, part, &placeholder);
+                self.fields(index, part, tokens[index - 1].name(), &parameters);
             }
             index = skip(tokens, index);
         }
     }
 
-    fn fields(&mut self, open: usize, parent: PartId, placeholder: &str) {
+    fn fields(&mut self, open: usize, parent: PartId, variant: &str, parameters: &str) {
         let tokens = self.tokens;
-        for field in comma_separated(tokens, self.inside(open)) {
+        for (number, field) in comma_separated(tokens, self.inside(open)).into_iter().enumerate() {
             let mut start = self.attributes(field.clone(), parent);
             if tokens[start].is("pub") {
                 let is_restricted = tokens[start + 1].is("(")
                     && matches!(tokens[start + 2].name(), "crate" | "super" | "self" | "in");
                 start = if is_restricted { skip(tokens, start + 1) } else { start + 1 };
             }
-            start += if tokens[open].is("{") { 2 } else { 0 };
+            let (name, start) = match tokens[open].is("{") {
+                true => (tokens[start].name().into(), start + 2),
+                false => (number.to_string(), start),
+            };
             let end = field.end - usize::from(tokens[field.end - 1].is(","));
-            self.add(parent, Role::FieldType { placeholder: placeholder.into() }, start..end);
+            let (variant, parameters) = (variant.into(), parameters.into());
+            self.add(parent, Role::FieldType { variant, name, parameters }, start..end);
         }
     }
 }
 
-/// A type with no data that uses every generic parameter of the type defined by `tokens`.
-fn placeholder(tokens: &[Token]) -> String {
+/// A type that uses every generic parameter of the type defined by `tokens`.
+fn parameters(tokens: &[Token]) -> String {
     let parsed =
         tokens[2].is("<").then(|| syn::parse_str::<syn::DeriveInput>(&join(tokens)).ok()).flatten();
     let generics = parsed.map(|parsed| parsed.generics).unwrap_or_default();
     let lifetimes = generics.lifetimes().map(|parameter| format!("&{} ()", parameter.lifetime));
     let types = generics.type_params().map(|parameter| format!("*const {}", parameter.ident));
-    format!(
-        "::core::marker::PhantomData<fn({})>",
-        lifetimes.chain(types).collect::<Vec<_>>().join(", ")
-    )
+    format!("fn({})", lifetimes.chain(types).collect::<Vec<_>>().join(", "))
 }

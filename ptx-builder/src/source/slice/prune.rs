@@ -1,16 +1,22 @@
 //! Leaves out the parts that rustc refuses for the GPU, and remembers why.
 //!
-//! This cannot change what a kernel computes. A failed body keeps its signature, so calls resolve
-//! as before, and other parts fail only where they name something that the GPU lacks.
+//! A failed body keeps its signature and a failed item its name, so other code means what it did,
+//! or fails in turn.
 
 use std::path::Path;
 
 use super::clues::{OS_MODULES, launches};
+use super::poison;
 use super::render::{Rendered, RenderedFile};
 use super::tree::{Part, PartId, Role, State, Tree};
-use crate::model::{Failure, FilePosition, Withheld};
-use crate::rustc::RustcError;
+use crate::model::{Failure, FilePosition, HOST_ONLY_PREFIX, Withheld};
+use crate::rustc::{ErrorPlace, RustcError};
 use crate::source::items::ItemKind;
+use crate::source::tokens::words;
+
+const COPYING_DERIVES: [&str; 2] = ["Clone", "Copy"];
+const OTHER_CORE_DERIVES: [&str; 7] =
+    ["Debug", "Default", "Eq", "Hash", "Ord", "PartialEq", "PartialOrd"];
 
 /// What became of one error.
 pub(crate) enum Pruned {
@@ -31,6 +37,18 @@ pub(crate) struct Attempt<'a> {
     pub(crate) name: &'a dyn Fn(&RenderedFile) -> String,
 }
 
+impl Attempt<'_> {
+    fn file_of(&self, place: &ErrorPlace) -> Option<&RenderedFile> {
+        let output = place.file.strip_prefix(self.folder).ok()?;
+        self.rendered.files.iter().find(|file| file.output == output)
+    }
+}
+
+/// The innermost part at a place.
+fn part_at(file: &RenderedFile, place: &ErrorPlace) -> Option<PartId> {
+    file.spans.iter().find(|(bytes, _)| bytes.contains(&place.bytes.start)).map(|&(_, id)| id)
+}
+
 impl Tree {
     /// Leaves out the smallest part around each error.
     pub(crate) fn prune(&mut self, attempt: &Attempt<'_>, errors: &[RustcError]) -> Vec<Pruned> {
@@ -40,7 +58,7 @@ impl Tree {
             None => Pruned::Nothing,
             Some((Some(id), _, failure)) if !self.is_vital(id) => {
                 if self.parts[id].is_kept() {
-                    self.fail(id, failure);
+                    self.parts[id].state = State::Failed(failure);
                 }
                 Pruned::Part
             }
@@ -68,9 +86,10 @@ impl Tree {
         attempt: &Attempt<'_>,
         error: &RustcError,
     ) -> Option<(Option<PartId>, String, Failure)> {
+        let parts = error.places.iter().filter_map(|place| part_at(attempt.file_of(place)?, place));
+        let parts: Vec<_> = parts.collect();
         error.places.iter().find_map(|place| {
-            let output = place.file.strip_prefix(attempt.folder).ok()?;
-            let file = attempt.rendered.files.iter().find(|file| file.output == output)?;
+            let file = attempt.file_of(place)?;
             let failure = || {
                 let path = file
                     .text
@@ -80,17 +99,18 @@ impl Tree {
                 let place = Some(FilePosition { file: (attempt.name)(file), at: place.at });
                 Failure { place, ..self.explain(error, path) }
             };
-            let name = output.file_name()?.to_string_lossy().into_owned();
+            let name = file.output.file_name()?.to_string_lossy().into_owned();
             if file.shown.is_none() {
                 return Some((None, name, failure()));
             }
-            let (_, innermost) =
-                file.spans.iter().find(|(bytes, _)| bytes.contains(&place.bytes.start))?;
+            let innermost = part_at(file, place)?;
             let can_go = |&id: &PartId| {
                 self.parts[id].is_kept()
                     && !matches!(self.parts[id].role, Role::Block | Role::Replaced(_))
             };
-            let id = [*innermost].into_iter().chain(self.ancestors(*innermost)).find(can_go)?;
+            let id = [innermost].into_iter().chain(self.ancestors(innermost)).find(can_go)?;
+            let is_type = self.parts[id].kind() == Some(ItemKind::Type);
+            let id = self.derive_to_blame(id, &parts).filter(|_| is_type).unwrap_or(id);
             let part = &self.parts[id];
             // An error in a macro's definition belongs to the call, which is the next place.
             let is_shared = part.kind() == Some(ItemKind::MacroRules)
@@ -99,23 +119,22 @@ impl Tree {
         })
     }
 
-    fn fail(&mut self, id: PartId, failure: Failure) {
-        let name = self.parts[id].name().to_string();
-        let is_constant = self.parts[id].kind() == Some(ItemKind::Constant)
-            || name.chars().all(|c| !c.is_lowercase());
-        if is_constant && name.contains(char::is_alphabetic) {
-            // Without the constant, a pattern that names it would bind a variable and compile.
-            for user in 0..self.parts.len() {
-                let part = &self.parts[user];
-                if matches!(part.role, Role::Body)
-                    && part.is_kept()
-                    && self.tokens(user).iter().any(|token| token.is(&name))
-                {
-                    self.parts[user].state = State::Failed(failure.clone());
-                }
-            }
-        }
-        self.parts[id].state = State::Failed(failure);
+    /// A derive's code has the places of the fields that it is about. So before a whole type goes,
+    /// its derives do: the one that the error shows, or else another crate's. Those of `core` fail
+    /// only for a stand-in, which can be copied and no more.
+    fn derive_to_blame(&self, owner: PartId, among: &[PartId]) -> Option<PartId> {
+        let attributes = self.parts[owner].children.iter().map(|&child| &self.parts[child]);
+        let derives = attributes.filter(|part| part.is_kept()).flat_map(|part| &part.children);
+        let is_kept_derive =
+            |&id: &PartId| matches!(self.parts[id].role, Role::Derive) && self.parts[id].is_kept();
+        let derives: Vec<_> = derives.copied().filter(is_kept_derive).collect();
+        let is_one_of =
+            |id, names: &[&str]| self.tokens(id).iter().any(|token| names.contains(&token.name()));
+        let has_stand_in = self.failed_fields(owner).next().is_some();
+        let mut suspects = derives.iter().copied().filter(|&id| !is_one_of(id, &COPYING_DERIVES));
+        (derives.iter().copied().find(|id| among.contains(id)))
+            .or_else(|| suspects.clone().rfind(|&id| !is_one_of(id, &OTHER_CORE_DERIVES)))
+            .or_else(|| suspects.next_back().filter(|_| has_stand_in))
     }
 
     /// Traces an error about a name that was left out back to why it was. `path` is that name as
@@ -127,13 +146,14 @@ impl Tree {
         }
         let (message, name) = (error.message.as_str(), error.message.split('`').nth(1));
         // rustc knows a field that was left out only by what stands in for its type.
-        let is_about_field = error.rendered.contains("PhantomData<fn(");
-        let is_cause = |part: &&Part| match part.role {
-            Role::FieldType { .. } => is_about_field,
+        let shows = |text: &str| words(&error.rendered).any(|word| word == text);
+        let is_cause = |part: &Part| match part.role {
+            Role::FieldType { .. } => shows(&format!("{HOST_ONLY_PREFIX}{:016x}", part.label)),
+            _ if poison::is_shown_in(&error.rendered) => shows(part.name()),
             _ => Some(part.name()) == name,
         };
-        let cause = self.parts.iter().filter(is_cause).find_map(|part| match &part.state {
-            State::Failed(failure) => Some(failure.clone()),
+        let cause = self.parts.iter().find_map(|part| match &part.state {
+            State::Failed(failure) if is_cause(part) => Some(failure.clone()),
             _ => None,
         });
         cause.unwrap_or_else(|| Failure {

@@ -6,6 +6,7 @@
 //! they can ask for a dependency. Their namesakes then keep their signatures and lose their bodies.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
 use anyhow::Result;
 
@@ -16,6 +17,7 @@ use super::clues::{
 };
 use super::tree::{PartId, Role, State, Tree};
 use crate::cargo::Units;
+use crate::model::layout::Layout;
 use crate::model::{HostCalls, UnitId, Withheld};
 use crate::rustc::{Glob, HostCommand};
 use crate::source::items::{Item, ItemKind, top_level};
@@ -48,6 +50,8 @@ pub(crate) struct Slicer<'a> {
     /// The types and the traits that sliced crates define.
     types: HashSet<String>,
     traits: HashSet<String>,
+    /// The members of those traits, each after its trait's name.
+    trait_members: HashSet<(String, String)>,
     /// For each crate, where the names that it imports from outside come from.
     imported: HashMap<(UnitId, String), Source>,
     is_sliced: BTreeMap<UnitId, bool>,
@@ -78,6 +82,7 @@ impl<'a> Slicer<'a> {
             called: HashSet::new(),
             types: HashSet::new(),
             traits: HashSet::new(),
+            trait_members: HashSet::new(),
             imported: HashMap::new(),
             is_sliced: BTreeMap::from([(units.own.clone(), true)]),
             sikl_names,
@@ -97,6 +102,16 @@ impl<'a> Slicer<'a> {
             self.need(id);
         }
         Ok(is_sliced)
+    }
+
+    /// Tells each sliced crate how the host lays out those of its types that are in `captures`.
+    pub(crate) fn share_layouts<'l>(&mut self, captures: impl Iterator<Item = &'l Arc<Layout>>) {
+        let mut all = Vec::new();
+        captures.for_each(|layout| layout.collect(&mut all));
+        for (id, tree) in &mut self.trees {
+            let own = all.iter().filter(|layout| layout.is_from(id.crate_name()));
+            tree.host_types = own.cloned().collect();
+        }
     }
 
     /// Whether the GPU's build has this crate.
@@ -145,6 +160,8 @@ impl<'a> Slicer<'a> {
             match (&part.role, part.kind()) {
                 (_, Some(ItemKind::Type)) => self.types.extend([part.name().into()]),
                 (_, Some(ItemKind::Trait)) if !part.in_macro => {
+                    let member = |&id: &PartId| (part.name().into(), tree.parts[id].name().into());
+                    self.trait_members.extend(part.children.iter().map(member));
                     self.traits.extend([part.name().into()])
                 }
                 (Role::Import { path, .. }, _) => {
@@ -322,8 +339,9 @@ impl<'a> Slicer<'a> {
                     _ if part.in_macro => Ok(parent.is_kept()),
                     Some(ItemKind::Impl | ItemKind::Trait) if parent.is_kept() => {
                         // Only a trait that is sliced too can do without some of its methods.
-                        let is_fixed = implemented(tree, parent_id)
-                            .is_some_and(|name| !self.traits.contains(name));
+                        let is_fixed = implemented(tree, parent_id).is_some_and(|owner| {
+                            !self.trait_members.contains(&(owner.into(), name.clone()))
+                        });
                         let is_required = in_trait && (is_fixed || item.kind != ItemKind::Function);
                         Ok(is_required
                             || name == "__run"
@@ -374,7 +392,8 @@ impl<'a> Slicer<'a> {
             ItemKind::ExternBlock => {
                 defined_names(tree.tokens(id)).any(|name| self.named.contains(name))
             }
-            ItemKind::MacroCall => self.may_define_used_name(tree, id, name),
+            // Any may define a name or an impl. The guess only decides which can ask for a crate.
+            ItemKind::MacroCall => self.has_all_crates || self.may_define_used_name(tree, id, name),
             _ if tree.files[part.file].is_generated && (name == "_" || name.starts_with("__")) => {
                 true
             }

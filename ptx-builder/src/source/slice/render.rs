@@ -100,6 +100,16 @@ impl Tree {
         Rendered { files }
     }
 
+    /// An item's `cfg` attributes.
+    pub(super) fn conditions(&self, id: PartId) -> String {
+        let part = &self.parts[id];
+        let Role::Item { item, .. } = &part.role else { return String::new() };
+        let tokens = &self.files[part.file].tokens;
+        let starts = (item.range.start..item.head)
+            .filter(|&index| tokens[index].is("#") && tokens[index + 2].is("cfg"));
+        starts.map(|start| join(&tokens[start..skip(tokens, start + 1)]) + " ").collect()
+    }
+
     fn root_items(&self) -> String {
         let (edition, generated) = (
             &self.recipe.edition,
@@ -230,13 +240,32 @@ impl<'a> Writer<'a> {
                     "unsafe extern \"C\" {{ safe fn {symbol}() -> !; }} {symbol}() }}"
                 ));
             }
-            (Role::FieldType { placeholder }, _) => self.printer.insert(placeholder),
-            (Role::Item { .. }, _) if part.in_macro => self.disabled(id),
-            _ => self.shell(id),
+            (Role::FieldType { parameters, .. }, _) => {
+                self.printer.insert(&format!("{}<{parameters}>", tree.stand_in_name(id)))
+            }
+            (Role::Item { .. }, _) if part.in_macro => {
+                let (poison, call) = (tree.poisoned_item(id), Some(ItemKind::MacroCall));
+                // A call's input may have room for only one item.
+                if poison.is_empty() || tree.ancestors(id).all(|id| tree.parts[id].kind() != call) {
+                    self.disabled(id);
+                }
+                self.generated(&poison);
+            }
+            _ => {
+                self.generated(&tree.poisoned_item(id));
+                self.shell(id)
+            }
         }
         self.spans.push((start..self.printer.len(), id));
-        if part.is_kept() && !part.appended.is_empty() {
-            self.printer.insert(&part.appended);
+        if part.is_kept() {
+            self.generated(&part.appended);
+            tree.failed_fields(id).for_each(|field| self.generated(&tree.stand_in(field)));
+        }
+    }
+
+    fn generated(&mut self, text: &str) {
+        if !text.is_empty() {
+            self.printer.insert(text);
         }
     }
 
@@ -263,6 +292,7 @@ impl<'a> Writer<'a> {
                 children.next_if(|&child| tree.parts[child].tokens.start <= index)
             {
                 if has_members && !part.in_macro && !tree.parts[child].is_kept() {
+                    self.generated(&tree.poisoned_item(child));
                     left_out.push(child);
                 } else {
                     self.part(child);
@@ -294,7 +324,7 @@ impl<'a> Writer<'a> {
             index += 1;
         }
         for member in left_out {
-            self.scope(&(self.conditions(id) + &self.conditions(member)), member);
+            self.scope(&(self.tree.conditions(id) + &self.tree.conditions(member)), member);
         }
     }
 
@@ -307,7 +337,7 @@ impl<'a> Writer<'a> {
 
     /// A function that only the host needs may still hold kernels, and items that they use.
     fn shell(&mut self, id: PartId) {
-        self.scope(&self.conditions(id), id);
+        self.scope(&self.tree.conditions(id), id);
     }
 
     fn scope(&mut self, conditions: &str, id: PartId) {
@@ -333,22 +363,21 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// An item's `cfg` attributes.
-    fn conditions(&self, id: PartId) -> String {
-        let part = &self.tree.parts[id];
-        let Role::Item { item, .. } = &part.role else { return String::new() };
-        let tokens = &self.tree.files[part.file].tokens;
-        let starts = (item.range.start..item.head)
-            .filter(|&index| tokens[index].is("#") && tokens[index + 2].is("cfg"));
-        starts.map(|start| join(&tokens[start..skip(tokens, start + 1)]) + " ").collect()
-    }
-
     /// Writes each kept import as a `use` of its own, so that one can fail without the others.
     fn imports(&mut self, id: PartId, item: &Item) {
         let tree = self.tree;
         let tokens = &tree.files[tree.parts[id].file].tokens;
-        for &child in tree.parts[id].children.iter().filter(|&&child| tree.parts[child].is_kept()) {
+        let keyword = tree.conditions(id) + &join(&tokens[item.head..=item.keyword]);
+        for &child in &tree.parts[id].children {
             let Role::Import { path, rename } = &tree.parts[child].role else { continue };
+            match tree.parts[child].state {
+                State::Kept => {}
+                State::Unreached => continue,
+                State::Failed(_) => {
+                    self.generated(&tree.poisoned_import(child, &keyword));
+                    continue;
+                }
+            }
             let rename = rename.as_ref().map_or(String::new(), |name| format!(" as {name}"));
             let path = match path.split_last() {
                 Some((last, module @ [_, ..])) if last == "self" => {
@@ -356,11 +385,9 @@ impl<'a> Writer<'a> {
                 }
                 _ => path.join("::") + &rename,
             };
-            let (conditions, visibility) =
-                (self.conditions(id), join(&tokens[item.head..=item.keyword]));
             let start = self.printer.len();
             let first = &tokens[item.head];
-            self.write(&format!("{conditions}{visibility} {path};"), first.kind, first.at);
+            self.write(&format!("{keyword} {path};"), first.kind, first.at);
             self.spans.push((start..self.printer.len(), child));
         }
     }

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use crate::model::Failure;
-use crate::model::Position;
-use crate::model::Recipe;
+use crate::model::layout::Layout;
+use crate::model::site::Written;
+use crate::model::{Failure, Position, Recipe};
 use crate::source::items::{Item, ItemKind};
 use crate::source::tokens::Token;
 
@@ -47,9 +48,13 @@ pub(crate) enum Role {
     Attribute,
     /// One entry of a `derive`.
     Derive,
-    /// The type of a field. `placeholder` stands in for it if the GPU lacks it.
+    /// The type of a field.
     FieldType {
-        placeholder: String,
+        /// Empty outside an enum.
+        variant: String,
+        name: String,
+        /// A type that uses every generic parameter of the field's owner.
+        parameters: String,
     },
     /// One `where` predicate of a generated impl.
     Bound,
@@ -120,6 +125,8 @@ pub(crate) struct Tree {
     pub(super) namesakes: HashMap<u64, usize>,
     /// Whether a macro declares a module in a file of its own, which the tree then lacks.
     pub(crate) has_hidden_files: bool,
+    /// The host's layouts of those of its types that cross to the GPU.
+    pub(crate) host_types: Vec<Arc<Layout>>,
 }
 
 impl Tree {
@@ -147,14 +154,28 @@ impl Tree {
         self.ancestors(id).any(|id| matches!(self.parts[id].role, Role::Body | Role::Block))
     }
 
-    /// The innermost block of a function that holds this position. There is none if a macro
+    /// The innermost block of a function that holds a site of this module. There is none if a macro
     /// makes the function.
-    pub(crate) fn block_at(&self, file: &Path, at: Position) -> Option<PartId> {
-        let users = || self.files.iter().enumerate().filter(|(_, source)| !source.is_generated);
-        let (file, _) = users().find(|(_, source)| source.shown == file).or_else(|| {
-            let file = file.canonicalize().ok()?;
-            users().find(|(_, source)| source.shown.canonicalize().is_ok_and(|shown| shown == file))
-        })?;
+    pub(crate) fn block_at(&self, site: &Written, module: &[String]) -> Option<PartId> {
+        let (name, is_users) =
+            (Path::new(&site.file), |&file: &usize| !self.files[file].is_generated);
+        // One file can be several modules.
+        let is_in_module = |&block: &PartId| {
+            let names = module.iter().map(|name| name.trim_start_matches("r#"));
+            names.eq(self.enclosing(block, ItemKind::Module))
+        };
+        let among = |is_named: &dyn Fn(&Path) -> bool| {
+            let files = (0..self.files.len()).filter(is_users);
+            let named = files.filter(|&file| is_named(&self.files[file].shown));
+            named.filter_map(|file| self.block_in(file, site.at)).find(is_in_module)
+        };
+        among(&|shown| shown == name).or_else(|| {
+            let name = name.canonicalize().ok()?;
+            among(&|shown| shown.canonicalize().is_ok_and(|shown| shown == name))
+        })
+    }
+
+    fn block_in(&self, file: usize, at: Position) -> Option<PartId> {
         let holds = |&id: &PartId| match self.tokens(id) {
             [first, .., last] => self.parts[id].file == file && first.at <= at && at <= last.at,
             _ => false,
@@ -165,6 +186,15 @@ impl Tree {
         }
         let part = &self.parts[innermost];
         (matches!(part.role, Role::Body | Role::Block) && !part.in_macro).then_some(innermost)
+    }
+
+    /// The items of a block, and of the blocks around it.
+    pub(crate) fn items_around(&self, block: PartId) -> impl Iterator<Item = PartId> {
+        let is_block = |&id: &PartId| matches!(self.parts[id].role, Role::Body | Role::Block);
+        let outwards = [block].into_iter().chain(self.ancestors(block));
+        let blocks = outwards.take_while(|&id| self.parts[id].kind() != Some(ItemKind::Module));
+        let children = blocks.filter(is_block).flat_map(|id| &self.parts[id].children);
+        children.copied().filter(|&id| self.parts[id].kind().is_some())
     }
 
     /// The insides of the deepest module on `path` that the source shows, and how many names of

@@ -7,6 +7,7 @@ mod projects;
 mod ptx;
 mod rebuilds;
 mod reuse;
+mod same_program;
 mod settings;
 
 /// Each rejected program gets its message, on the user's own line.

@@ -12,4 +12,17 @@ pub fn differs(q: &Queue, a: &Buffer<Wide>, c: &mut Buffer<u32>) -> sikl::Result
     q.parallel_for(1, |i| c[i] = a[i].value)
 }
 
+#[derive(Clone, Copy)]
+pub enum Method {
+    #[cfg(not(target_arch = "nvptx64"))]
+    Vectorised,
+    Euler,
+    Heun,
+}
+
+#[kernel]
+pub fn renumbered(q: &Queue, a: &Buffer<[Option<Method>; 2]>, c: &mut Buffer<bool>) -> sikl::Result<Event> {
+    q.parallel_for(1, |i| c[i] = matches!(a[i][1], Some(Method::Heun)))
+}
+
 fn main() {}

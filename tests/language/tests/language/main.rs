@@ -16,6 +16,7 @@ mod packed;
 mod panics;
 mod places;
 mod recursion;
+mod same_program;
 mod widths;
 
 use sikl::prelude::*;

@@ -1,0 +1,101 @@
+//! What takes the place of an item that the GPU cannot have.
+//!
+//! Rust gives a missing name other meanings: a pattern becomes a variable, a glob shows through, a
+//! trait's method takes over. So the name stays, on an item that no code can use.
+
+use super::tree::{PartId, Role, State, Tree};
+use crate::source::items::{Item, ItemKind, comma_separated, top_level};
+use crate::source::tokens::{Token, join, skip};
+
+/// Neither type fits where the other does, nor where any of the user's code expects a value.
+const CONSTANT_TYPE: &str = "::core::cell::UnsafeCell<()>";
+const PARAMETER_TYPE: &str = "::core::marker::PhantomPinned";
+
+fn constant(name: &str) -> String {
+    format!("const {name}: {CONSTANT_TYPE} = ::core::cell::UnsafeCell::new(());")
+}
+
+fn function(name: &str, receiver: &str, bounds: &str) -> String {
+    format!("fn {name}({receiver}_: {PARAMETER_TYPE}) {bounds} {{}}")
+}
+
+/// A module has a type's kind of name, and is no type.
+fn type_name(name: &str) -> String {
+    format!("mod {name} {{}}")
+}
+
+impl Tree {
+    /// Empty unless the part is an item that has failed and has a name.
+    pub(super) fn poisoned_item(&self, id: PartId) -> String {
+        let part = &self.parts[id];
+        let (Role::Item { item, name }, State::Failed(_)) = (&part.role, &part.state) else {
+            return String::new();
+        };
+        let tokens = &self.files[part.file].tokens;
+        let owner = part.parent.and_then(|parent| self.parts[parent].kind());
+        let is_member = matches!(owner, Some(ItemKind::Impl | ItemKind::Trait));
+        let start = item.keyword + 1 + usize::from(tokens[item.keyword + 1].is("mut"));
+        let end = start + 1 + usize::from(name == "$");
+        let written = || join(&tokens[start..end]);
+        let definition = match item.kind {
+            _ if name == "_" => return String::new(),
+            ItemKind::Constant => constant(&written()),
+            // A trait that has it can still be made into an object.
+            ItemKind::Function if owner == Some(ItemKind::Trait) => {
+                function(&written(), receiver(tokens, item), "where Self: Sized")
+            }
+            ItemKind::Function => function(&written(), receiver(tokens, item), ""),
+            ItemKind::Type | ItemKind::Alias | ItemKind::Trait | ItemKind::Module if !is_member => {
+                type_name(&written())
+            }
+            _ => return String::new(),
+        };
+        format!("{} {} {definition}", self.conditions(id), visibility(tokens, item))
+    }
+
+    /// Which kinds of name a failed import had is not known. It gets all through a glob, which
+    /// yields to the items around it. `start` is the statement up to its path.
+    pub(super) fn poisoned_import(&self, id: PartId, start: &str) -> String {
+        let part = &self.parts[id];
+        let Role::Import { path, rename } = &part.role else { return String::new() };
+        let name = rename.as_ref().or(path.last()).map_or("_", String::as_str);
+        if matches!(name, "_" | "*") || self.recipe.edition == "2015" {
+            return String::new();
+        }
+        // A constant would also get in the way of a variable of its name.
+        let is_constant = name.starts_with(char::is_uppercase);
+        let value = if is_constant { constant(name) } else { function(name, "", "") };
+        let module = format!("__poison_{:016x}", part.label);
+        format!("mod {module} {{ pub {} pub {value} }} {start} {module}::*;", type_name(name))
+    }
+}
+
+fn visibility(tokens: &[Token], item: &Item) -> String {
+    let end = match (tokens[item.head].name(), tokens[item.head + 1].name()) {
+        ("pub", "(") => skip(tokens, item.head + 1),
+        ("pub", _) => item.head + 1,
+        ("$", _) => item.head + 2,
+        _ => item.head,
+    };
+    join(&tokens[item.head..end])
+}
+
+/// A method is found by its receiver, so the poison has the same.
+fn receiver(tokens: &[Token], function: &Item) -> &'static str {
+    let open =
+        top_level(tokens, function.keyword..function.range.end).find(|&at| tokens[at].is("("));
+    let parameters = open.map(|open| comma_separated(tokens, open + 1..skip(tokens, open) - 1));
+    let first = parameters.into_iter().flatten().next().map_or(&[][..], |range| &tokens[range]);
+    let has = |text| first.iter().take_while(|token| !token.is(":")).any(|token| token.is(text));
+    match (has("self"), has("&"), has("mut")) {
+        (false, ..) => "",
+        (true, false, _) => "self, ",
+        (true, true, false) => "&self, ",
+        (true, true, true) => "&mut self, ",
+    }
+}
+
+/// Whether rustc's text of an error shows a poisoned item.
+pub(super) fn is_shown_in(error: &str) -> bool {
+    ["UnsafeCell<()>", "PhantomPinned", "module `"].iter().any(|sign| error.contains(sign))
+}

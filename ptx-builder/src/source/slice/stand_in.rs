@@ -1,0 +1,126 @@
+//! What a field holds on the GPU if only the host has its type.
+//!
+//! rustc orders fields by their sizes, alignments and spare values. So the stand-in is built like
+//! the host's type, down to its scalars, but offers nothing except to be copied.
+
+use std::fmt::Write;
+
+use super::tree::{PartId, Role, Tree};
+use crate::model::HOST_ONLY_PREFIX;
+use crate::model::layout::{EnumVariant, Field, Layout, Shape};
+use crate::source::items::ItemKind;
+
+const COPY: &str = "#[derive(Clone, Copy)]";
+
+impl Tree {
+    /// The fields of a type that need a stand-in.
+    pub(super) fn failed_fields(&self, owner: PartId) -> impl Iterator<Item = PartId> {
+        self.parts[owner].children.iter().copied().filter(|&child| {
+            matches!(self.parts[child].role, Role::FieldType { .. }) && !self.parts[child].is_kept()
+        })
+    }
+
+    pub(super) fn stand_in_name(&self, field: PartId) -> String {
+        format!("{HOST_ONLY_PREFIX}{:016x}", self.parts[field].label)
+    }
+
+    /// The items that define it. It is empty if no kernel exchanges its owner with the host.
+    pub(super) fn stand_in(&self, field: PartId) -> String {
+        let name = self.stand_in_name(field);
+        let mut mirror = Mirror { prefix: &name, items: String::new(), count: 0 };
+        let data = self.on_host(field).map_or("()".into(), |layout| mirror.of(layout));
+        format!(
+            "{} pub struct {name}<P>({data}, ::core::marker::PhantomData<P>); impl<P> Copy for {name}<P> {{}} \
+             impl<P> Clone for {name}<P> {{ fn clone(&self) -> Self {{ *self }} }}",
+            mirror.items
+        )
+    }
+
+    /// A wrong choice among namesakes shows when the layouts are compared.
+    fn on_host(&self, field: PartId) -> Option<&Layout> {
+        let part = &self.parts[field];
+        let Role::FieldType { variant, name, .. } = &part.role else { return None };
+        let (owner, modules) = (part.parent?, self.enclosing(field, ItemKind::Module));
+        let functions = self.enclosing(field, ItemKind::Function);
+        let is_owner = |layout: &&Layout| layout.bare_name() == self.parts[owner].name();
+        let nearness = |layout: &&Layout| {
+            let shared = |scope: &&String| modules.iter().chain(&functions).any(|own| own == scope);
+            2 * layout.scopes.iter().filter(shared).count() as isize - layout.scopes.len() as isize
+        };
+        let owner =
+            self.host_types.iter().map(|one| &**one).filter(is_owner).max_by_key(nearness)?;
+        let fields = match &owner.shape {
+            Shape::Enum { variants, .. } => {
+                variants.iter().find(|one| one.name == *variant)?.fields.iter().collect()
+            }
+            _ => owner.fields(),
+        };
+        Some(&fields.into_iter().find(|field| field.name == *name)?.layout)
+    }
+}
+
+/// Writes types that rustc lays out as it did those of the host.
+struct Mirror<'a> {
+    prefix: &'a str,
+    items: String,
+    count: usize,
+}
+
+impl Mirror<'_> {
+    fn of(&mut self, layout: &Layout) -> String {
+        let Layout { name, size, align, .. } = layout;
+        let is_cores = layout.is_from("core");
+        match &layout.shape {
+            Shape::Scalar => name.clone(),
+            Shape::Pointer if name.starts_with('*') => "usize".into(),
+            Shape::Pointer => "::core::num::NonZeroUsize".into(),
+            Shape::Array(element) => {
+                format!("[{}; {}]", self.of(element), size.checked_div(element.size).unwrap_or(0))
+            }
+            // Debug information does not show the spare values of these.
+            Shape::Struct(_) if is_cores && name == "Nanoseconds" => {
+                self.define("repr(u32)", "enum", "{ First = 0, Last = 999_999_999 }")
+            }
+            Shape::Struct(_) if is_cores && layout.bare_name() == "NonZero" => {
+                format!("::core::num::NonZeroU{}", 8 * size)
+            }
+            Shape::Struct(fields) if fields.iter().all(|field| field.layout.align <= *align) => {
+                let mut fields: Vec<_> = fields.iter().collect();
+                fields.sort_by_key(|field| (field.offset, field.layout.size));
+                let types = self.list(fields);
+                self.define(&format!("repr(C, align({align}))"), "struct", &format!("{types};"))
+            }
+            Shape::Enum { tag, variants } => self.enumeration(tag.as_ref(), variants),
+            _ => {
+                let bytes = format!("([::core::mem::MaybeUninit<u8>; {size}]);");
+                self.define(&format!("repr(C, align({align}))"), "struct", &bytes)
+            }
+        }
+    }
+
+    fn enumeration(&mut self, tag: Option<&Field>, variants: &[EnumVariant]) -> String {
+        let only_tag = tag.filter(|_| variants.iter().all(|variant| variant.fields.is_empty()));
+        let mut body = String::new();
+        for (index, variant) in variants.iter().enumerate() {
+            let rest = match (only_tag, &variant.tag) {
+                (Some(_), Some(value)) => format!("= {value}"),
+                _ => self.list(&variant.fields),
+            };
+            _ = write!(body, "V{index}{rest}, ");
+        }
+        let form = only_tag.map_or("Rust", |tag| &tag.layout.name);
+        self.define(&format!("repr({form})"), "enum", &format!("{{ {body} }}"))
+    }
+
+    fn list<'f>(&mut self, fields: impl IntoIterator<Item = &'f Field>) -> String {
+        let types: Vec<_> = fields.into_iter().map(|field| self.of(&field.layout)).collect();
+        format!("({})", types.join(", "))
+    }
+
+    fn define(&mut self, attribute: &str, keyword: &str, body: &str) -> String {
+        self.count += 1;
+        let name = format!("{}_{}", self.prefix, self.count);
+        _ = write!(self.items, "{COPY} #[{attribute}] {keyword} {name} {body} ");
+        name
+    }
+}
