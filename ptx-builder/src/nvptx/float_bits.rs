@@ -51,7 +51,8 @@ pub(crate) fn keep_bits_of_nans(module: &Module<'_>, mode: FloatMode) {
             }
             Move::Select | Move::Copy => continue,
         };
-        instruction.replace_by(builder.cast(opcode::BIT_CAST, exact, float));
+        // The target would recognise a masked sign, and write the instruction after all.
+        instruction.replace_by(builder.cast(opcode::BIT_CAST, builder.hidden(exact), float));
         instruction.erase();
     }
 }

@@ -371,12 +371,20 @@ fn signs(q: &Queue, x: &Buffer<f32>, out: &mut Buffer<[f32; 3]>) -> Launch {
     q.parallel_for(x.len(), |i| out[i] = [x[i].abs().sqrt(); 3])
 }
 
+#[kernel]
+fn double_signs(q: &Queue, x: &Buffer<f64>, out: &mut Buffer<[f64; 3]>) -> Launch {
+    q.parallel_for(x.len(), |i| out[i] = [-x[i], x[i].abs(), x[i].abs() + 0.5])
+}
+
 #[test]
 fn a_sign_changes_as_a_bit_unless_only_arithmetic_sees_it() {
     let stored = entry("signs", "narrow");
     assert_count(&stored, "neg.f32", 0);
     assert_count(&stored, "abs.f32", 0);
     assert_count(&entry("signs_2", "narrow"), "abs.f32", 1);
+    for operation in ["neg.f64", "abs.f64"] {
+        assert_count(&entry("double_signs", "narrow"), operation, 0);
+    }
 }
 
 #[kernel(float = "strict")]

@@ -23,6 +23,11 @@ macro_rules! floats {
                 pairs.map(|(x, y)| (decode(x), decode(y))).collect()
             }
 
+            /// What `hypot` and `powf` make of a signalling NaN is up to the library.
+            fn quiet(x: Float) -> Float {
+                if x.is_nan() { Float::NAN } else { x }
+            }
+
             table!(exact(x: Float, y: Float) {
                 x + y,
                 x - y,
@@ -111,8 +116,8 @@ macro_rules! floats {
                 x.log2(),
                 x.log10(),
                 x.cbrt(),
-                x.hypot(y),
-                x.powf(y),
+                quiet(x).hypot(quiet(y)),
+                quiet(x).powf(quiet(y)),
             });
 
             sweep!(kept: exact, Keep, pairs(), |(x, y): (Float, Float)| (x, y));
