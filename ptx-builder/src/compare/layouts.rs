@@ -97,12 +97,14 @@ impl Use {
         Ok(())
     }
 
-    /// Fields of one name must agree. `cfg` may spell the others differently, as libraries do that
-    /// use vector registers on the host, if they hold the same bytes.
+    /// Fields of one name must agree. Where the host has a vector register, the GPU may have other
+    /// fields that hold the same bytes.
     fn fields(self, name: &str, host: &[Field], gpu: &[Field]) -> Agreement {
         let is_numbered = |field: &Field| field.name.starts_with(|c: char| c.is_ascii_digit());
+        let [on_host, on_gpu] =
+            [host, gpu].map(|all| all.iter().filter(|field| field.layout.size > 0).count());
         let are_twins =
-            |a: &Field, b: &Field| a.name == b.name && (host.len() == gpu.len() || !is_numbered(a));
+            |a: &Field, b: &Field| a.name == b.name && (on_host == on_gpu || !is_numbered(a));
         let twins = || {
             let of_host = |a| Some((a, gpu.iter().find(|b| are_twins(a, b))?));
             host.iter().filter_map(of_host)
@@ -123,10 +125,13 @@ impl Use {
             let is_alone = |a: &&Field| !others.iter().any(|b| are_twins(a, b));
             own.iter().filter(|field| field.layout.size > 0).filter(is_alone).collect::<Vec<_>>()
         });
-        let only = |field: &Field, side| {
-            format!("{name} has the field `{}` only on the {side}", field.name)
+        let only = |field: &Field, side| match is_numbered(field) && on_host != on_gpu {
+            true => format!("{name} has {on_host} fields on the host and {on_gpu} on the GPU"),
+            false => format!("{name} has the field `{}` only on the {side}", field.name),
         };
-        let is_filled = |field: &Field| field.name.starts_with('_') || covers(&host_only, field);
+        let vectors: Vec<_> =
+            host_only.iter().copied().filter(|field| is_vector(&field.layout)).collect();
+        let is_filled = |field: &Field| field.name.starts_with('_') || covers(&vectors, field);
         if let Some(field) = gpu_only.iter().find(|one| !is_plain(&one.layout) || !is_filled(one)) {
             return Err(only(field, "GPU"));
         }
@@ -159,8 +164,15 @@ fn covers(others: &[&Field], field: &Field) -> bool {
 }
 
 fn is_vector(layout: &Layout) -> bool {
-    matches!(layout.shape, Shape::Vector)
-        || matches!(layout.fields()[..], [only] if is_vector(&only.layout))
+    match &layout.shape {
+        Shape::Vector => true,
+        Shape::Array(element) => is_vector(element),
+        Shape::Struct(fields) => {
+            !fields.is_empty() && fields.iter().all(|field| is_vector(&field.layout))
+        }
+        Shape::Union(fields) => fields.iter().any(|field| is_vector(&field.layout)),
+        _ => false,
+    }
 }
 
 fn is_integer(layout: &Layout) -> bool {
