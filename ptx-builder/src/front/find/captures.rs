@@ -429,11 +429,18 @@ impl VisitMut for Walk {
     fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
         let before = self.renamed;
         if let Some(mut choices) = Choices::parse(call) {
+            let (depth, mut declared) = (self.scopes.depth(), Vec::new());
             for (condition, arm) in choices.iter_mut() {
-                let outer = self.scopes.enter_cfg(&[condition]);
-                self.visit_expr_mut(arm);
+                let outer = self.scopes.enter_cfg(std::slice::from_ref(&condition));
+                match arm {
+                    // The macro drops an arm's braces, so its variables outlive it.
+                    Expr::Block(arm) => visit_mut::visit_block_mut(self, &mut arm.block),
+                    _ => self.visit_expr_mut(arm),
+                }
                 self.scopes.leave_cfg(outer);
+                declared.extend(self.scopes.set_aside(depth, &condition));
             }
+            self.scopes.restore(declared);
             if self.renamed > before {
                 call.tokens = choices.into_token_stream();
             }

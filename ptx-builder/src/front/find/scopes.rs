@@ -52,6 +52,21 @@ impl Scopes {
         self.variables.truncate(depth);
     }
 
+    /// Takes out the variables above `depth`, which exist only where `attribute` keeps code.
+    pub(super) fn set_aside(
+        &mut self,
+        depth: usize,
+        attribute: &Attribute,
+    ) -> Vec<(Variable, Condition)> {
+        let kept = Condition::of(std::slice::from_ref(attribute));
+        let variables = self.variables.drain(depth..);
+        variables.map(|(variable, own)| (variable, own.and(kept.clone()))).collect()
+    }
+
+    pub(super) fn restore(&mut self, variables: Vec<(Variable, Condition)>) {
+        self.variables.extend(variables);
+    }
+
     /// Enters code with these attributes, and tells what to [`Scopes::leave_cfg`] back to.
     pub(super) fn enter_cfg(&mut self, attributes: &[Attribute]) -> usize {
         let outer = self.cfgs.len();

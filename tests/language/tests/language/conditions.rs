@@ -278,3 +278,20 @@ fn only_the_chosen_arm_of_cfg_select_captures_and_writes() {
         Ok(())
     });
 }
+
+#[test]
+#[kernel]
+fn a_variable_from_an_arm_of_cfg_select_hides_the_hosts() {
+    each_device(|q| {
+        let (terms, others, mut out) = ((1, 20), (300, 4000), zeros::<u32>(1));
+        q.parallel_for(1, |i| {
+            std::cfg_select! {
+                test => { let terms = others; }
+                _ => {}
+            }
+            out[i] = terms.1;
+        })?;
+        assert_eq!(out.to_vec()?[0] + terms.0, 4001);
+        Ok(())
+    });
+}
