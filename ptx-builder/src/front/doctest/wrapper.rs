@@ -6,20 +6,12 @@ use syn::parse::Parser;
 use syn::{Block, Item, Stmt};
 
 use super::example::Example;
-use crate::source::tokens::lex;
+use crate::source::tokens::{join, lex};
 
 /// The example as a program, on the lines that rustdoc reports for it.
 pub(super) fn wrap(example: &Example, file: &Path) -> String {
-    let is_header = |line: &&String| {
-        ["#![", "extern crate ", "#[macro_use] extern crate "]
-            .iter()
-            .any(|start| line.trim_start().starts_with(start))
-    };
-    let code = &example.code;
-    let header: Vec<&str> = code.iter().filter(is_header).map(String::as_str).collect();
-    let body: Vec<&str> =
-        code.iter().map(|line| if is_header(&line) { "" } else { line }).collect();
-    let (header, body) = (header.join(" "), "\n".repeat(example.line) + &body.join("\n"));
+    let (header, body) = split_header(&example.code);
+    let body = "\n".repeat(example.line) + &body;
     if has_main(&body) {
         return header + &body;
     }
@@ -36,6 +28,26 @@ pub(super) fn wrap(example: &Example, file: &Path) -> String {
         format!("fn {name}() {output} {{{body}\n}} {name}(){check};")
     };
     format!("{header} fn main() {{ {} }}", example.numbers.iter().map(function).collect::<String>())
+}
+
+/// What belongs at the crate's root, as one line, and the rest on its own lines.
+fn split_header(code: &[String]) -> (String, String) {
+    const STARTS: [&str; 3] = ["#![", "extern crate ", "#[macro_use] extern crate "];
+    let (mut header, mut unfinished, mut body) = (String::new(), String::new(), Vec::new());
+    for line in code {
+        if unfinished.is_empty() && !STARTS.iter().any(|start| line.trim_start().starts_with(start))
+        {
+            body.push(line.as_str());
+            continue;
+        }
+        body.push("");
+        unfinished = unfinished + line + "\n";
+        if let Ok(tokens) = lex(&unfinished) {
+            header += &join(&tokens);
+            unfinished.clear();
+        }
+    }
+    (header, body.join("\n"))
 }
 
 pub(super) fn function_name(file: &Path, line: usize, number: usize) -> String {
@@ -59,4 +71,17 @@ pub(super) fn has_main(code: &str) -> bool {
     };
     statements.iter().any(is_main)
         && statements.iter().all(|statement| matches!(statement, Stmt::Item(_) | Stmt::Macro(_)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_header_becomes_one_line_without_its_comments() {
+        let code = ["#![allow( // why", "unused)]", "extern crate a; // why", "run();"];
+        let (header, body) = split_header(&code.map(String::from));
+        assert_eq!(header.replace(' ', ""), "#![allow(unused)]externcratea;");
+        assert_eq!(body, "\n\n\nrun();");
+    }
 }
