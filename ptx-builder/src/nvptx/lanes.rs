@@ -13,8 +13,8 @@ use crate::model::Variant;
 
 /// What every report of a failure calls.
 const GET_LANE: &str = "sikl_get_lane";
-/// A function of this many instructions, with all its callees, may be too large to be inlined.
-const LARGE: usize = 100_000;
+/// A function that would grow beyond this many instructions is left to LLVM's judgement.
+pub(crate) const INLINE_LIMIT: usize = 100_000;
 
 /// Whether something that `entry` calls may both stay a call and fail. A wrong yes costs a store for
 /// each work-item, and only until LLVM finds that nothing reads it.
@@ -36,7 +36,7 @@ pub(crate) fn may_fail_in_a_call(entry: Value, calls: &CallGraph) -> bool {
         Callee::Named(function) => {
             let is_kept_apart =
                 function.has_attribute("noinline") && !function.has_attribute("noreturn");
-            (is_kept_apart || inlined_size(callee, calls, &mut sizes) >= LARGE)
+            (is_kept_apart || inlined_size(callee, calls, &mut sizes) >= INLINE_LIMIT)
                 && may_fail(function)
         }
     })
@@ -50,7 +50,7 @@ fn inlined_size(caller: Callee, calls: &CallGraph, sizes: &mut HashMap<Callee, u
     // What a recursive call sees.
     sizes.insert(caller, 0);
     let callees = calls.callees(caller).iter().map(|&callee| inlined_size(callee, calls, sizes));
-    let size = LARGE.min(function.instructions().len() + callees.sum::<usize>());
+    let size = INLINE_LIMIT.min(function.instructions().len() + callees.sum::<usize>());
     sizes.insert(caller, size);
     size
 }

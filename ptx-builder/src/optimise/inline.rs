@@ -6,12 +6,11 @@ use anyhow::Result;
 
 use crate::llvm::{Builder, Module, Target, Value, opcode};
 use crate::nvptx::intrinsics::{LANE, SLOT};
+use crate::nvptx::lanes::INLINE_LIMIT;
 use crate::nvptx::wrapper::{KERNEL, kernel};
 
 /// The functions that report a failure or print. They stay calls, to keep kernels small.
 const REPORT_PREFIX: &str = "sikl_report_";
-/// A function that would grow beyond this many instructions is left to LLVM's judgement.
-const INLINE_LIMIT: usize = 100_000;
 /// Inlines from the leaves up. Jumps are threaded before anything turns a branch into a `select`.
 const INLINE: &str = "cgscc(inline<only-mandatory>,function(sroa,early-cse,instsimplify,\
                       simplifycfg<no-speculate-blocks>,jump-threading)),globaldce";
@@ -102,7 +101,7 @@ fn keep_context_in_registers(module: &Module<'_>) -> Result<()> {
                 _ => access.set_operand(1, private),
             }
         }
-        // The threads of a group differ in their lane, but a kernel that makes calls has only one.
+        // Had a callee that can fail needed the lane, `lanes` would have moved it to shared memory.
         for access in outside.into_iter().filter(|_| name == LANE) {
             if access.opcode() != opcode::STORE {
                 access.replace_by(variable.held_type().zero());
