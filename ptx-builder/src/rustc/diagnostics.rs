@@ -31,6 +31,11 @@ impl RustcError {
         CODES.contains(&self.code.as_str())
     }
 
+    /// Whether an impl has a member that its trait lacks.
+    pub(crate) fn is_not_in_trait(&self) -> bool {
+        matches!(self.code.as_str(), "E0407" | "E0437" | "E0438")
+    }
+
     /// The unstable feature that would allow the code.
     pub(crate) fn wanted_feature(&self) -> Option<&str> {
         let (_, advice) = self.rendered.split_once("add `#![feature(")?;

@@ -1,6 +1,7 @@
 //! What the slicer can tell from tokens alone.
 
 use super::tree::{PartId, Role, Tree};
+use crate::model::Failure;
 use crate::source::items::{Item, ItemKind, top_level};
 use crate::source::tokens::Token;
 
@@ -35,6 +36,24 @@ pub(super) fn is_keyword(word: &str) -> bool {
 
 pub(super) fn first_segment(path: &[String]) -> &str {
     path.iter().find(|step| !step.is_empty()).map_or("", |step| step.trim_start_matches("r#"))
+}
+
+/// Whether the item is a member of a trait, or of an impl of one.
+pub(super) fn is_in_trait(tree: &Tree, id: PartId) -> bool {
+    tree.parts[id].parent.is_some_and(|owner| {
+        tree.parts[owner].kind() == Some(ItemKind::Trait) || implemented(tree, owner).is_some()
+    })
+}
+
+/// Whether the part is a function that launches, and whose signature no trait needs.
+pub(super) fn is_launcher(tree: &Tree, id: PartId) -> bool {
+    tree.parts[id].kind() == Some(ItemKind::Function)
+        && !is_in_trait(tree, id)
+        && launches(tree.tokens(id))
+}
+
+pub(super) fn nested_launch() -> Failure {
+    Failure { message: "a kernel cannot launch another kernel".into(), place: None, cure: None }
 }
 
 /// Whether the code launches a kernel, which only the host can.

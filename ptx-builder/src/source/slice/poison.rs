@@ -59,14 +59,25 @@ impl Tree {
         let part = &self.parts[id];
         let Role::Import { path, rename } = &part.role else { return String::new() };
         let name = rename.as_ref().or(path.last()).map_or("_", String::as_str);
-        if matches!(name, "_" | "*") || self.recipe.edition == "2015" {
+        if matches!(name, "_" | "*") {
             return String::new();
         }
-        // A constant would also get in the way of a variable of its name.
-        let is_constant = name.starts_with(char::is_uppercase);
-        let value = if is_constant { constant(name) } else { function(name, "", "") };
-        let module = format!("__poison_{:016x}", part.label);
-        format!("mod {module} {{ pub {} pub {value} }} {start} {module}::*;", type_name(name))
+        let is_module = path.last().is_some_and(|last| last == "self")
+            || path.iter().rev().nth(1).is_some_and(|owner| owner == "std");
+        let value = match name.starts_with(char::is_uppercase) {
+            _ if is_module => String::new(),
+            // It would also get in the way of a variable of its name.
+            true => format!("pub {}", constant(name)),
+            false => format!("pub {}", function(name, "", "")),
+        };
+        let (items, module) =
+            (format!("pub {} {value}", type_name(name)), format!("__poison_{:016x}", part.label));
+        match self.recipe.edition.as_str() {
+            // No import of that edition can name a module in a block.
+            "2015" if self.is_in_block(id) => items,
+            "2015" => format!("mod {module} {{ {items} }} {start} self::{module}::*;"),
+            _ => format!("mod {module} {{ {items} }} {start} {module}::*;"),
+        }
     }
 }
 

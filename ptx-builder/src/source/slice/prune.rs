@@ -5,7 +5,7 @@
 
 use std::path::Path;
 
-use super::clues::{OS_MODULES, launches};
+use super::clues::{OS_MODULES, is_launcher, launches, nested_launch};
 use super::poison;
 use super::render::{Rendered, RenderedFile};
 use super::tree::{Part, PartId, Role, State, Tree};
@@ -54,17 +54,22 @@ impl Tree {
     pub(crate) fn prune(&mut self, attempt: &Attempt<'_>, errors: &[RustcError]) -> Vec<Pruned> {
         // All targets are chosen first: a second error in a body must not also take its function.
         let targets: Vec<_> = errors.iter().map(|error| self.target(attempt, error)).collect();
-        let prune = |target| match target {
+        let prune = |(target, error): (_, &RustcError)| match target {
             None => Pruned::Nothing,
             Some((Some(id), _, failure)) if !self.is_vital(id) => {
                 if self.parts[id].is_kept() {
-                    self.parts[id].state = State::Failed(failure);
+                    // Poison would not be a member of the trait either.
+                    self.parts[id].state = if error.is_not_in_trait() {
+                        State::Unreached
+                    } else {
+                        State::Failed(failure)
+                    };
                 }
                 Pruned::Part
             }
             Some((_, file, failure)) => Pruned::Generated(file, failure),
         };
-        targets.into_iter().map(prune).collect()
+        targets.into_iter().zip(errors).map(prune).collect()
     }
 
     fn is_vital(&self, id: PartId) -> bool {
@@ -109,8 +114,17 @@ impl Tree {
                     && !matches!(self.parts[id].role, Role::Block | Role::Replaced(_))
             };
             let id = [innermost].into_iter().chain(self.ancestors(innermost)).find(can_go)?;
-            let is_type = self.parts[id].kind() == Some(ItemKind::Type);
-            let id = self.derive_to_blame(id, &parts).filter(|_| is_type).unwrap_or(id);
+            let derive = match self.parts[id].role {
+                // A derive's code about a field of a tuple has the place of the field's type.
+                Role::FieldType { .. } if !error.is_missing_name() => {
+                    parts.iter().copied().find(|&id| self.is_optional_derive(id))
+                }
+                _ if self.parts[id].kind() == Some(ItemKind::Type) => {
+                    self.derive_to_blame(id, &parts)
+                }
+                _ => None,
+            };
+            let id = derive.unwrap_or(id);
             let part = &self.parts[id];
             // An error in a macro's definition belongs to the call, which is the next place.
             let is_shared = part.kind() == Some(ItemKind::MacroRules)
@@ -128,13 +142,20 @@ impl Tree {
         let is_kept_derive =
             |&id: &PartId| matches!(self.parts[id].role, Role::Derive) && self.parts[id].is_kept();
         let derives: Vec<_> = derives.copied().filter(is_kept_derive).collect();
-        let is_one_of =
-            |id, names: &[&str]| self.tokens(id).iter().any(|token| names.contains(&token.name()));
         let has_stand_in = self.failed_fields(owner).next().is_some();
-        let mut suspects = derives.iter().copied().filter(|&id| !is_one_of(id, &COPYING_DERIVES));
+        let mut suspects = derives.iter().copied().filter(|&id| self.is_optional_derive(id));
         (derives.iter().copied().find(|id| among.contains(id)))
-            .or_else(|| suspects.clone().rfind(|&id| !is_one_of(id, &OTHER_CORE_DERIVES)))
+            .or_else(|| suspects.clone().rfind(|&id| !self.names_one_of(id, &OTHER_CORE_DERIVES)))
             .or_else(|| suspects.next_back().filter(|_| has_stand_in))
+    }
+
+    /// Whether the part is a derive that its type can cross to the GPU without.
+    fn is_optional_derive(&self, id: PartId) -> bool {
+        matches!(self.parts[id].role, Role::Derive) && !self.names_one_of(id, &COPYING_DERIVES)
+    }
+
+    fn names_one_of(&self, id: PartId, names: &[&str]) -> bool {
+        self.tokens(id).iter().any(|token| names.contains(&token.name()))
     }
 
     /// Traces an error about a name that was left out back to why it was. `path` is that name as
@@ -184,8 +205,12 @@ impl Tree {
     /// Why each stubbed body is not on the GPU.
     pub(crate) fn stubs(&self) -> impl Iterator<Item = (PartId, Failure)> {
         let unreached = |id| match launches(self.tokens(id)) {
-            true => ("a kernel cannot launch another kernel", None),
-            false => ("no kernel calls it on the host", Some(Withheld::Bodies)),
+            true => nested_launch(),
+            false => Failure {
+                message: "no kernel calls it on the host".into(),
+                place: None,
+                cure: Some(Withheld::Bodies),
+            },
         };
         let bodies =
             self.parts.iter().enumerate().filter(|(_, part)| matches!(part.role, Role::Body));
@@ -194,10 +219,7 @@ impl Tree {
             .filter_map(move |(id, part)| match &part.state {
                 State::Kept => None,
                 State::Failed(failure) => Some((id, failure.clone())),
-                State::Unreached => {
-                    let (message, cure) = unreached(id);
-                    Some((id, Failure { message: message.into(), place: None, cure }))
-                }
+                State::Unreached => Some((id, unreached(id))),
             })
     }
 
@@ -208,8 +230,10 @@ impl Tree {
 
     /// Forgets all failures, so that the crate can be compiled again with more dependencies.
     pub(crate) fn forget_failures(&mut self) {
-        for part in self.parts.iter_mut().filter(|part| matches!(part.state, State::Failed(_))) {
-            part.state = State::Kept;
+        for id in 0..self.parts.len() {
+            if matches!(self.parts[id].state, State::Failed(_)) && !is_launcher(self, id) {
+                self.parts[id].state = State::Kept;
+            }
         }
     }
 }

@@ -13,7 +13,7 @@ use anyhow::Result;
 use super::callees::Callees;
 use super::clues::{
     MIXED_MODULES, OS_MODULES, defined_names, first_segment, has_opaque_result, implemented,
-    is_keyword, launches,
+    is_in_trait, is_keyword, is_launcher, launches, nested_launch,
 };
 use super::tree::{PartId, Role, State, Tree};
 use crate::cargo::Units;
@@ -259,8 +259,12 @@ impl<'a> Slicer<'a> {
                         && self.keeps(&id, &tree, part)?
                         && !self.withholds(&id, &tree, part)
                     {
-                        tree.parts[part].state = State::Kept;
-                        self.follow(&id, &tree, part)?;
+                        if is_launcher(&tree, part) {
+                            tree.parts[part].state = State::Failed(nested_launch());
+                        } else {
+                            tree.parts[part].state = State::Kept;
+                            self.follow(&id, &tree, part)?;
+                        }
                     }
                 }
                 self.trees.insert(id, tree);
@@ -304,10 +308,7 @@ impl<'a> Slicer<'a> {
             _ if part.kind() == Some(ItemKind::Function) && !self.has_all_crates => id,
             _ => return false,
         };
-        let is_in_trait = tree.parts[function].parent.is_some_and(|owner| {
-            tree.parts[owner].kind() == Some(ItemKind::Trait) || implemented(tree, owner).is_some()
-        });
-        !callees.may_include(unit, tree, function, is_in_trait, &self.types)
+        !callees.may_include(unit, tree, function, is_in_trait(tree, function), &self.types)
     }
 
     fn is_used(&self, name: &str) -> bool {
@@ -330,9 +331,8 @@ impl<'a> Slicer<'a> {
             }
             Role::Import { path, .. } => self.keeps_import(unit, part.name(), path),
             Role::Item { item, name } => {
-                let in_trait = parent.kind() == Some(ItemKind::Trait)
-                    || implemented(tree, parent_id).is_some();
-                if item.kind == ItemKind::Function && !in_trait && launches(tree.tokens(id)) {
+                let in_trait = is_in_trait(tree, id);
+                if is_launcher(tree, id) && !self.is_used(name) {
                     return Ok(false);
                 }
                 match parent.kind() {

@@ -241,7 +241,7 @@ impl<'a> Writer<'a> {
                 ));
             }
             (Role::FieldType { parameters, .. }, _) => {
-                self.printer.insert(&format!("{}<{parameters}>", tree.stand_in_name(id)))
+                self.generated(&format!("{}<{parameters}>", tree.stand_in_type(id)))
             }
             (Role::Item { .. }, _) if part.in_macro => {
                 let (poison, call) = (tree.poisoned_item(id), Some(ItemKind::MacroCall));
@@ -264,8 +264,11 @@ impl<'a> Writer<'a> {
     }
 
     fn generated(&mut self, text: &str) {
-        if !text.is_empty() {
-            self.printer.insert(text);
+        match self.tree.recipe.edition.as_str() {
+            _ if text.is_empty() => {}
+            // There, `::` leads to the crate's own root.
+            "2015" => self.printer.insert(&text.replace("::core::", "core::")),
+            _ => self.printer.insert(text),
         }
     }
 

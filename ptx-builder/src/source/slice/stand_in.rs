@@ -20,7 +20,16 @@ impl Tree {
         })
     }
 
-    pub(super) fn stand_in_name(&self, field: PartId) -> String {
+    /// A marker stays a marker, which kernels can make and compare.
+    pub(super) fn stand_in_type(&self, field: PartId) -> String {
+        let path = self.tokens(field).iter().take_while(|token| token.is_ident() || token.is(":"));
+        match path.last().is_some_and(|last| last.is("PhantomData")) {
+            true => "::core::marker::PhantomData".into(),
+            false => self.stand_in_name(field),
+        }
+    }
+
+    fn stand_in_name(&self, field: PartId) -> String {
         format!("{HOST_ONLY_PREFIX}{:016x}", self.parts[field].label)
     }
 
@@ -87,8 +96,12 @@ impl Mirror<'_> {
             Shape::Struct(fields) if fields.iter().all(|field| field.layout.align <= *align) => {
                 let mut fields: Vec<_> = fields.iter().collect();
                 fields.sort_by_key(|field| (field.offset, field.layout.size));
+                // A packed type cannot hold one that names its alignment.
+                let is_implied = *align == 1 || fields.iter().any(|one| one.layout.align == *align);
+                let form =
+                    if is_implied { "repr(C)".into() } else { format!("repr(C, align({align}))") };
                 let types = self.list(fields);
-                self.define(&format!("repr(C, align({align}))"), "struct", &format!("{types};"))
+                self.define(&form, "struct", &format!("{types};"))
             }
             Shape::Enum { tag, variants } => self.enumeration(tag.as_ref(), variants),
             _ => {
@@ -99,16 +112,19 @@ impl Mirror<'_> {
     }
 
     fn enumeration(&mut self, tag: Option<&Field>, variants: &[EnumVariant]) -> String {
-        let only_tag = tag.filter(|_| variants.iter().all(|variant| variant.fields.is_empty()));
+        // An enum with data can choose its tags only if it names their type.
+        let is_counted = |(index, one): (usize, &EnumVariant)| one.tag == Some(index.to_string());
+        let has_data = variants.iter().any(|variant| !variant.fields.is_empty());
+        let has_own_tags = variants.iter().all(|variant| variant.tag.is_some())
+            && !(has_data && variants.iter().enumerate().all(is_counted));
+        let tag = tag.filter(|_| has_own_tags);
         let mut body = String::new();
         for (index, variant) in variants.iter().enumerate() {
-            let rest = match (only_tag, &variant.tag) {
-                (Some(_), Some(value)) => format!("= {value}"),
-                _ => self.list(&variant.fields),
-            };
-            _ = write!(body, "V{index}{rest}, ");
+            let fields = if has_data { self.list(&variant.fields) } else { String::new() };
+            let value = tag.and(variant.tag.as_ref()).map(|value| format!("= {value}"));
+            _ = write!(body, "V{index}{fields} {}, ", value.unwrap_or_default());
         }
-        let form = only_tag.map_or("Rust", |tag| &tag.layout.name);
+        let form = tag.map_or("Rust", |tag| &tag.layout.name);
         self.define(&format!("repr({form})"), "enum", &format!("{{ {body} }}"))
     }
 

@@ -72,6 +72,13 @@ fn nothing_takes_the_place_of_an_item_that_needs_the_host() -> Result<()> {
         trait Sized2 { fn size(&self) -> u32 { 1 } }
         impl Sized2 for Grid {}
         impl Grid { fn size(&self) -> std::os::fd::RawFd { 2 } }";
+    let launcher = method.replace(
+        "fn size(&self) -> std::os::fd::RawFd { 2 }",
+        "#[kernel] fn size(&self) -> u32 {
+            if false { Queue::new().unwrap().parallel_for(1, |_| {}).unwrap(); }
+            2
+        }",
+    );
     let behind_a_glob =
         format!("mod other {{ pub const LIMIT: u32 = 1; }} use other::*; {constant}");
     let project = Project::plain("poisoned", PROGRAM)?;
@@ -79,10 +86,38 @@ fn nothing_takes_the_place_of_an_item_that_needs_the_host() -> Result<()> {
         ("match 3 { LIMIT => 1, _ => 2 }", constant, "std::fs"),
         ("LIMIT", &behind_a_glob, "std::fs"),
         ("Grid.size() as u32", method, "std::os"),
+        ("Grid.size()", &launcher, "cannot launch another kernel"),
     ] {
         project.write("src/main.rs", &(PROGRAM.replace("+ 0", &format!("+ {term}")) + items))?;
         let error = fail(&mut project.cargo("build"))?;
         assert!(error.contains(cause) && error.contains("src/main.rs:12"), "{error}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_constant_that_the_oldest_edition_imports_from_the_host_stays_a_pattern() -> Result<()> {
+    let manifest = r#"edition = "2024"
+        [dependencies]
+        sikl = { path = SIKL }
+        old = { path = "old" }"#;
+    let project = Project::new("oldest", manifest, PROGRAM)?;
+    project.write("old/Cargo.toml", "[package]\nname = \"old\"\nversion = \"1.0.0\"")?;
+    project.write(
+        "old/src/lib.rs",
+        r#"#[cfg(not(target_arch = "nvptx64"))] mod host { pub const LIMIT: u32 = 1; pub const MOST: u32 = 2; }
+        use host::LIMIT;
+        pub fn outer(x: u32) -> u32 { match x { LIMIT => 1, _ => 2 } }
+        pub fn inner(x: u32) -> u32 { use host::MOST; match x { MOST => 1, _ => 2 } }
+        pub fn plain(x: u32) -> u32 { x }"#,
+    )?;
+    let call = |name| PROGRAM.replace("+ 0", &format!("+ old::{name}(3)"));
+    project.write("src/main.rs", &call("plain"))?;
+    assert_eq!(project.run()?, "100003");
+    for name in ["outer", "inner"] {
+        project.write("src/main.rs", &call(name))?;
+        let error = fail(&mut project.cargo("build"))?;
+        assert!(error.contains("cannot run on the GPU") && error.contains(name), "{error}");
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Names and types that would mean something else on the GPU, were its source cut carelessly.
 
 use std::io::ErrorKind;
+use std::marker::PhantomData;
 use std::os::fd::RawFd;
 
 use sikl::prelude::*;
@@ -114,5 +115,104 @@ fn a_macro_means_its_latest_definition() {
         q.parallel_for(1, |i| b[i] = step!(b[i]))?;
         assert_eq!([a.to_vec()?[0], b.to_vec()?[0]], [8, 7000]);
         Ok(())
+    });
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Handle {
+    number: u32,
+    of: PhantomData<std::fs::File>,
+}
+
+#[test]
+fn a_marker_of_a_host_type_can_be_made_and_compared() {
+    assert_as_on_host!(2, |i| {
+        let handle = |number| Handle { number, of: PhantomData };
+        u32::from(handle(i as u32) == handle(1))
+    });
+}
+
+/// Its `Debug` fails with that of `Sample`.
+#[derive(Clone, Copy, Debug)]
+struct Wrapped(Sample);
+
+#[derive(Clone, Copy)]
+#[repr(C, packed)]
+struct Packed {
+    flag: u8,
+    when: std::time::Instant,
+    value: u32,
+}
+
+#[cfg(not(target_arch = "nvptx64"))]
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(u8)]
+enum Origin {
+    File(u8) = 16,
+    Probe(u8) = 33,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Tagged(Origin);
+
+#[test]
+#[kernel]
+fn host_only_fields_may_be_wrapped_packed_or_tagged() {
+    each_device(|q| {
+        let wrapped = Wrapped(Sample { value: 2.0, error: None, weight: 3 });
+        let packed = Packed { flag: 1, when: std::time::Instant::now(), value: 40 };
+        let tagged = vec![Tagged(Origin::File(1)), Tagged(Origin::Probe(2))];
+        let (from, mut to) = (Buffer::from(tagged.clone()), Buffer::from(vec![tagged[0]; 2]));
+        let mut out = zeros::<u32>(2);
+        q.parallel_for(2, |i| {
+            let whole = packed;
+            to[i] = from[i];
+            out[i] = u32::from(wrapped.0.weight + whole.flag) + whole.value;
+        })?;
+        assert_eq!((to.to_vec()?, out.to_vec()?), (tagged, vec![44; 2]));
+        Ok(())
+    });
+}
+
+mod filters {
+    pub(super) fn process(x: usize) -> u32 {
+        x as u32 + 5
+    }
+}
+
+#[test]
+fn a_module_of_the_host_hides_no_function() {
+    use filters::*;
+    use std::process;
+    assert_ne!(process::id(), 0);
+    assert_as_on_host!(2, |i| process(i));
+}
+
+trait Model {
+    fn rate(&self) -> u32;
+    #[cfg(not(target_arch = "nvptx64"))]
+    fn checkpoint(&self) -> u32 {
+        0
+    }
+}
+
+struct Decay;
+
+impl Model for Decay {
+    fn rate(&self) -> u32 {
+        7
+    }
+
+    fn checkpoint(&self) -> u32 {
+        1
+    }
+}
+
+#[test]
+fn an_impl_survives_a_member_that_only_the_hosts_trait_has() {
+    assert_eq!(Decay.checkpoint(), 1);
+    assert_as_on_host!(2, |i| {
+        let checkpoint = i as u32;
+        Decay.rate() + checkpoint
     });
 }
