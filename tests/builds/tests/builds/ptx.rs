@@ -356,10 +356,10 @@ fn into_sign(q: &Queue, x: &Buffer<i32>, out: &mut Buffer<i64>) -> Launch {
 #[test]
 fn integer_code_has_none_of_the_forms_that_go_wrong() {
     let code = entry("short", "narrow");
-    for operation in ["neg.s16", "abs.s16", "sub.s16", "min.s16"] {
+    for operation in ["neg.s16", "abs.s16", "sub.s16", "min.s16", "max.s16"] {
         assert_count(&code, operation, 0);
     }
-    assert_count(&code, "abs.s32", 1);
+    assert_count(&code, "min.s32", 1);
     assert_count(&entry("shifted", "narrow"), "selp.b64", 1);
     let code = entry("into_sign", "narrow");
     assert!(!code.lines().any(|line| line.contains("mul.wide") && line.contains(", -")), "{code}");
