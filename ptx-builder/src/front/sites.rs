@@ -47,8 +47,9 @@ fn shows_all(tree: &Tree, block: PartId, expanded: &Expanded, site: &ExpandedSit
     let mut made = expanded.names_in_blocks(site);
     let written: Vec<_> = tree.items_around(block).collect();
     for &item in &written {
-        let index = made.iter().position(|name| *name == tree.parts[item].name());
-        index.map(|index| made.swap_remove(index));
+        if let Some(index) = made.iter().position(|name| *name == tree.parts[item].name()) {
+            made.swap_remove(index);
+        }
     }
     let in_items = written.iter().flat_map(|&item| tree.tokens(item)).map(|token| token.name());
     let in_site =

@@ -147,7 +147,7 @@ impl Value {
 
     /// Where this address lies in the first parameter of `kernel`, if at a fixed place in it.
     pub(crate) fn offset_in_params(self, kernel: Value) -> Option<i64> {
-        if self == kernel.first_parameter() {
+        if self == kernel.parameter(0) {
             return Some(0);
         }
         let (base, offset) = self.byte_offset()?;
@@ -253,10 +253,6 @@ impl Value {
     /// Leaves the architecture to the link step's target machine.
     pub(crate) fn untie_from_target(self) {
         ["target-cpu", "target-features"].into_iter().for_each(|name| self.remove_attribute(name));
-    }
-
-    pub(crate) fn first_parameter(self) -> Value {
-        self.parameter(0)
     }
 
     pub(crate) fn parameter(self, index: usize) -> Value {

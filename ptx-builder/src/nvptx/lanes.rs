@@ -16,6 +16,12 @@ const GET_LANE: &str = "sikl_get_lane";
 /// A function that would grow beyond this many instructions is left to LLVM's judgement.
 pub(crate) const INLINE_LIMIT: usize = 100_000;
 
+/// Whether the function stays a call because it asks to. `core` asks that of its panics, but only
+/// inlined do they fold to a plain report.
+pub(crate) fn is_kept_apart(function: Value) -> bool {
+    function.has_attribute("noinline") && !function.has_attribute("noreturn")
+}
+
 /// Whether something that `entry` calls may both stay a call and fail. A wrong yes costs a store for
 /// each work-item, and only until LLVM finds that nothing reads it.
 pub(crate) fn may_fail_in_a_call(entry: Value, calls: &CallGraph) -> bool {
@@ -34,9 +40,7 @@ pub(crate) fn may_fail_in_a_call(entry: Value, calls: &CallGraph) -> bool {
             false
         }
         Callee::Named(function) => {
-            let is_kept_apart =
-                function.has_attribute("noinline") && !function.has_attribute("noreturn");
-            (is_kept_apart || inlined_size(callee, calls, &mut sizes) >= INLINE_LIMIT)
+            (is_kept_apart(function) || inlined_size(callee, calls, &mut sizes) >= INLINE_LIMIT)
                 && may_fail(function)
         }
     })

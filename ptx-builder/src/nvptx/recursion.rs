@@ -11,7 +11,7 @@ use super::intrinsics::STACK_TEST;
 use super::lines::{KERNEL_FILE, add_panic_place};
 use super::stack;
 use super::wrapper::kernel;
-use crate::llvm::{Builder, Context, Module, Target, Value, opcode};
+use crate::llvm::{Builder, Context, Location, Module, Target, Value, opcode};
 use crate::model::{FilePosition, Position};
 
 /// What a recursion gets beyond one pass through its functions. The driver keeps this much for every
@@ -91,9 +91,13 @@ pub(crate) fn settle_checks(module: &Module<'_>, context: &Context) -> Result<u6
     Ok(allowed)
 }
 
+fn start_of(function: Value) -> Option<Location> {
+    function.instructions().into_iter().find_map(|first| first.locations().last())
+}
+
 /// Where the function starts, if it is the user's.
 fn users_place(function: Value) -> Option<FilePosition> {
-    let start = function.instructions().into_iter().find_map(|first| first.locations().last())?;
+    let start = start_of(function)?;
     start.is_users().then(|| FilePosition { file: start.file(), at: start.position() })
 }
 
@@ -103,8 +107,7 @@ fn call_first(function: Value, callee: Value, arguments: &[Value]) {
     let start =
         entry.iter().rposition(|first| first.is(opcode::VARIABLE)).map_or(0, |last| last + 1);
     let call = Builder::before(entry[start]).call(callee, arguments);
-    if let Some(at) = function.instructions().into_iter().find_map(|first| first.locations().last())
-    {
+    if let Some(at) = start_of(function) {
         call.set_location(at);
     }
 }

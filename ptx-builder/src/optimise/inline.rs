@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::llvm::{Builder, Module, Target, Value, opcode};
 use crate::nvptx::intrinsics::{LANE, SLOT};
-use crate::nvptx::lanes::INLINE_LIMIT;
+use crate::nvptx::lanes::{INLINE_LIMIT, is_kept_apart};
 use crate::nvptx::wrapper::{KERNEL, kernel};
 
 /// The functions that report a failure or print. They stay calls, to keep kernels small.
@@ -68,9 +68,7 @@ fn force_inlining(function: Value, sizes: &mut HashMap<Value, usize>) -> usize {
             continue;
         };
         let inlined = force_inlining(callee, sizes);
-        // `core` keeps its panics out of line, but only inlined do they fold to a plain report.
-        let is_refused = callee.has_attribute("noinline") && !callee.has_attribute("noreturn");
-        if !is_refused && inlined < INLINE_LIMIT {
+        if !is_kept_apart(callee) && inlined < INLINE_LIMIT {
             callee.remove_attribute("noinline");
             call.remove_attribute("noinline");
             callee.add_attribute("alwaysinline");

@@ -102,9 +102,10 @@ impl Blame<'_> {
         let (mut problems, mut cures) = (Vec::new(), Vec::new());
         for (index, (entry, kernel)) in self.entries.iter().zip(linked).enumerate() {
             let mut difference = None;
-            for host in &entry.whole_layouts {
+            if !entry.whole_layouts.is_empty() {
                 let gpu = layouts.argument_at(&entry.describing_function())?;
-                difference = difference.or(compare::layouts::of_captures(host, &gpu));
+                let mut hosts = entry.whole_layouts.iter();
+                difference = hosts.find_map(|host| compare::layouts::of_captures(host, &gpu));
             }
             if let Some((capture, how)) = difference {
                 problems.push(Problem::layout_differs(self.site(index), capture, &how));
