@@ -8,12 +8,9 @@ use crate::Line;
 use crate::cases::{COPY, Case, Group};
 
 pub(crate) fn run_baseline(program: &str, cases: &[&Case]) -> Result<Vec<Line>> {
-    let mut names: Vec<_> = cases
-        .iter()
-        .filter(|case| !case.is_for_cpu())
-        .map(|case| case.baseline())
-        .chain([COPY])
-        .collect();
+    let on_gpu = cases.iter().filter(|case| !case.is_for_cpu());
+    let twins = on_gpu.flat_map(|case| [Some(case.baseline()), case.tuned_baseline()]).flatten();
+    let mut names: Vec<_> = twins.chain([COPY]).collect();
     names.sort_unstable();
     names.dedup();
     let output = Command::new(program)
@@ -24,41 +21,56 @@ pub(crate) fn run_baseline(program: &str, cases: &[&Case]) -> Result<Vec<Line>> 
     String::from_utf8(output.stdout)?.lines().map(|line| Ok(serde_json::from_str(line)?)).collect()
 }
 
-/// Prints a Markdown table. A ratio above 1 means that Sikl is faster.
-pub(crate) fn print_table(card: &str, ours: &[Line], theirs: &[Line]) {
+/// Prints a Markdown table, and returns whether each case has its baseline's output. A ratio above 1
+/// means that Sikl is faster.
+pub(crate) fn print_table(card: &str, ours: &[Line], theirs: &[Line]) -> bool {
     let find = |name: &str| theirs.iter().find(|line| line.case == name && line.ok);
     let bandwidth = |line: &Line| line.bytes / line.median_us;
     let copy = find(COPY).map_or(f64::NAN, bandwidth);
     println!("\n{card}, copying at {:.0} GB/s\n", copy / 1e3);
     println!(
-        "| Case | CUDA C++, µs | Sikl, µs | Ratio | Of copy bandwidth |\n|---|--:|--:|--:|--:|"
+        "| Case | CUDA C++, µs | Sikl, µs | Ratio | Of copy bandwidth | Ratio to tuned CUDA |"
     );
-    let mut ratios = Vec::new();
+    println!("|---|--:|--:|--:|--:|--:|");
+    let (mut natural, mut classic, mut all_agree) = (Vec::new(), Vec::new(), true);
     for (line, case) in ours.iter().filter_map(|line| Some((line, Case::named(&line.case)?))) {
-        let Some(baseline) = find(case.baseline()).filter(|_| line.ok) else {
-            println!("| `{}` | | failed | | |", line.case);
+        let agrees = |baseline: &&Line| line.ok && line.digest.agrees_with(&baseline.digest);
+        let Some(baseline) = find(case.baseline()).filter(agrees) else {
+            println!("| `{}` | | failed | | | |", line.case);
+            all_agree = false;
             continue;
         };
         let ratio = baseline.median_us / line.median_us;
         let share = match case.group {
-            Group::MemoryBound | Group::Width => format!("{:.0}%", 100.0 * bandwidth(line) / copy),
+            Group::Natural | Group::Spelling | Group::MemoryBound | Group::Width => {
+                format!("{:.0}%", 100.0 * bandwidth(line) / copy)
+            }
             _ => String::new(),
         };
+        let tuned = case.tuned_baseline().and_then(find);
+        let tuned =
+            tuned.map_or(String::new(), |it| format!("{:.2}", it.median_us / line.median_us));
         println!(
-            "| `{}` | {:.1} | {:.1} | {ratio:.2} | {share} |",
+            "| `{}` | {:.1} | {:.1} | {ratio:.2} | {share} | {tuned} |",
             line.case, baseline.median_us, line.median_us
         );
-        ratios.extend(
-            matches!(case.group, Group::MemoryBound | Group::ComputeBound).then_some(ratio),
-        );
+        match case.group {
+            Group::Natural => natural.push(ratio),
+            Group::MemoryBound | Group::ComputeBound => classic.push(ratio),
+            _ => {}
+        }
     }
+    print_summary("natural", natural);
+    print_summary("classic", classic);
+    all_agree
+}
+
+fn print_summary(kind: &str, mut ratios: Vec<f64>) {
     ratios.sort_by(f64::total_cmp);
-    if let Some(least) = ratios.first() {
-        let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
-        let median = (ratios[(ratios.len() - 1) / 2] + ratios[ratios.len() / 2]) / 2.0;
-        println!(
-            "\n{} kernels: geometric mean {mean:.2}, median {median:.2}, least {least:.2}",
-            ratios.len()
-        );
-    }
+    let (count, Some(least)) = (ratios.len(), ratios.first()) else { return };
+    let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / count as f64).exp();
+    let median = (ratios[(count - 1) / 2] + ratios[count / 2]) / 2.0;
+    println!(
+        "\n{count} {kind} kernels: geometric mean {mean:.2}, median {median:.2}, least {least:.2}"
+    );
 }

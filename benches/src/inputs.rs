@@ -1,6 +1,7 @@
 //! The baseline's inputs: pure functions of a seed and an index, with the same bits everywhere.
 
 use anyhow::Result;
+use half::bf16;
 use sikl::BufferShape;
 use sikl::prelude::*;
 
@@ -45,6 +46,8 @@ inputs! {
     UnitF64: f64 = |bits| ((bits >> 11) + 1) as f64 / (1u64 << 53) as f64;
     /// Uniform over the odd multiples of 2^-24 in (-1, 1).
     SignedF32: f32 = |bits| (2 * (bits >> 40) as i32 + 1 - (1 << 24)) as f32 / (1u32 << 24) as f32;
+    /// Uniform over the odd multiples of 2^-8 in (-1, 1).
+    SignedBf16: bf16 = |bits| bf16::from_f32((2 * (bits >> 56) as i32 + 1 - 256) as f32 / 256.0);
 }
 
 /// Uniform in `[low, low + width]`.

@@ -5,6 +5,7 @@
 
 mod cases;
 mod compare;
+mod digest;
 mod inputs;
 mod timing;
 mod verify;
@@ -15,7 +16,8 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use sikl::{Device, DeviceKind};
 
-use cases::{CASES, Case, Group};
+use cases::{CASES, Case, Group, Measured};
+use digest::Digest;
 
 /// The host's speed drifts by a tenth within seconds, so the two sides take this many turns at the
 /// cases that its clock times.
@@ -29,6 +31,8 @@ struct Line {
     bytes: f64,
     flops: f64,
     ok: bool,
+    #[serde(flatten)]
+    digest: Digest,
 }
 
 fn main() -> Result<ExitCode> {
@@ -68,10 +72,9 @@ fn main() -> Result<ExitCode> {
             ours.push(run(case, device)?);
         }
     }
-    if baseline.is_some() {
-        compare::print_table(device.name(), &medians(&ours), &medians(&theirs));
-    }
-    let all_ok = ours.iter().chain(&theirs).all(|line| line.ok);
+    let all_agree = baseline.is_none()
+        || compare::print_table(device.name(), &medians(&ours), &medians(&theirs));
+    let all_ok = all_agree && ours.iter().chain(&theirs).all(|line| line.ok);
     Ok(if all_ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
@@ -93,9 +96,8 @@ fn medians(lines: &[Line]) -> Vec<Line> {
 fn run(case: &Case, device: Device) -> Result<Line> {
     let mut line = Line { case: case.name.into(), ..Line::default() };
     match (case.run)(device) {
-        Ok(result) => {
-            (line.median_us, line.bytes, line.flops, line.ok) =
-                (result.median_us, result.bytes, result.flops, true)
+        Ok(Measured { median_us, bytes, flops, digest }) => {
+            line = Line { median_us, bytes, flops, digest, ok: true, ..line }
         }
         Err(error) => eprintln!("{}: {error:#}", case.name),
     }

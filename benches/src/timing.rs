@@ -1,12 +1,14 @@
 //! Median times in microseconds, taken as the baseline takes them.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use sikl::{Device, Event, Queue};
 
 const WARMUPS: usize = 5;
 pub(crate) const SAMPLES: usize = 25;
+/// Both sides first run a case for this long, so that it is timed in its steady state.
+const SETTLING: Duration = Duration::from_millis(300);
 
 /// A queue whose events carry the device's clock.
 pub(crate) fn timed_queue(device: Device) -> Result<Queue> {
@@ -18,9 +20,19 @@ fn median(mut samples: Vec<f64>) -> f64 {
     samples[samples.len() / 2]
 }
 
+fn settle(mut run_and_wait: impl FnMut() -> sikl::Result<()>) -> Result<()> {
+    run_and_wait()?;
+    let start = Instant::now();
+    while start.elapsed() < SETTLING {
+        run_and_wait()?;
+    }
+    Ok(())
+}
+
 /// The device's time from the end of one run to the end of the next, with runs back to back.
 /// `enqueue` gives the event of its last command.
 pub(crate) fn on_device(mut enqueue: impl FnMut() -> sikl::Result<Event>) -> Result<f64> {
+    settle(|| enqueue()?.wait())?;
     let events = (0..WARMUPS + SAMPLES).map(|_| enqueue()).collect::<sikl::Result<Vec<_>>>()?;
     let ends = events[WARMUPS - 1..]
         .iter()
@@ -35,7 +47,7 @@ pub(crate) fn on_host<T>(
     count: usize,
     mut enqueue: impl FnMut() -> sikl::Result<T>,
 ) -> Result<f64> {
-    q.wait()?;
+    settle(|| enqueue().and_then(|_| q.wait()))?;
     let warmups = WARMUPS.max(count / 10);
     let mut samples = Vec::new();
     for _ in 0..warmups + count {

@@ -1,39 +1,70 @@
 //! The cases. Each one allocates, times and checks itself. `benches/cuda/README.md` has their sizes.
 
 mod algorithms;
+mod applications;
 mod arithmetic;
 mod checking;
 mod cpu;
 mod grids;
 mod irregular;
 mod matmul;
+mod natural;
 mod overheads;
 mod streaming;
 mod widths;
 
 use anyhow::Result;
-use sikl::Device;
+use sikl::{Buffer, Device};
+
+use crate::digest::{Digest, Output};
+use natural::{apps, lcals, lookups, polybench, rows, spellings, stencils};
 
 /// The baseline's case that measures the card's copy bandwidth.
 pub(crate) const COPY: &str = "memcpy_d2d";
+const TUNED: [&str; 6] = [
+    "vadd_f32_tuned",
+    "scale_u8_tuned",
+    "histogram256_u8_tuned",
+    "spmv_csr_f64_tuned",
+    "conv5x5_f32_tuned",
+    "chain3_small_graph_tuned",
+];
 
-/// A run whose output was right.
+/// A run whose output was right, or will be compared with the baseline's.
 pub(crate) struct Measured {
     pub(crate) median_us: f64,
     /// The least memory traffic: each input read and each output written once.
     pub(crate) bytes: f64,
     /// 0 where there is no usual count.
     pub(crate) flops: f64,
+    pub(crate) digest: Digest,
 }
 
 impl Measured {
     fn new(median_us: f64, bytes: usize, flops: usize) -> Result<Self> {
-        Ok(Measured { median_us, bytes: bytes as f64, flops: flops as f64 })
+        Ok(Measured {
+            median_us,
+            bytes: bytes as f64,
+            flops: flops as f64,
+            digest: Digest::default(),
+        })
+    }
+
+    fn with_output<T: Output, const D: usize>(
+        median_us: f64,
+        bytes: usize,
+        out: &Buffer<T, D>,
+    ) -> Result<Self> {
+        Ok(Measured { digest: Digest::of(&out.read()?), ..Measured::new(median_us, bytes, 0)? })
     }
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Group {
+    Natural,
+    /// Another way to write a natural kernel.
+    Spelling,
+    Application,
     MemoryBound,
     ComputeBound,
     /// An element-wise kernel that is compared only with the card's copy.
@@ -60,9 +91,19 @@ impl Case {
         self.group == Group::Cpu
     }
 
-    /// The baseline's case to compare with. It has no graph, so that one meets plain launches.
+    /// The baseline's case to compare with.
     pub(crate) fn baseline(&self) -> &'static str {
-        if self.group == Group::Width { COPY } else { self.name.trim_end_matches("_graph") }
+        match (self.group, self.name) {
+            (Group::Width, _) => COPY,
+            (Group::Spelling, "heat_3d_unaligned") => "heat_3d_f64",
+            (Group::Spelling, _) => "column_sums_f32",
+            (_, name) => name.trim_end_matches("_graph"),
+        }
+    }
+
+    /// The baseline's better case, where the plain one lacks a technique that Sikl applies.
+    pub(crate) fn tuned_baseline(&self) -> Option<&'static str> {
+        TUNED.into_iter().find(|tuned| tuned.strip_suffix("_tuned") == Some(self.name))
     }
 }
 
@@ -74,6 +115,20 @@ macro_rules! cases {
 }
 
 cases! {
+    Natural: lcals::hydro_1d_f64, lcals::equation_of_state_f64, lcals::planckian_f64,
+        lcals::integrate_predictors_f64, lcals::hydro_2d_f64, apps::pressure_f64, apps::fir_f32, apps::ltimes_f64,
+        apps::divergence_2d_f64, apps::zone_volumes_f64, apps::nodal_accumulation_f64, apps::lattice_boltzmann_f32,
+        apps::causal_convolution_f32, polybench::gemm_f64, polybench::gesummv_f32, polybench::trmm_f32,
+        polybench::floyd_warshall_f32, polybench::row_distances_f32, polybench::column_solves_f64,
+        polybench::row_filters_f32, polybench::stepped_product_f32, stencils::jacobi_1d_f32, stencils::jacobi_2d_f32,
+        stencils::heat_3d_f64, stencils::wave_3d_f32, stencils::transpose_plain_f32, stencils::residual_norm_f64,
+        lookups::cross_sections_f64, lookups::neighbour_forces_f32, lookups::table_lookup_f32,
+        lookups::rotate_image_f32, rows::softmax_bf16, rows::rms_norm_bf16, rows::matvec_bf16,
+        rows::scale_and_add_bf16, spellings::column_sums_f32;
+    Spelling: spellings::column_sums_inclusive, spellings::column_sums_while, spellings::column_sums_reversed,
+        spellings::column_sums_signed, spellings::column_sums_stepped, spellings::column_sums_iterated,
+        spellings::column_sums_chunked, spellings::heat_3d_unaligned;
+    Application: applications::multigrid_f64, applications::conjugate_gradients_f64;
     MemoryBound: streaming::vadd_f32, streaming::triad_f64, streaming::scale_u8, grids::transpose_f32,
         grids::stencil7_f64, arithmetic::black_scholes_f32, irregular::histogram256_u8, irregular::spmv_csr_f64,
         algorithms::dot_f64;

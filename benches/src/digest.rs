@@ -1,0 +1,50 @@
+//! What the two sides compare of an output that has no reference on the host.
+
+use half::bf16;
+use serde::{Deserialize, Serialize};
+
+use crate::inputs::hash;
+
+const SAMPLES: usize = 256;
+
+/// An element of an output.
+pub(crate) trait Output: sikl::Element + Into<f64> {
+    /// How far the sides may differ, as a share of the largest sample. They round in other orders.
+    const TOLERANCE: f64;
+}
+
+impl Output for f64 {
+    const TOLERANCE: f64 = 1e-10;
+}
+
+impl Output for f32 {
+    const TOLERANCE: f64 = 1e-4;
+}
+
+impl Output for bf16 {
+    const TOLERANCE: f64 = 1e-2;
+}
+
+/// The mean size of all elements, which any NaN spoils, and then some elements from all over.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Digest {
+    #[serde(default, skip_serializing)]
+    digest: Vec<f64>,
+    #[serde(skip)]
+    tolerance: f64,
+}
+
+impl Digest {
+    pub(crate) fn of<T: Output>(out: &[T]) -> Self {
+        let mean = out.iter().map(|&value| value.into().abs()).sum::<f64>() / out.len() as f64;
+        let samples = (0..SAMPLES).map(|k| out[hash(k, 0) as usize % out.len()].into());
+        Digest { digest: [mean].into_iter().chain(samples).collect(), tolerance: T::TOLERANCE }
+    }
+
+    pub(crate) fn agrees_with(&self, baseline: &Digest) -> bool {
+        let largest = baseline.digest.iter().fold(0.0, |largest, value| value.abs().max(largest));
+        let is_close = |(a, b): (&f64, &f64)| (a - b).abs() <= self.tolerance * largest;
+        self.digest.len() == baseline.digest.len()
+            && self.digest.iter().zip(&baseline.digest).all(is_close)
+    }
+}
