@@ -1,13 +1,11 @@
 //! Puts a crate's compiled kernels, or the errors of their build, into the crate.
 
 use std::ffi::CString;
-use std::fmt::Debug;
 
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
-use sikl_proof::Step;
 use sikl_ptx_builder::{
-    Image, OWN_CRATE_FUNCTION, Options, Outcome, Proof, Registration, Target, WATCHED_VARIABLES,
+    Image, Module, OWN_CRATE_FUNCTION, Options, Outcome, Registration, Target, WATCHED_VARIABLES,
 };
 
 pub(crate) fn outcome(outcome: &Outcome, private: &TokenStream) -> TokenStream {
@@ -77,42 +75,17 @@ pub(crate) fn without_code(name: &str, options: &Options, private: &TokenStream)
     quote!(&#private::Image { keys: &[], name: #name, targets: &[], lanes: 1, max_group_size: #max_group_size, prints: false, stack_bytes: 0 })
 }
 
-fn target(target: &Target, private: &TokenStream) -> TokenStream {
-    let Target { architecture, general, narrow, wide, proven } = target;
-    let (general, narrow, wide) =
-        (c_string(general), c_string(narrow), option(wide.as_deref().map(c_string)));
-    let proven = option(proven.as_ref().map(|(ptx, Proof { steps, failures })| {
-        let (ptx, steps) = (c_string(ptx), steps.iter().map(step));
-        quote!({
-            #[allow(unused_imports, clippy::enum_glob_use)]
-            use #private::{Operation::*, Relation::*, Step::*};
-            #private::Proof { ptx: #ptx, steps: &[#(#steps),*], failures: &[#(#failures),*] }
-        })
-    }));
-    quote!(#private::Target { architecture: #architecture, general: #general, narrow: #narrow, wide: #wide, proven: #proven },)
-}
-
-fn step(step: &Step) -> TokenStream {
-    let name = |variant: &dyn Debug| format_ident!("{}", format!("{variant:?}"));
-    match step {
-        Step::Constant(value) => quote!(Constant(#value)),
-        Step::Any(bits) => quote!(Any(#bits)),
-        Step::Parameter(bits, offset) => quote!(Parameter(#bits, #offset)),
-        Step::Register(register) => quote!(Register(#register)),
-        Step::Binary(operation, bits, a, b) => {
-            let operation = name(operation);
-            quote!(Binary(#operation, #bits, #a, #b))
-        }
-        Step::Unsigned(bits, a) => quote!(Unsigned(#bits, #a)),
-        Step::Truncate(bits, a) => quote!(Truncate(#bits, #a)),
-        Step::Where(relation, bits, a, b) => {
-            let relation = name(relation);
-            quote!(Where(#relation, #bits, #a, #b))
-        }
-        Step::Gate(a, b) => quote!(Gate(#a, #b)),
-        Step::Join(a, b) => quote!(Join(#a, #b)),
-        Step::Loop(bits, entry, back) => quote!(Loop(#bits, #entry, #back)),
-    }
+fn target(Target { architecture, modules }: &Target, private: &TokenStream) -> TokenStream {
+    let modules = modules.iter().map(|Module { ptx, form, machine_code }| {
+        // One literal costs rustc far less than a token for each step of a proof.
+        let (ptx, form) = (c_string(ptx), serde_json::to_string(form).expect("a form is plain data"));
+        let machine_code = machine_code.iter().map(|(card, code)| {
+            let code = Literal::byte_string(code);
+            quote!((#card, #code))
+        });
+        quote!(#private::Module { ptx: #ptx, form: #form, machine_code: &[#(#machine_code),*] })
+    });
+    quote!(#private::Target { architecture: #architecture, modules: &[#(#modules),*] },)
 }
 
 /// PTX is a literal and not an `include_bytes!`, since cargo would take a file that is newer than

@@ -8,9 +8,11 @@
 
 #![doc(hidden)]
 
+mod form;
 mod interval;
 mod step;
 
+pub use form::{Batch, Check, Form, Proof, Variant, parse_switch, switch_line};
 use interval::Interval;
 pub use step::{Operation, Relation, Step};
 
@@ -33,9 +35,14 @@ pub struct Launch<'a> {
     pub block: [u32; 3],
 }
 
-impl Claim<'_> {
+impl<'a> Claim<'a> {
     /// Whether no check can fail in `launch`.
     pub fn holds(&self, launch: &Launch<'_>) -> bool {
+        self.rules_out(launch).all(|is_ruled_out| is_ruled_out)
+    }
+
+    /// For each failure, whether it cannot happen in `launch`.
+    pub fn rules_out(&self, launch: &Launch<'_>) -> impl Iterator<Item = bool> + use<'a> {
         const NARROWING_PASSES: usize = 2;
         let mut values = vec![Interval::EMPTY; self.steps.len()];
         // This one has not seen what comes round a loop, so it cannot tell that nothing changes.
@@ -50,7 +57,7 @@ impl Claim<'_> {
                 self.pass(launch, &mut values, false);
             }
         }
-        self.failures.iter().all(|&failure| values[usize::from(failure)].is_empty())
+        self.failures.iter().map(move |&failure| values[usize::from(failure)].is_empty())
     }
 
     /// Returns whether a loop's variable changed.

@@ -2,8 +2,7 @@
 
 /// A set of values that an integer of the kernel can have. Each `u8` but a register's is a width in bits.
 /// An `Id` is the index of another step.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Step<Id = u16> {
     /// This value.
     Constant(i64),
@@ -50,8 +49,7 @@ impl<Id> Step<Id> {
 }
 
 /// An integer operation of the kernel. Those that care take their operands as unsigned, unless named `Signed`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 #[allow(missing_docs, reason = "the names say it")]
 pub enum Operation {
     Add,
@@ -71,8 +69,7 @@ pub enum Operation {
 }
 
 /// A comparison. `Below` and `Above` are unsigned, `Less` and `Greater` signed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 #[allow(missing_docs, reason = "the names say it")]
 pub enum Relation {
     Equal,

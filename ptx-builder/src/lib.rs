@@ -26,7 +26,7 @@ mod source;
 pub use front::find::{Access, Capture, Condition, Found, lower_item, parenthesise_fragments};
 pub use link::serve_link_request;
 pub use model::site::{OWN_CRATE_FUNCTION, Options};
-pub use model::{Image, Position, Problem, Proof, Target};
+pub use model::{Image, Module, Position, Problem, Target};
 pub use rustc::Release;
 pub use self_check::{KNOWN_GOOD_RUST, has_passed_self_check};
 pub use session::{Outcome, Registration, Session, SiteInfo};

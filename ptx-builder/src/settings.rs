@@ -10,6 +10,7 @@ use crate::model::Architecture;
 /// The variables that change what is built. Generated code names them, so that cargo watches them.
 pub const WATCHED_VARIABLES: &[&str] = &[
     "SIKL_CUDA_ARCH",
+    "SIKL_MACHINE_CODE",
     "SIKL_CPU_ONLY",
     "SIKL_LIBDEVICE",
     "SIKL_LLVM",
@@ -26,6 +27,32 @@ pub(crate) struct Settings {
     pub(crate) libdevice: Option<PathBuf>,
     /// The library to use in place of rustc's own LLVM.
     pub(crate) llvm: Option<PathBuf>,
+    pub(crate) machine_code: Option<MachineCode>,
+}
+
+/// The cards whose machine code the program is to carry, and the assembler that makes it.
+#[derive(Clone, Debug, Hash)]
+pub(crate) struct MachineCode {
+    pub(crate) cards: Vec<Architecture>,
+    pub(crate) ptxas: PathBuf,
+}
+
+impl MachineCode {
+    fn from_env(oldest: Architecture) -> Result<Option<Self>> {
+        const NAME: &str = "SIKL_MACHINE_CODE";
+        let Some(text) = variable(NAME) else { return Ok(None) };
+        let cards = Architecture::parse_list(NAME, &text)?;
+        let (card, oldest) = (cards[0].0, oldest.0);
+        ensure!(
+            card >= oldest,
+            "{NAME} names sm_{card}, but kernels are built for sm_{oldest} and later: add it to SIKL_CUDA_ARCH"
+        );
+        let mut found = cuda_folders().into_iter().map(|cuda| cuda.join("bin/ptxas"));
+        let Some(ptxas) = found.find(|file| file.is_file()) else {
+            bail!("{NAME} needs NVIDIA's ptxas: install a CUDA toolkit, and set CUDA_HOME to its folder")
+        };
+        Ok(Some(MachineCode { cards, ptxas }))
+    }
 }
 
 impl Settings {
@@ -37,24 +64,27 @@ impl Settings {
                 file.display()
             );
         }
-        Ok(Settings { architectures: Architecture::from_env()?, libdevice: libdevice()?, llvm })
+        let architectures = Architecture::from_env()?;
+        let machine_code = MachineCode::from_env(architectures[0])?;
+        Ok(Settings { architectures, libdevice: libdevice()?, llvm, machine_code })
     }
 }
 
 impl Architecture {
     /// The architectures to build for, oldest first.
     fn from_env() -> Result<Vec<Self>> {
-        Self::parse_list(&variable("SIKL_CUDA_ARCH").unwrap_or_else(|| "sm_80".into()))
+        const NAME: &str = "SIKL_CUDA_ARCH";
+        Self::parse_list(NAME, &variable(NAME).unwrap_or_else(|| "sm_80".into()))
     }
 
-    fn parse_list(text: &str) -> Result<Vec<Self>> {
+    fn parse_list(variable: &str, text: &str) -> Result<Vec<Self>> {
         let parse = |name: &str| match name.trim().trim_start_matches("sm_").parse() {
             Ok(number) if Self::KNOWN.contains(&number) => Ok(Architecture(number)),
             _ => {
                 let known: Vec<_> =
                     Self::KNOWN.iter().map(|number| format!("sm_{number}")).collect();
                 bail!(
-                    "SIKL_CUDA_ARCH names `{name}`; it takes a comma-separated list of {}",
+                    "{variable} names `{name}`; it takes a comma-separated list of {}",
                     known.join(", ")
                 )
             }
@@ -173,10 +203,10 @@ mod tests {
     #[test]
     fn architectures_are_a_sorted_list_of_known_names() {
         assert_eq!(
-            Architecture::parse_list("sm_90, 75").unwrap(),
+            Architecture::parse_list("", "sm_90, 75").unwrap(),
             [Architecture(75), Architecture(90)]
         );
-        let error = Architecture::parse_list("sm_80,ampere").unwrap_err().to_string();
+        let error = Architecture::parse_list("", "sm_80,ampere").unwrap_err().to_string();
         assert!(error.contains("`ampere`") && error.contains("sm_90"), "{error}");
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Once;
 
-use crate::{Error, schedule, trace};
+use crate::{Error, cuda, schedule, trace};
 
 /// Has the process report its errors and write its trace at exit. Only the handler that was
 /// installed last does anything.
@@ -20,11 +20,13 @@ pub(crate) fn install_handler() {
 
 /// A kernel that is still running is not waited for, since it may be why the program is leaving.
 fn finish() {
+    cuda::stop_compiling();
     schedule::retire_finished();
     for stream in schedule::all_streams() {
         std::iter::from_fn(|| stream.take_error()).for_each(print_unreported);
     }
     trace::write_files();
+    cuda::print_report();
 }
 
 pub(crate) fn print_unreported(error: Error) {

@@ -35,7 +35,6 @@ mod memory;
 pub mod mpi;
 #[cfg(feature = "nccl")]
 pub mod nccl;
-mod proof;
 mod queue;
 mod range;
 mod reduction;
@@ -54,7 +53,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use event::Event;
 pub use local::Local;
 pub use queue::{BufferList, Graph, Queue, QueueBuilder};
-pub use range::{LaunchRange, NdRange};
+pub use range::{Grouped, LaunchRange, NdRange};
 pub use reduction::{Reducer, Reduction};
 pub use sikl_device::{
     Atomic, AtomicInteger, AtomicNumber, Cell, CellView, DevicePtr, Element, Id, MemoryScope,
@@ -76,6 +75,5 @@ pub mod __private {
 
     pub use crate::cuda::diagnosis;
     pub use crate::lowering::*;
-    pub use crate::proof::{Operation, Proof, Relation, Step};
     pub use crate::schedule::Uses;
 }

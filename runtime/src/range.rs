@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use sikl_device::__private::{Kind, NdKind, RangeKind, Space};
+use sikl_device::__private::{Kind, MAX_BLOCK_Z, NdKind, RangeKind, Space};
 
 use crate::Result;
 use crate::error::require;
@@ -35,8 +35,34 @@ impl<const D: usize> NdRange<D> {
     }
 }
 
+/// A plain range whose threads a GPU starts in groups of a shape that the program chooses.
+///
+/// The kernel still takes an [`Id`](crate::Id) and gives the same results. Without this, the runtime
+/// finds a shape by measuring. A launch with reductions has a shape of its own, and the CPU has none.
+///
+/// ```
+/// use sikl::{Grouped, prelude::*};
+///
+/// #[kernel]
+/// fn number_rows(q: &Queue, out: &mut Buffer<usize, 2>) -> sikl::Result<Event> {
+///     q.parallel_for(Grouped::new(out.shape(), [1, 256]), |i| out[i] = i[0])
+/// }
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Grouped<const D: usize = 1> {
+    space: Space<D>,
+    group: [usize; D],
+}
+
+impl<const D: usize> Grouped<D> {
+    /// `group` need not divide `range`. The launch checks that the device allows it.
+    pub fn new(range: impl LaunchRange<Kind = RangeKind<D>>, group: [usize; D]) -> Self {
+        Grouped { space: range.into_shape().space, group }
+    }
+}
+
 /// What a kernel can be launched over: a `usize`, a `[usize; D]`, a `Range<usize>`, a
-/// `[Range<usize>; D]` or an [`NdRange<D>`], with `D` from 1 to 3.
+/// `[Range<usize>; D]`, a [`Grouped<D>`] or an [`NdRange<D>`], with `D` from 1 to 3.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot be launched over `{Self}`",
     note = "use a `usize`, a `[usize; D]`, a `Range<usize>`, a `[Range<usize>; D]` or an `NdRange<D>`, with D from 1 to 3"
@@ -61,13 +87,34 @@ mod sealed {
         type Shape;
     }
 
-    /// The ids of a launch, and the extents of its work-groups if it has them.
+    /// The ids of a launch, and how they are grouped.
     #[derive(Clone, Copy)]
     pub struct Shape<const D: usize> {
         pub(crate) space: Space<D>,
-        pub(crate) local: Option<[usize; D]>,
+        pub(crate) groups: super::Groups<D>,
     }
 }
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Groups<const D: usize> {
+    /// The runtime chooses.
+    Free,
+    /// Those of a [`Grouped`].
+    Fixed([usize; D]),
+    /// Those of an [`NdRange`].
+    Work([usize; D]),
+}
+
+impl<const D: usize> Groups<D> {
+    #[inline]
+    pub(crate) fn extents(self) -> Option<[usize; D]> {
+        match self {
+            Groups::Free => None,
+            Groups::Fixed(extents) | Groups::Work(extents) => Some(extents),
+        }
+    }
+}
+
 use sealed::Sealed;
 pub(crate) use sealed::{Shape, Shaped};
 
@@ -80,13 +127,13 @@ impl<const D: usize> Shaped for NdKind<D> {
 }
 
 impl<const D: usize> Shape<D> {
-    fn of_extents(extent: [usize; D], local: Option<[usize; D]>) -> Self {
-        Shape { space: Space { start: [0; D], extent }, local }
+    fn of_extents(extent: [usize; D], groups: Groups<D>) -> Self {
+        Shape { space: Space { start: [0; D], extent }, groups }
     }
 
     fn of_ranges(ranges: [Range<usize>; D]) -> Self {
         let start = ranges.each_ref().map(|range| range.start);
-        Shape { space: Space { start, extent: ranges.map(|range| range.len()) }, local: None }
+        Shape { space: Space { start, extent: ranges.map(|range| range.len()) }, groups: Groups::Free }
     }
 
     /// Checks a shape that is not empty against the limit on a group's size.
@@ -98,12 +145,25 @@ impl<const D: usize> Shape<D> {
             "the range {global:?} has too many work-items: the most is {}",
             usize::MAX
         );
-        let Some(local) = self.local else { return Ok(()) };
-        require!(
-            global.into_iter().zip(local).all(|(global, local)| global.is_multiple_of(local)),
-            "the work-group size {local:?} does not divide the global size {global:?}"
-        );
-        let items: usize = local.iter().product();
+        let local = match self.groups {
+            Groups::Free => return Ok(()),
+            Groups::Fixed(group) => {
+                require!(!group.contains(&0), "the group {group:?} is empty");
+                require!(
+                    D < 3 || group[0] <= MAX_BLOCK_Z,
+                    "the first extent of the group {group:?} may be at most {MAX_BLOCK_Z}"
+                );
+                group
+            }
+            Groups::Work(local) => {
+                require!(
+                    global.into_iter().zip(local).all(|(global, local)| global.is_multiple_of(local)),
+                    "the work-group size {local:?} does not divide the global size {global:?}"
+                );
+                local
+            }
+        };
+        let items = checked_product(local).unwrap_or(usize::MAX);
         require!(
             items <= max_group_size,
             "the work-group {local:?} has {items} work-items, but the most allowed is \
@@ -137,12 +197,13 @@ macro_rules! launch_range {
 
 macro_rules! launch_ranges {
     ($($d:literal),*) => {$(
-        launch_range!([usize; $d] => RangeKind<$d>, |extents| Shape::of_extents(extents, None));
+        launch_range!([usize; $d] => RangeKind<$d>, |extents| Shape::of_extents(extents, Groups::Free));
         launch_range!([Range<usize>; $d] => RangeKind<$d>, |ranges| Shape::of_ranges(ranges));
-        launch_range!(NdRange<$d> => NdKind<$d>, |nd| Shape::of_extents(nd.global, Some(nd.local)));
+        launch_range!(NdRange<$d> => NdKind<$d>, |nd| Shape::of_extents(nd.global, Groups::Work(nd.local)));
+        launch_range!(Grouped<$d> => RangeKind<$d>, |it| Shape { space: it.space, groups: Groups::Fixed(it.group) });
     )*};
 }
 
-launch_range!(usize => RangeKind<1>, |len| Shape::of_extents([len], None));
+launch_range!(usize => RangeKind<1>, |len| Shape::of_extents([len], Groups::Free));
 launch_range!(Range<usize> => RangeKind<1>, |range| Shape::of_ranges([range]));
 launch_ranges!(1, 2, 3);

@@ -7,7 +7,7 @@ use std::ffi::CStr;
 use std::marker::PhantomData;
 use std::sync::Mutex;
 
-use sikl::__private::{Image, Lowered, Site, Target, register};
+use sikl::__private::{Image, Lowered, Module, Site, Target, register};
 use sikl::{Event, Id, Queue};
 
 static SITE: Site = Site { file: "library.rs", line: 7, source: "", stand_in: None };
@@ -26,11 +26,14 @@ pub fn launch_uncompiled(q: &Queue) -> sikl::Result<Event> {
     launch(q, 1, |(), _| {})
 }
 
-const FUTURE: Target = target(80, c".version 99.9\n.target sm_80\n.address_size 64\n");
-
-const fn target(architecture: u32, ptx: &'static CStr) -> Target {
-    Target { architecture, general: ptx, narrow: ptx, wide: None, proven: None }
+/// A target with only the general form.
+macro_rules! target {
+    ($architecture:literal, $ptx:literal) => {
+        Target { architecture: $architecture, modules: &[Module { ptx: $ptx, form: "{}", machine_code: &[] }] }
+    };
 }
+
+const FUTURE: Target = target!(80, c".version 99.9\n.target sm_80\n.address_size 64\n");
 
 /// Launches the kernel `from_the_future`, whose PTX is version 99.9.
 #[inline(never)]
@@ -41,7 +44,7 @@ pub fn launch_future_ptx(q: &Queue) -> sikl::Result<Event> {
 /// Launches a kernel that does nothing. Its PTX is version 99.9 for `sm_80`, and sound for `sm_75`.
 #[inline(never)]
 pub fn launch_future_and_sound_ptx(q: &Queue, items: usize) -> sikl::Result<Event> {
-    const SOUND: Target = target(
+    const SOUND: Target = target!(
         75,
         c".version 7.0\n.target sm_75\n.address_size 64\n\
           .visible .entry idle(.param .u64 idle_param_0)\n{\nret;\n}\n",
@@ -52,7 +55,7 @@ pub fn launch_future_and_sound_ptx(q: &Queue, items: usize) -> sikl::Result<Even
 /// Launches a kernel whose PTX is version 99.9 for `sm_80`, and nonsense for `sm_75`.
 #[inline(never)]
 pub fn launch_future_and_invalid_ptx(q: &Queue) -> sikl::Result<Event> {
-    const INVALID: Target = target(75, c".version 7.0\n.target sm_75\nnonsense\n");
+    const INVALID: Target = target!(75, c".version 7.0\n.target sm_75\nnonsense\n");
     launch_ptx(q, 1, c"hopeless", &[INVALID, FUTURE], |(), _| {})
 }
 

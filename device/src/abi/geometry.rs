@@ -12,17 +12,20 @@ pub(super) const NARROW_LIMIT: usize = 1 << 31;
 
 const MAX_GRID_X: usize = (1 << 31) - 1;
 const MAX_GRID_YZ: usize = 65_535;
-const MAX_BLOCK_Z: usize = 64;
+/// The most threads that a block has along its last axis.
+pub const MAX_BLOCK_Z: usize = 64;
+const WARP: usize = 32;
 
-/// The forms in which a kernel is compiled. Each launch takes the last that its arguments allow.
+/// The entries from which a kernel's forms are made. Each launch takes the last that its arguments allow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(u32)]
 pub enum Variant {
     /// Any launch at all.
     General,
-    /// Buffers are aligned to 16 bytes, indices fit 31 bits, and the shape fits the hardware's.
+    /// Indices fit 31 bits, and the shape fits the hardware's.
     Narrow,
-    /// As `Narrow`, and each thread runs neighbouring ids, whose elements it moves in one access.
+    /// As `Narrow`, with buffers aligned to 16 bytes. Each thread runs neighbouring ids, whose elements
+    /// it moves in one access.
     Wide,
 }
 
@@ -92,6 +95,35 @@ fn to_xyz<const D: usize>(dimensions: [usize; D]) -> [usize; 3] {
     per_dimension(|axis| if axis < D { dimensions[D - 1 - axis] } else { 1 })
 }
 
+/// The work-items that one thread of the narrow variant runs, along the first dimension.
+pub(super) trait Batch {
+    fn size(&self) -> usize;
+
+    /// The current one's coordinate, if the first has `first` and they lie `stride` apart.
+    fn coordinate(&self, first: usize, stride: usize) -> usize;
+}
+
+/// One work-item of a batch, as the host names it.
+struct Item {
+    size: usize,
+    index: usize,
+}
+
+impl Batch for Item {
+    fn size(&self) -> usize {
+        self.size
+    }
+
+    fn coordinate(&self, first: usize, stride: usize) -> usize {
+        first + self.index * stride
+    }
+}
+
+/// A batch is neighbouring rows, or along a line a warp apart, so that each access of a warp is to neighbours.
+const fn batch_stride(dimensions: usize) -> usize {
+    if dimensions == 1 { WARP } else { 1 }
+}
+
 impl Header {
     pub(super) fn new<const D: usize>(space: Space<D>, local: [usize; D], flat: bool) -> Self {
         let pad = |values: [usize; D]| per_dimension(|d| *values.get(d).unwrap_or(&0));
@@ -121,6 +153,7 @@ impl Header {
         &self,
         variant: Variant,
         lanes: usize,
+        batch: impl Batch,
         at: &Thread,
     ) -> Option<[usize; D]> {
         let space = self.space::<D>(variant);
@@ -144,10 +177,18 @@ impl Header {
         each_dimension!(d < D, {
             let step = if d == D - 1 { lanes } else { 1 };
             let (before, offset) = (space.start[d] % step, fit(position[d] * step));
-            is_inside &= offset < fit(space.extent[d] + before);
-            coords[d] = fit(space.start[d] - before).wrapping_add(offset);
-            if !matches!(variant, Variant::General) {
-                coords[d] &= NARROW_LIMIT - 1;
+            if d == 0 && matches!(variant, Variant::Narrow) {
+                let stride = batch_stride(D);
+                let skipped = offset / stride * stride * (batch.size() - 1);
+                let first = (space.start[d] + offset + skipped) & (NARROW_LIMIT - 1);
+                coords[d] = batch.coordinate(first, stride);
+                is_inside &= coords[d] < space.end(d);
+            } else {
+                is_inside &= offset < fit(space.extent[d] + before);
+                coords[d] = fit(space.start[d] - before).wrapping_add(offset);
+                if !matches!(variant, Variant::General) {
+                    coords[d] &= NARROW_LIMIT - 1;
+                }
             }
         });
         if is_inside { Some(coords) } else { None }
@@ -188,51 +229,74 @@ pub struct Geometry {
     pub block: [u32; 3],
     /// The header, still without its fault slot.
     pub header: Header,
-    lanes: usize,
+    /// The ids of one thread: its lanes, or in the narrow variant its batch.
+    items: usize,
     has_groups: bool,
 }
 
 impl<const D: usize> Survey<D> {
-    /// Whether `variant` can run this launch, given the device addresses of its buffers. `lanes`
-    /// is the number of ids that a thread of the kernel's wide variant runs.
+    /// Whether the launch's numbers allow [`Variant::Narrow`].
     #[inline]
-    pub fn allows(&self, variant: Variant, lanes: usize, memories: &[u64]) -> bool {
-        let narrow = || {
-            self.largest < NARROW_LIMIT
-                && (0..D).all(|d| self.space.end(d) < NARROW_LIMIT)
-                && memories.iter().all(|address| address.is_multiple_of(WIDE_BYTES as u64))
-        };
-        match variant {
-            Variant::General => true,
-            Variant::Narrow => narrow(),
-            Variant::Wide => narrow() && self.covered && self.row_bits.is_multiple_of(lanes),
-        }
+    pub fn is_narrow(&self) -> bool {
+        self.largest < NARROW_LIMIT && (0..D).all(|d| self.space.end(d) < NARROW_LIMIT)
+    }
+
+    /// Whether its shapes allow [`Variant::Wide`], whose threads run `lanes` ids each.
+    #[inline]
+    pub fn has_whole_lanes(&self, lanes: usize) -> bool {
+        self.covered && self.row_bits & (lanes - 1) == 0
     }
 }
 
+/// Whether buffers at these device addresses allow the widest accesses.
+#[inline]
+pub fn are_aligned(memories: &[u64]) -> bool {
+    memories.iter().all(|address| address.is_multiple_of(WIDE_BYTES as u64))
+}
+
+/// The threads of a block, in a launch over a plain range.
+#[derive(Clone, Copy, Debug)]
+pub enum Group<const D: usize> {
+    /// These extents, in the order of the range's.
+    Exactly([usize; D]),
+    /// These powers of two as `[x, y, z]`, except that threads which an axis cannot use go to another.
+    Like([usize; 3]),
+}
+
 impl Geometry {
-    /// Plans a non-empty range launch with at most `threads` in a block. `None` means that
+    /// Plans a non-empty range launch in which a thread runs `items` ids. `None` means that
     /// `variant` cannot hold this shape; for `General`, that no grid can.
     pub fn for_range<const D: usize>(
         space: Space<D>,
         variant: Variant,
-        lanes: usize,
-        threads: usize,
+        items: usize,
+        group: Group<D>,
     ) -> Option<Self> {
-        let lanes = if variant == Variant::Wide { lanes } else { 1 };
-        let mut wanted = to_xyz(space.extent);
-        wanted[0] = (space.start[D - 1] % lanes + wanted[0]).div_ceil(lanes);
-
-        let block = block_shape(wanted, threads);
+        let (mut wanted, stride) = (to_xyz(space.extent), batch_stride(D));
+        match variant {
+            Variant::Wide => wanted[0] = (space.start[D - 1] % items + wanted[0]).div_ceil(items),
+            _ => wanted[D - 1] = wanted[D - 1].min(wanted[D - 1].div_ceil(items * stride).saturating_mul(stride)),
+        }
+        let block = match group {
+            Group::Exactly(extents) => to_xyz(extents),
+            Group::Like(preferred) => block_shape(wanted, preferred),
+        };
         let mut grid: [usize; 3] = per_dimension(|axis| wanted[axis].div_ceil(block[axis]));
+        let mut first_blocks = grid[D - 1];
         if D == 2 {
             grid[2] = grid[1].div_ceil(MAX_GRID_YZ);
             grid[1] = grid[1].div_ceil(grid[2]);
+            first_blocks = grid[1] * grid[2];
         }
-        let flat = (threads, space.len().div_ceil(threads));
+        // The threads past the end tell that by their coordinate, which therefore must not wrap.
+        let reach = || space.start[0] + (first_blocks * block[D - 1]).next_multiple_of(stride) * items;
+        if variant == Variant::Narrow && reach() > NARROW_LIMIT {
+            return None;
+        }
+        let flat = (product(block), space.len().div_ceil(product(block)));
         let (grid, block, flat) = fit(variant, grid, block, flat)?;
         let header = Header::new(space, [0; D], flat);
-        Some(Geometry { variant, grid, block, header, lanes, has_groups: false })
+        Some(Geometry { variant, grid, block, header, items, has_groups: false })
     }
 
     /// Plans a non-empty launch whose `local` extents divide those of `space`, which starts at 0.
@@ -246,7 +310,7 @@ impl Geometry {
         let flat = (product(local), product(groups));
         let (grid, block, flat) = fit(variant, to_xyz(groups), to_xyz(local), flat)?;
         let header = Header::new(space, local, flat);
-        Some(Geometry { variant, grid, block, header, lanes: 1, has_groups: true })
+        Some(Geometry { variant, grid, block, header, items: 1, has_groups: true })
     }
 
     /// The id of the work-item that a thread was running as its `lane`.
@@ -260,21 +324,24 @@ impl Geometry {
         if self.has_groups {
             return self.header.place(self.variant, &at).map(|place| place.coords());
         }
-        let mut coords = self.header.first_id::<D>(self.variant, self.lanes, &at)?;
+        if self.variant != Variant::Wide {
+            return self.header.first_id(self.variant, 1, Item { size: self.items, index: lane }, &at);
+        }
+        let alone = Item { size: 1, index: 0 };
+        let mut coords = self.header.first_id::<D>(self.variant, self.items, alone, &at)?;
         coords[D - 1] += lane;
         Some(coords)
     }
 }
 
-/// Shares `threads` among the axes. Rows get a warp each before they get more, so that neighbours
-/// in y share cache lines too; threads that short columns cannot use go back to x.
-fn block_shape(wanted: [usize; 3], threads: usize) -> [usize; 3] {
-    const WARP: usize = 32;
-    let cover = |axis: usize| wanted[axis].min(threads).next_power_of_two().min(threads);
-    let x = cover(0).min(WARP);
-    let y = cover(1).min(threads / x);
-    let z = cover(2).min(threads / (x * y)).min(MAX_BLOCK_Z);
-    [cover(0).min(threads / (x * y * z) * x), y, z]
+fn block_shape(wanted: [usize; 3], preferred: [usize; 3]) -> [usize; 3] {
+    let threads = product(preferred);
+    let cover = |axis: usize| wanted[axis].min(threads).next_power_of_two();
+    let mut block: [usize; 3] = per_dimension(|axis| cover(axis).min(preferred[axis]));
+    for (axis, most) in [(1, threads), (2, MAX_BLOCK_Z), (0, threads)] {
+        block[axis] = cover(axis).min(most).min(threads / product(block) * block[axis]);
+    }
+    block
 }
 
 /// Keeps a shape that the hardware takes. Otherwise the general variant falls back on `flat`: that
@@ -314,7 +381,7 @@ mod tests {
             all(geometry.grid).flat_map(|b| all(geometry.block).map(move |t| (b, t)))
         {
             let lanes =
-                (0..geometry.lanes).filter_map(|lane| geometry.work_item::<D>(block, thread, lane));
+                (0..geometry.items).filter_map(|lane| geometry.work_item::<D>(block, thread, lane));
             ids.extend(
                 lanes.filter(|id| (space.start[D - 1]..space.end(D - 1)).contains(&id[D - 1])),
             );
@@ -330,14 +397,15 @@ mod tests {
 
     #[test]
     fn small_ranges_run_each_id_once() {
-        for variant in [Variant::General, Variant::Narrow, Variant::Wide] {
+        use Variant::*;
+        for (variant, items) in [(General, 1), (Narrow, 1), (Narrow, 4), (Wide, 4)] {
             for (start, width, height) in
                 (0..5).flat_map(|s| (1..40).map(move |w| (s, w, w % 7 + 1)))
             {
                 let line = Space { start: [start], extent: [width * 9] };
-                assert_each_id_once(Geometry::for_range(line, variant, 4, 96), line);
-                let cube = Space { start: [1, 2, start], extent: [3, height, width] };
-                assert_each_id_once(Geometry::for_range(cube, variant, 4, 64), cube);
+                assert_each_id_once(Geometry::for_range(line, variant, items, Group::Exactly([50])), line);
+                let cube = Space { start: [1, 2, start], extent: [height + 2, 3, width] };
+                assert_each_id_once(Geometry::for_range(cube, variant, items, Group::Like([16, 4, 1])), cube);
             }
         }
     }
@@ -345,7 +413,7 @@ mod tests {
     #[test]
     fn tall_grids_continue_in_z() {
         let space = Space { start: [0, 0], extent: [140_001, 2] };
-        let geometry = Geometry::for_range(space, Variant::Narrow, 1, 2);
+        let geometry = Geometry::for_range(space, Variant::Narrow, 1, Group::Like([2, 1, 1]));
         assert_eq!(geometry.map(|geometry| geometry.grid), Some([1, 46_667, 3]));
         assert_each_id_once(geometry, space);
     }
@@ -353,8 +421,8 @@ mod tests {
     #[test]
     fn shapes_beyond_the_hardware_need_the_general_variant() {
         let deep = Space { start: [0; 3], extent: [70_001, 1, 2] };
-        assert!(Geometry::for_range(deep, Variant::Narrow, 1, 2).is_none());
-        assert_each_id_once(Geometry::for_range(deep, Variant::General, 1, 2), deep);
+        assert!(Geometry::for_range(deep, Variant::Narrow, 1, Group::Like([2, 1, 1])).is_none());
+        assert_each_id_once(Geometry::for_range(deep, Variant::General, 1, Group::Like([2, 1, 1])), deep);
 
         let space = Space { start: [0; 3], extent: [256, 2, 3] };
         assert!(Geometry::for_groups(space, [128, 2, 1], Variant::Narrow).is_none());

@@ -5,7 +5,7 @@ use core::mem::MaybeUninit;
 
 use super::arg::{Kept, enter, run_item};
 use super::buffer_args::STAGE_BYTES;
-use super::geometry::{NARROW_LIMIT, Thread, WIDE_BYTES};
+use super::geometry::{Batch, NARROW_LIMIT, Thread, WIDE_BYTES};
 use super::gpu_reduce::{Finish, Start, Step};
 use super::gpu_site::Body;
 use super::sweep::Sweep;
@@ -19,6 +19,23 @@ use crate::{Id, NdItem};
 unsafe extern "C" {
     safe fn sikl_read_thread(registers: &mut Thread);
     safe fn sikl_local_memory() -> *mut u8;
+    safe fn sikl_batch_size() -> usize;
+    safe fn sikl_batch_coordinate(first: usize, stride: usize) -> usize;
+}
+
+/// The builder decides on a batch for each form, after it has simplified the entry.
+struct Undecided;
+
+impl Batch for Undecided {
+    #[inline(always)]
+    fn size(&self) -> usize {
+        sikl_batch_size()
+    }
+
+    #[inline(always)]
+    fn coordinate(&self, first: usize, stride: usize) -> usize {
+        sikl_batch_coordinate(first, stride)
+    }
 }
 
 const FIXED_FACTS: usize = 5;
@@ -129,7 +146,8 @@ impl<const D: usize> Entry for RangeKind<D> {
         let cursor =
             |first| Cursor { narrow, covered: wide, ..Cursor::new(memories, space, first) };
         if const { !A::REDUCES } {
-            if let Some(first) = header.first_id::<D>(variant, lanes, at) {
+            if let Some(first) = header.first_id::<D>(variant, lanes, Undecided, at) {
+                let earlier = if matches!(variant, Variant::Narrow) { Undecided.coordinate(0, 1) } else { 0 };
                 // SAFETY: the geometry gives each id to one thread, and `variant` says what holds.
                 unsafe {
                     run_chunk::<Site, A, D>(
@@ -137,7 +155,7 @@ impl<const D: usize> Entry for RangeKind<D> {
                         args,
                         &mut MaybeUninit::uninit(),
                         cursor(first),
-                        0,
+                        earlier,
                     )
                 };
             }

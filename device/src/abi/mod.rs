@@ -31,7 +31,7 @@ pub use buffer_args::{CellsArg, ReadArg, SharedArg, WriteArg};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use cpu_entry::{CpuLaunch, Totals};
 pub use fault::{FaultRecord, FaultSlot, IndexFault};
-pub use geometry::{Geometry, Header, Params, Variant};
+pub use geometry::{Geometry, Group, Header, MAX_BLOCK_Z, Params, Variant, are_aligned};
 pub use kind::{Kind, NdKind, RangeKind, Suits};
 pub use pointers::Pointers;
 pub use space::{Space, product, row_major, unflatten};

@@ -1,16 +1,18 @@
-//! Finishes each kernel's PTX with the user's lines, and gathers it for the macro.
+//! Finishes each kernel's modules with the user's lines, and gathers them for the macro.
 
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
+use super::assemble::{assemble, machine_code_file};
 use super::job::{Job, Linked, PtxFile};
 use crate::cache::{self, Build};
 use crate::model::site::Written;
-use crate::model::{Architecture, Image, SourceMap, Target, Variant};
+use crate::model::{Architecture, Image, Module, SourceMap, Target};
 use crate::nvptx::lines::Origin;
 use crate::parallel;
+use crate::settings::MachineCode;
 
 /// `kernels` has the site and the keys of each of the job's. The link step's files are in `from`,
 /// and the finished ones are kept in `to`.
@@ -18,40 +20,48 @@ pub(crate) fn images(
     job: &Job,
     linked: &[Linked],
     kernels: &[(&Written, &[[u64; 2]])],
-    map: &SourceMap,
+    (map, machine_code): (&SourceMap, Option<&MachineCode>),
     [from, to]: [&Path; 2],
 ) -> Result<Vec<Image>> {
     let folder = &std::env::current_dir()?;
     let closures: Vec<_> =
         kernels.iter().map(|(site, _)| (site.file.as_str(), site.at.line)).collect();
+    let origin = |index: usize| {
+        Origin { map, closure: closures[index], panic_places: &linked[index].panic_places, folder }
+    };
+    // The runtime takes the newest PTX that a card runs, so only that is assembled for it.
+    let cards = |architecture| {
+        let newest = move |card| job.settings.architectures.iter().rfind(|&&it| it <= card).copied();
+        let all = machine_code.into_iter().flat_map(|wanted| &wanted.cards).copied();
+        all.filter(move |&card| newest(card) == Some(architecture))
+    };
     let codes: Vec<_> = linked.iter().map(|kernel| kernel.code_key).collect();
-    cache::get_or_build(
-        to,
-        cache::digest(&(codes, &closures, map, folder)),
-        Build::Plain,
-        |staged, _| {
-            let finish = |index: usize| {
-                let (kernel, closure) = (&linked[index], closures[index]);
-                let origin = Origin { map, closure, panic_places: &kernel.panic_places, folder };
-                kernel.modules.iter().try_for_each(|PtxFile { name, .. }| {
-                    Ok(fs::write(
-                        staged.join(name),
-                        origin.write_into(&fs::read_to_string(from.join(name))?)?,
-                    )?)
-                })
-            };
-            parallel::map(linked.len(), parallel::threads(), finish).map(drop)
-        },
-    )?;
+    let key = cache::digest(&(codes, &closures, map, folder, machine_code));
+    cache::get_or_build(to, key, Build::Plain, |staged, _| {
+        let finish = |index: usize| {
+            for PtxFile { name, architecture, .. } in &linked[index].modules {
+                let file = staged.join(name);
+                fs::write(&file, origin(index).write_into(&fs::read_to_string(from.join(name))?)?)?;
+                if let Some(MachineCode { ptxas, .. }) = machine_code {
+                    cards(*architecture).try_for_each(|card| assemble(ptxas, &file, card))?;
+                }
+            }
+            Ok(())
+        };
+        parallel::map(linked.len(), parallel::threads(), finish).map(drop)
+    })?;
 
     let mut images = Vec::new();
-    for ((kernel, linked), (_, keys)) in job.kernels.iter().zip(linked).zip(kernels) {
-        let targets =
-            job.settings.architectures.iter().map(|&architecture| target(linked, architecture, to));
+    for (index, (kernel, linked)) in job.kernels.iter().zip(linked).enumerate() {
+        let target = |&architecture: &Architecture| {
+            let files = linked.modules.iter().filter(|file| file.architecture == architecture);
+            let modules = files.map(|file| module(file, &origin(index), cards(architecture), to));
+            Ok(Target { architecture: architecture.0, modules: modules.collect::<Result<_>>()? })
+        };
         images.push(Image {
-            keys: keys.to_vec(),
+            keys: kernels[index].1.to_vec(),
             name: kernel.name.clone(),
-            targets: targets.collect::<Result<_>>()?,
+            targets: job.settings.architectures.iter().map(target).collect::<Result<_>>()?,
             lanes: linked.facts.lanes as usize,
             max_group_size: kernel.options.max_group_size(),
             prints: linked.prints,
@@ -61,22 +71,21 @@ pub(crate) fn images(
     Ok(images)
 }
 
-fn target(linked: &Linked, architecture: Architecture, folder: &Path) -> Result<Target> {
-    let files = || linked.modules.iter().filter(|file| file.architecture == architecture);
-    let read = |file: &PtxFile| fs::read_to_string(folder.join(&file.name));
-    let checked = |variant| {
-        files().find(|file| file.variant == variant && file.proof.is_none()).map(read).transpose()
-    };
-    let (general, narrow) = checked(Variant::General)?
-        .zip(checked(Variant::Narrow)?)
-        .context("a kernel lacks its PTX")?;
-    let proven =
-        files().find_map(|file| file.proof.clone().map(|proof| read(file).map(|ptx| (ptx, proof))));
-    Ok(Target {
-        architecture: architecture.0,
-        general,
-        narrow,
-        wide: checked(Variant::Wide)?,
-        proven: proven.transpose()?,
-    })
+fn module(
+    file: &PtxFile,
+    origin: &Origin<'_>,
+    cards: impl Iterator<Item = Architecture>,
+    folder: &Path,
+) -> Result<Module> {
+    let (path, mut form) = (folder.join(&file.name), file.form.clone());
+    for check in &mut form.checks {
+        let (file, line) = match check.line {
+            0 => origin.closure,
+            line => origin.locate(&check.file, line),
+        };
+        (check.file, check.line) = (file.into(), line);
+    }
+    let code = |card: Architecture| Ok((card.0, fs::read(machine_code_file(&path, card))?));
+    let machine_code = cards.map(code).collect::<Result<_>>()?;
+    Ok(Module { ptx: fs::read_to_string(&path)?, form, machine_code })
 }

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use sikl_proof::Form;
 
 use crate::cache::FileState;
-use crate::model::{Architecture, Facts, FilePosition, KernelJob, Proof, Refusal, Variant};
+use crate::model::{Architecture, Facts, FilePosition, KernelJob, Refusal};
 use crate::settings;
 
 /// Names the file of the child's [`Request`].
@@ -41,7 +42,7 @@ impl Settings {
         libm: PathBuf,
         builder: &Path,
     ) -> Self {
-        let settings::Settings { architectures, libdevice, llvm } = chosen.clone();
+        let settings::Settings { architectures, libdevice, llvm, .. } = chosen.clone();
         let (has_libdevice, maths) = (libdevice.is_some(), vec![libdevice.unwrap_or(libm)]);
         let files =
             support.iter().chain(&maths).chain(&llvm).map(PathBuf::as_path).chain([builder]);
@@ -71,9 +72,8 @@ pub(crate) struct Linked {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct PtxFile {
     pub(crate) architecture: Architecture,
-    pub(crate) variant: Variant,
-    /// If it lacks checks, what a launch must prove.
-    pub(crate) proof: Option<Proof>,
+    /// Its checks have the lines of the GPU's source.
+    pub(crate) form: Form,
     pub(crate) name: String,
 }
 

@@ -1,4 +1,4 @@
-//! Compiles one kernel: each variant for each architecture.
+//! Compiles one kernel: each form for each architecture.
 
 use std::cell::Cell;
 use std::fs;
@@ -6,18 +6,18 @@ use std::sync::OnceLock;
 
 use anyhow::{Context as _, Result, anyhow};
 
+use super::forms::Forms;
 use super::job::{Job, Linked, PtxFile, Request};
 use super::prepare;
 use crate::cache::{self, FileState};
 use crate::llvm::{Context, Module, Target};
 use crate::model::site::FloatMode;
-use crate::model::{Architecture, Facts, KernelJob, Variant};
+use crate::model::{Architecture, Facts, KernelJob};
 use crate::nvptx::call_graph::CallGraph;
 use crate::nvptx::{
-    assembler_bugs, atomics, float_bits, lanes, lines, llvm_bugs, maths, recursion, refusals,
+    assembler_bugs, atomics, float_bits, lanes, lines, llvm_bugs, maths, recursion,
     stack, wrapper,
 };
-use crate::optimise::{inline, odd_widths, proof, run_ahead, specialisable, widen};
 use crate::settings;
 
 pub(super) struct Linker<'a> {
@@ -27,12 +27,6 @@ pub(super) struct Linker<'a> {
     shared: Lazy<prepare::Shared>,
     support: Lazy<prepare::Support>,
     maths: Lazy<maths::Library>,
-}
-
-/// A kernel's code before it is cut down to one variant.
-struct Entries<'context> {
-    module: Module<'context>,
-    may_fail_in_a_call: bool,
 }
 
 /// Made when the first kernel needs it.
@@ -103,10 +97,14 @@ impl<'a> Linker<'a> {
         let calls = CallGraph::of(&module);
         recursion::add_checks(&module, &calls, &mut linked.panic_places)?;
         let entry = module.function(&format!("__{}", kernel.symbol)).context("no entry")?;
-        let entries =
-            Entries { may_fail_in_a_call: lanes::may_fail_in_a_call(entry, &calls), module };
+        let (may_fail_in_a_call, facts) =
+            (lanes::may_fail_in_a_call(entry, &calls), &linked.facts.clone());
         for &architecture in &job.settings.architectures {
-            self.variants(kernel, &entries, &context, architecture, &mut linked)?;
+            let (entries, context, target) = (&module, &context, &Target::new(architecture)?);
+            let recursion_bytes = Cell::new(0);
+            let forms =
+                Forms { kernel, facts, entries, may_fail_in_a_call, context, target, recursion_bytes };
+            self.add_forms(&forms, architecture, &mut linked)?;
         }
         Ok(linked)
     }
@@ -137,61 +135,25 @@ impl<'a> Linker<'a> {
         Ok(calls_maths)
     }
 
-    fn variants(
+    fn add_forms(
         &self,
-        kernel: &KernelJob,
-        entries: &Entries<'_>,
-        context: &Context,
+        forms: &Forms<'_, '_>,
         architecture: Architecture,
         linked: &mut Linked,
     ) -> Result<()> {
-        let (target, facts) = (Target::new(architecture)?, linked.facts.clone());
-        let recursion_bytes = Cell::new(0);
-        let simplified = |variant| {
-            let module = entries.module.clone();
-            if entries.may_fail_in_a_call {
-                lanes::share_with_callees(&module, variant);
-            }
-            module.link(context.parse(&wrapper::wrapper(kernel, &facts, variant)?)?)?;
-            inline::simplify(&module, &target)?;
-            let allowed = recursion::settle_checks(&module, context)?;
-            recursion_bytes.update(|bytes| allowed.max(bytes));
-            anyhow::Ok(module)
-        };
-        let general = simplified(Variant::General)?;
-        inline::optimise(&general, &target)?;
-        linked.refusals = refusals::find(&general);
-        if !linked.refusals.is_empty() {
-            return Ok(());
-        }
-        linked.prints = general.function("vprintf").is_some();
-
-        let narrow = simplified(Variant::Narrow)?;
-        let unchecked = narrow.clone();
-        run_ahead::unroll_checked_loops(&narrow, &kernel.options, &target)?;
-        inline::optimise(&narrow, &target)?;
-        let mut modules = Vec::new();
-        if facts.lanes > 1 && widen::gains_from_coarsening(&narrow, &facts)? {
-            let wide = simplified(Variant::Wide)?;
-            inline::optimise(&wide, &target)?;
-            odd_widths::split_accesses(&wide, &target)?;
-            modules.push((wide, Variant::Wide, None));
-        } else if let Some(proof) = proof::remove_checks(&unchecked, wrapper::kernel(&unchecked)?) {
-            run_ahead::unroll_checked_loops(&unchecked, &kernel.options, &target)?;
-            inline::optimise(&unchecked, &target)?;
-            specialisable::expose_parameters(wrapper::kernel(&unchecked)?, &kernel.name);
-            modules.push((unchecked, Variant::Narrow, Some(proof)));
-        }
-        modules.extend([(general, Variant::General, None), (narrow, Variant::Narrow, None)]);
-
-        for (module, variant, proof) in modules {
-            let label = if proof.is_some() { "proven" } else { variant.name() };
-            let name = format!("{}.{label}.sm_{}.ptx", kernel.name, architecture.0);
+        let made = forms.make()?.unwrap_or_else(|refusals| {
+            linked.refusals = refusals;
+            Vec::new()
+        });
+        for (module, form) in made {
+            linked.prints |= module.function("vprintf").is_some();
             if let once_through @ 1.. = stack::bytes_to_reserve(&module)? {
-                linked.stack_bytes = linked.stack_bytes.max(once_through + recursion_bytes.get());
+                let bytes = once_through + forms.recursion_bytes.get();
+                linked.stack_bytes = linked.stack_bytes.max(bytes);
             }
-            self.emit(&module, kernel, &target, &name)?;
-            linked.modules.push(PtxFile { architecture, variant, proof, name });
+            let name = format!("{}.{}.sm_{}.ptx", forms.kernel.name, form.name(), architecture.0);
+            self.emit(&module, forms.kernel, forms.target, &name)?;
+            linked.modules.push(PtxFile { architecture, form, name });
         }
         Ok(())
     }

@@ -3,7 +3,9 @@
 //! This uses the LLVM inside rustc. LLVM aborts on what it cannot compile, so it runs in a child:
 //! a second rustc, which is given a one-line crate that calls back into Sikl's macro library.
 
+mod assemble;
 mod child;
+mod forms;
 mod images;
 mod job;
 mod kernel;

@@ -8,6 +8,7 @@ use crate::llvm::{Context, Module, Target, Value};
 use crate::model::KernelJob;
 use crate::nvptx::intrinsics;
 use crate::nvptx::panics::{CLAMP_STAND_IN, spare_clamp_its_formatting, use_stand_ins};
+use crate::optimise::batch;
 
 /// Calls to these are made late, so they must outlive the first removal of unused code.
 fn is_called_late(name: &str) -> bool {
@@ -43,7 +44,7 @@ impl Support {
     pub(super) fn read(files: &[PathBuf]) -> Result<Self> {
         let context = Context::new();
         let module = join(&context, files)?;
-        module.link(context.parse(&intrinsics::definitions()?)?)?;
+        module.link(context.parse(&(intrinsics::definitions()? + batch::DECLARATIONS))?)?;
         for global in module.globals().filter(|global| global.is_exported()) {
             let name = global.name();
             if !is_called_late(&name) && name != CLAMP_STAND_IN && !name.starts_with("llvm.") {

@@ -63,6 +63,10 @@ impl Builder {
         Value(call!(LLVMBuildFreeze(self.0, value.0, c"".as_ptr())))
     }
 
+    pub(crate) fn negate(&self, float: Value) -> Value {
+        Value(call!(LLVMBuildFNeg(self.0, float.0, c"".as_ptr())))
+    }
+
     pub(crate) fn binary(&self, operation: u32, a: Value, b: Value) -> Value {
         Value(call!(LLVMBuildBinOp(self.0, operation, a.0, b.0, c"".as_ptr())))
     }

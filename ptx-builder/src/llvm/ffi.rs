@@ -49,6 +49,7 @@ functions! {
     LLVMBuildCall2(Ref, Ref, Ref, *const Ref, c_uint, Text) -> Ref;
     LLVMBuildCast(Ref, c_uint, Ref, Ref, Text) -> Ref;
     LLVMBuildCondBr(Ref, Ref, Ref, Ref) -> Ref;
+    LLVMBuildFNeg(Ref, Ref, Text) -> Ref;
     LLVMBuildFence(Ref, c_uint, c_int, Text) -> Ref;
     LLVMBuildFreeze(Ref, Ref, Text) -> Ref;
     LLVMBuildGEP2(Ref, Ref, Ref, *const Ref, c_uint, Text) -> Ref;
@@ -63,6 +64,7 @@ functions! {
     LLVMConstInt(Ref, u64, c_int) -> Ref;
     LLVMConstIntGetSExtValue(Ref) -> i64;
     LLVMConstNull(Ref) -> Ref;
+    LLVMConstReal(Ref, f64) -> Ref;
     LLVMContextCreate() -> Ref;
     LLVMContextDispose(Ref);
     LLVMCreateBuilderInContext(Ref) -> Ref;
@@ -92,12 +94,14 @@ functions! {
     LLVMGetBitcodeModuleInContext2(Ref, Ref, *mut Ref) -> c_int;
     LLVMGetBufferSize(Ref) -> usize;
     LLVMGetBufferStart(Ref) -> Text;
+    LLVMGetCallSiteEnumAttribute(Ref, c_uint, c_uint) -> Ref;
     LLVMGetCalledValue(Ref) -> Ref;
     LLVMGetCmpXchgSuccessOrdering(Ref) -> c_uint;
     LLVMGetCondition(Ref) -> Ref;
     LLVMGetDataLayoutStr(Ref) -> Text;
     LLVMGetEnumAttributeAtIndex(Ref, c_uint, c_uint) -> Ref;
     LLVMGetEnumAttributeKindForName(*const u8, usize) -> c_uint;
+    LLVMGetEnumAttributeValue(Ref) -> u64;
     LLVMGetErrorMessage(Ref) -> Text;
     LLVMGetFastMathFlags(Ref) -> c_uint;
     LLVMGetFirstBasicBlock(Ref) -> Ref;
@@ -123,6 +127,7 @@ functions! {
     LLVMGetModuleContext(Ref) -> Ref;
     LLVMGetModuleDataLayout(Ref) -> Ref;
     LLVMGetNNeg(Ref) -> c_int;
+    LLVMGetNSW(Ref) -> c_int;
     LLVMGetNamedFunction(Ref, Text) -> Ref;
     LLVMGetNamedGlobal(Ref, Text) -> Ref;
     LLVMGetNextBasicBlock(Ref) -> Ref;
@@ -189,6 +194,8 @@ functions! {
     LLVMSetMetadata(Ref, c_uint, Ref);
     LLVMSetNSW(Ref, c_int);
     LLVMSetOperand(Ref, c_uint, Ref);
+    LLVMSetSuccessor(Ref, c_uint, Ref);
+    LLVMSetParamAlignment(Ref, c_uint);
     LLVMSetTarget(Ref, Text);
     LLVMSetValueName2(Ref, *const u8, usize);
     LLVMTargetMachineEmitToMemoryBuffer(Ref, Ref, c_uint, *mut Text, *mut Ref) -> c_int;

@@ -80,6 +80,11 @@ impl Flow {
         dominators
     }
 
+    /// The blocks from which the thread may end well. Each comes after those that dominate it.
+    pub(crate) fn live_blocks(&self) -> impl Iterator<Item = Block> {
+        self.order.iter().copied().filter(|block| !self.doomed.contains(block))
+    }
+
     pub(crate) fn is_reachable(&self, block: Block) -> bool {
         self.rank.contains_key(&block)
     }

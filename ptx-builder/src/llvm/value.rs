@@ -71,6 +71,10 @@ impl Type {
         Value(call!(LLVMConstInt(self.0, value as u64, (value < 0).into())))
     }
 
+    pub(crate) fn float(self, value: f64) -> Value {
+        Value(call!(LLVMConstReal(self.0, value)))
+    }
+
     pub(crate) fn zero(self) -> Value {
         Value(call!(LLVMConstNull(self.0)))
     }
@@ -137,12 +141,16 @@ impl Value {
 
     /// The base and the offset of an address that lies a fixed number of bytes from another.
     fn byte_offset(self) -> Option<(Value, i64)> {
-        let is_in_bytes = self.is(opcode::ADDRESS)
-            && Type(call!(LLVMGetGEPSourceElementType(self.0))).integer_bits() == Some(8);
+        let is_in_bytes = self.is(opcode::ADDRESS) && self.stepped_type().integer_bits() == Some(8);
         match is_in_bytes.then(|| self.operands())?[..] {
             [base, offset] => Some((base, offset.constant()?)),
             _ => None,
         }
+    }
+
+    /// What the first index of an address counts.
+    pub(crate) fn stepped_type(self) -> Type {
+        Type(call!(LLVMGetGEPSourceElementType(self.0)))
     }
 
     /// Where this address lies in the first parameter of `kernel`, if at a fixed place in it.
@@ -259,6 +267,11 @@ impl Value {
         Value(call!(LLVMGetParam(self.0, index as u32)))
     }
 
+    /// Promises that a parameter, which is a pointer, is aligned so.
+    pub(crate) fn align_parameter(self, bytes: u32) {
+        call!(LLVMSetParamAlignment(self.0, bytes));
+    }
+
     pub(crate) fn blocks(self) -> Vec<Block> {
         chain(call!(LLVMGetFirstBasicBlock(self.0)), |block| call!(LLVMGetNextBasicBlock(block)))
             .map(Block)
@@ -294,6 +307,18 @@ impl Value {
         (self.opcode() == opcode::CALL)
             .then(|| Value(call!(LLVMGetCalledValue(self.0))))
             .filter(|called| called.is_function())
+    }
+
+    /// Whether a call touches no memory, and needs no other thread.
+    pub(crate) fn is_pure_call(self) -> bool {
+        let attribute = |name| {
+            let kind = attribute_kind(name);
+            let own = call!(LLVMGetCallSiteEnumAttribute(self.0, WHOLE_FUNCTION, kind));
+            let inherited = |callee: Value| call!(LLVMGetEnumAttributeAtIndex(callee.0, WHOLE_FUNCTION, kind));
+            [Some(own), self.callee().map(inherited)].into_iter().flatten().find(|it| !it.is_null())
+        };
+        attribute("convergent").is_none()
+            && attribute("memory").is_some_and(|memory| call!(LLVMGetEnumAttributeValue(memory)) == 0)
     }
 
     pub(crate) fn block(self) -> Block {
@@ -359,6 +384,11 @@ impl Value {
         }
     }
 
+    /// Whether a sum, a difference, a product or a left shift is poison if it overflows as a signed one.
+    pub(crate) fn has_no_signed_wrap(self) -> bool {
+        call!(LLVMGetNSW(self.0)) != 0
+    }
+
     /// Takes back the promise that an operation does not overflow as a signed one.
     pub(crate) fn allow_signed_wrap(self) {
         call!(LLVMSetNSW(self.0, 0));
@@ -378,6 +408,10 @@ impl Value {
         call!(LLVMSetCondition(self.0, condition.0));
     }
 
+    pub(crate) fn set_successor(self, index: usize, block: Block) {
+        call!(LLVMSetSuccessor(self.0, index as u32, block.0));
+    }
+
     pub(crate) fn next(self) -> Option<Value> {
         Value::new(call!(LLVMGetNextInstruction(self.0)))
     }
@@ -386,7 +420,7 @@ impl Value {
         call!(LLVMInstructionEraseFromParent(self.0));
     }
 
-    pub(super) fn allowed_float_changes(self) -> u32 {
+    pub(crate) fn allowed_float_changes(self) -> u32 {
         call!(LLVMGetFastMathFlags(self.0))
     }
 

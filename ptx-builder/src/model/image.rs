@@ -1,29 +1,25 @@
 //! What the macro embeds in the program.
 
-use serde::{Deserialize, Serialize};
+use sikl_proof::Form;
 
-/// What a launch must prove to run without index checks.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Proof {
-    /// The kernel's index arithmetic.
-    pub steps: Vec<sikl_proof::Step>,
-    /// The steps that must have no value.
-    pub failures: Vec<u16>,
+/// One form of a kernel.
+#[derive(Debug)]
+pub struct Module {
+    /// Its code.
+    pub ptx: String,
+    /// Which launches may take it.
+    pub form: Form,
+    /// The assembled code for some cards, each named as an architecture is.
+    pub machine_code: Vec<(u32, Vec<u8>)>,
 }
 
-/// One kernel's PTX for one architecture.
+/// One kernel's modules for one architecture.
 #[derive(Debug)]
 pub struct Target {
     /// Such as 80 for `sm_80`.
     pub architecture: u32,
-    /// The general variant.
-    pub general: String,
-    /// The narrow variant.
-    pub narrow: String,
-    /// The wide variant, if the kernel gains from it.
-    pub wide: Option<String>,
-    /// The narrow variant without its index checks, and what a launch must prove to run it.
-    pub proven: Option<(String, Proof)>,
+    /// Each of its forms.
+    pub modules: Vec<Module>,
 }
 
 /// A compiled kernel, as the runtime wants it.

@@ -6,25 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use super::site::Options;
 
-/// The forms in which a kernel is compiled. The device crate's `Variant` says what each assumes,
-/// and has them in this order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) enum Variant {
-    General,
-    Narrow,
-    Wide,
-}
-
-impl Variant {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Variant::General => "general",
-            Variant::Narrow => "narrow",
-            Variant::Wide => "wide",
-        }
-    }
-}
-
 /// What a kernel may assume about one of its pointers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Pointer {

@@ -17,9 +17,9 @@ mod unit;
 pub(crate) use architecture::Architecture;
 pub(crate) use calls::HostCalls;
 pub(crate) use difference::Difference;
-pub use image::{Image, Proof, Target};
+pub use image::{Image, Module, Target};
 pub(crate) use instance::{Instance, Instances, MarkedInstance};
-pub(crate) use kernel::{Facts, KernelJob, Pointer, Variant};
+pub(crate) use kernel::{Facts, KernelJob, Pointer};
 pub(crate) use names::{
     HOST_ONLY_PREFIX, INTERNAL_PREFIX, MATHS_FUNCTIONS, POISON_TYPES, SCOPE_PREFIX, SITE_PREFIX,
     SOURCE_PREFIX, STUB_PREFIX,
@@ -27,5 +27,6 @@ pub(crate) use names::{
 pub use position::Position;
 pub use problem::Problem;
 pub(crate) use problem::{Failure, Fault, Frame, Need, Problems, Refusal, Withheld};
+pub(crate) use sikl_proof::{Proof, Variant};
 pub(crate) use source_map::{FilePosition, SourceMap};
 pub(crate) use unit::{Recipe, UnitId};

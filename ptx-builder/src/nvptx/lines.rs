@@ -97,7 +97,8 @@ pub(crate) struct Origin<'a> {
 }
 
 impl Origin<'_> {
-    fn locate<'a>(&'a self, file: &'a str, line: usize) -> (&'a str, usize) {
+    /// The user's file and line for one of the GPU's source.
+    pub(crate) fn locate<'a>(&'a self, file: &'a str, line: usize) -> (&'a str, usize) {
         match file {
             KERNEL_FILE => (self.closure.0, if line == 0 { 0 } else { self.closure.1 }),
             _ => self.map.locate(file, line),

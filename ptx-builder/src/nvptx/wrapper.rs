@@ -35,7 +35,7 @@ pub(crate) fn wrapper(
             // With `noalias`, LLVM would carry a stored value across a barrier.
             Pointer::Shared => "",
         };
-        let align = if variant == Variant::General { "" } else { "align 16" };
+        let align = if variant == Variant::Wide { "align 16" } else { "" };
         write!(ir, ", ptr {access} {align} %memory{index}")?;
     }
     write!(ir, ") convergent nounwind")?;

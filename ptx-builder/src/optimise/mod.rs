@@ -1,8 +1,13 @@
-//! The passes that make a kernel's variants, one to a file. Each says why it is sound.
+//! The passes that make a kernel's forms, one to a file. Each says why it is sound.
 
+mod address;
+pub(crate) mod alignment;
+pub(crate) mod batch;
+pub(crate) mod fuse;
 pub(crate) mod inline;
 pub(crate) mod odd_widths;
 pub(crate) mod proof;
+mod reach;
 pub(crate) mod run_ahead;
 pub(crate) mod specialisable;
 pub(crate) mod widen;

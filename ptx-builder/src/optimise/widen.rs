@@ -4,19 +4,19 @@
 //! elements early and late, which no work-item can tell, since a written buffer is reached only at
 //! one's own id. It drops their checks, and a launch takes it only if every id has its element.
 
-use std::collections::HashSet;
-
 use anyhow::Result;
 
-use crate::llvm::{Block, Module, Value, opcode};
-use crate::model::Facts;
+use super::address::{Addresses, Precision};
+use super::reach::closure;
+use crate::llvm::{Block, Flow, Module, Value, opcode};
+use crate::model::{Facts, Pointer};
 use crate::nvptx::intrinsics::RELAY;
 use crate::nvptx::wrapper::kernel;
 
 /// Up to this many instructions, a work-item is taken to be limited by memory and not by arithmetic.
 const COARSEN_LIMIT: usize = 600;
 
-/// Whether the optimised kernel is short and straight, so that running several work-items in one
+/// Whether the simplified kernel is short and straight, so that running several work-items in one
 /// thread saves memory accesses without making the others strided.
 pub(crate) fn gains_from_coarsening(module: &Module<'_>, facts: &Facts) -> Result<bool> {
     let (kernel, buffers) = (kernel(module)?, facts.pointers.len());
@@ -37,26 +37,32 @@ pub(crate) fn gains_from_coarsening(module: &Module<'_>, facts: &Facts) -> Resul
     // A stencil's other reads would become strided. The fields of one element are several reads too.
     let reads_own_elements =
         reads.len() <= buffers || reads.iter().sum::<u64>() <= buffers as u64 * facts.own_size;
+    // So would the accesses to cells, among which the own element's are no different.
+    let has_cells = facts.pointers.contains(&Pointer::Shared);
     // Only a reduction brings the relay into a range kernel, with loops and reads of its own.
     let is_simple = match module.variable(RELAY) {
         Some(_) => instructions.len() <= 4 * COARSEN_LIMIT,
-        None => instructions.len() <= COARSEN_LIMIT && reads_own_elements && !has_loop(kernel),
+        None => {
+ instructions.len() <= COARSEN_LIMIT && reads_own_elements && !has_cells && !has_loop(kernel) && !reads_across_rows(module, kernel, facts) }
     };
     Ok(is_simple && !instructions.iter().any(is_real_call))
 }
 
-fn has_loop(function: Value) -> bool {
-    fn returns_to_path(block: Block, path: &mut Vec<Block>, seen: &mut HashSet<Block>) -> bool {
-        if !seen.insert(block) {
-            return path.contains(&block);
-        }
-        path.push(block);
-        let found = block.successors().into_iter().any(|next| returns_to_path(next, path, seen));
-        path.pop();
-        found
-    }
-    function
-        .blocks()
-        .first()
-        .is_some_and(|&entry| returns_to_path(entry, &mut Vec::new(), &mut HashSet::new()))
+/// Whether neighbouring threads of a row read elements that are far apart, as in a transpose.
+fn reads_across_rows(module: &Module<'_>, kernel: Value, facts: &Facts) -> bool {
+    let column = module.function("llvm.nvvm.read.ptx.sreg.tid.x").map_or(Vec::new(), Value::users);
+    let not_loads = |value: Value| value.users().into_iter().filter(|it| !it.is(opcode::LOAD)).collect();
+    let (by_column, mut addresses) = (closure(column, not_loads), Addresses::new(module, Precision::Exact));
+    kernel.instructions().into_iter().filter(|load| load.is(opcode::LOAD)).any(|load| {
+        addresses.of_access(load).0.iter().any(|(product, coefficient)| {
+            let varies = |&it: &usize| addresses.unknowns[it].is_some_and(|it| by_column.contains(&it));
+            product.iter().any(varies) && (product.len() > 1 || coefficient.unsigned_abs() > facts.own_size)
+        })
+    })
+}
+
+pub(crate) fn has_loop(function: Value) -> bool {
+    let flow = Flow::of(function);
+    let goes_back = |block: Block| block.successors().into_iter().any(|next| flow.goes_back(block, next));
+    flow.live_blocks().any(goes_back)
 }

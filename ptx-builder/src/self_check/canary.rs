@@ -9,7 +9,7 @@ use crate::cargo::Units;
 use crate::compare::site_number;
 use crate::front::probe::Typed;
 use crate::front::surroundings::Expanded;
-use crate::model::{Image, Target};
+use crate::model::{Image, Module};
 use crate::pipeline::{Built, Pipeline};
 use crate::rustc::Dump;
 
@@ -74,12 +74,12 @@ fn check_probe((expanded, typed): &(Expanded, Typed), verdict: &mut Verdict) {
 struct Kernels<'a>(&'a [Image]);
 
 impl Kernels<'_> {
-    /// The kernel whose name starts so.
-    fn get(&self, name: &str) -> Result<&Target> {
+    /// A form of the kernel whose name starts so.
+    fn get(&self, name: &str, form: &str) -> Result<&Module> {
         let image = self.0.iter().find(|image| image.name.starts_with(name));
-        image
-            .and_then(|image| image.targets.first())
-            .with_context(|| format!("there is no kernel `{name}`"))
+        let modules = image.and_then(|image| image.targets.first()).map(|target| &target.modules);
+        let module = modules.into_iter().flatten().find(|module| module.form.name() == form);
+        module.with_context(|| format!("there is no {form} form of a kernel `{name}`"))
     }
 }
 
@@ -97,11 +97,11 @@ fn expect(code: &str, instruction: &str, expected: usize) -> Result<()> {
 
 fn check_kernels(kernels: &Kernels<'_>, verdict: &mut Verdict) {
     verdict.check("a macro can tell variables of one name apart", || {
-        expect(entry(&kernels.get("two_variables")?.narrow), " 12345;", 1)
+        expect(entry(&kernels.get("two_variables", "narrow")?.ptx), " 12345;", 1)
     });
     verdict.check("LLVM joins a thread's neighbouring accesses", || {
         let code =
-            entry(kernels.get("generic_u32")?.wide.as_ref().context("there is no wide variant")?);
+            entry(&kernels.get("generic_u32", "wide")?.ptx);
         let is_wide =
             |access: &str| code.lines().any(|line| line.contains(access) && line.contains(".v"));
         ensure!(
@@ -111,20 +111,19 @@ fn check_kernels(kernels: &Kernels<'_>, verdict: &mut Verdict) {
         expect(code, ".local", 0)
     });
     verdict.check("the checks of a counted loop can be proven and removed", || {
-        let (ptx, proof) =
-            kernels.get("counted")?.proven.as_ref().context("there is no proven variant")?;
+        let Module { ptx, form, .. } = kernels.get("counted", "proven")?;
         let is_loop = |step: &sikl_proof::Step| matches!(step, sikl_proof::Step::Loop(..));
-        ensure!(proof.steps.iter().any(is_loop), "the proof has no loop");
+        ensure!(form.required.iter().flat_map(|proof| &proof.steps).any(is_loop), "the proof has no loop");
         ensure!(ptx.contains("[counted_param_0+"), "the runtime could not find its sizes");
         expect(entry(ptx), "call", 0).and(expect(ptx, ".local", 0))
     });
     verdict.check("a loop that keeps its checks can run ahead", || {
-        let blocks = entry(&kernels.get("gather")?.narrow).split("bra");
+        let blocks = entry(&kernels.get("gather", "narrow")?.ptx).split("bra");
         let most = blocks.map(|block| block.matches("ld.global").count()).max();
         ensure!(most >= Some(8), "it starts {} loads at once, and not 8", most.unwrap_or(0));
         Ok(())
     });
-    let grouped = || Ok::<_, anyhow::Error>(entry(&kernels.get("grouped")?.narrow));
+    let grouped = || Ok::<_, anyhow::Error>(entry(&kernels.get("grouped", "narrow")?.ptx));
     verdict.check("a barrier stays one", || expect(grouped()?, "barrier.sync", 1));
     verdict.check("a fixed loop is unrolled, with fused arithmetic", || {
         let fused = grouped()?.matches("fma.").count();
@@ -140,7 +139,7 @@ fn check_kernels(kernels: &Kernels<'_>, verdict: &mut Verdict) {
         Ok(())
     });
     verdict.check("`core` panics through the functions that Sikl replaces", || {
-        let ptx = &kernels.get("panics")?.narrow;
+        let ptx = &kernels.get("panics", "narrow")?.ptx;
         ensure!(
             !ptx.contains("sikl_report_formatted"),
             "a failed index, slice, `expect` or `clamp` formats its message"
@@ -153,7 +152,7 @@ fn check_kernels(kernels: &Kernels<'_>, verdict: &mut Verdict) {
             .find_map(|(text, line)| Some((text.find("rest[i[0]]")?, line)))
             .unwrap_or_default();
         expect(
-            &kernels.get("panics")?.narrow,
+            &kernels.get("panics", "narrow")?.ptx,
             &format!(", {}}};", line | (column as u64 + 1) << 32),
             1,
         )

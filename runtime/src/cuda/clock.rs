@@ -39,7 +39,7 @@ impl Clock {
     }
 }
 
-fn seconds_between(first: &Marker, second: &Marker) -> Result<f64> {
+pub(super) fn seconds_between(first: &Marker, second: &Marker) -> Result<f64> {
     first.gpu.bind()?;
     let mut milliseconds = 0.0;
     // SAFETY: the pointer is to a live number, and both events are live.

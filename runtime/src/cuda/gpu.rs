@@ -5,7 +5,7 @@ use super::driver::functions::cuCtxGetCurrent;
 use super::driver::types::{CUctx_st, CUdevice};
 use super::driver::{Handle, call};
 use super::memory::FreedBlocks;
-use super::module::Functions;
+use super::plan::Kernels;
 use super::staging::Lane;
 use super::stream::Spares;
 use super::targets::Refusals;
@@ -19,7 +19,7 @@ pub(crate) struct Gpu {
     /// Such as 90 for `sm_90`.
     pub(super) architecture: u32,
     pub(super) context: Handle<CUctx_st>,
-    pub(super) functions: Functions,
+    pub(super) kernels: Kernels,
     pub(super) refusals: Refusals,
     pub(super) clock: Clock,
     pub(super) freed: Mutex<FreedBlocks>,
@@ -41,7 +41,7 @@ impl Gpu {
             handle,
             architecture,
             context,
-            functions: Functions::default(),
+            kernels: Kernels::default(),
             refusals: Refusals::default(),
             clock: Clock::default(),
             freed: Mutex::default(),

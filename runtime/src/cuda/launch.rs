@@ -6,14 +6,13 @@ use std::ffi::c_void;
 use std::mem::{MaybeUninit, offset_of};
 use std::sync::Arc;
 
-use sikl_device::__private::{Arg, FaultRecord, Geometry, Header, Params, Survey};
+use sikl_device::__private::{Arg, FaultRecord, Geometry, Header, Params};
 use smallvec::SmallVec;
 
 use super::driver::call;
-use super::plan::Plan;
+use super::plan::{self, Captures, Plan, Request, Trial};
 use super::{Allocation, Gpu, Slot, Stream};
 use crate::lowering::Image;
-use crate::range::Shape;
 use crate::{Error, Result};
 
 thread_local! {
@@ -27,6 +26,7 @@ pub(crate) struct Launch {
     dimensions: u8,
     local_bytes: u32,
     plan: Arc<Plan>,
+    trial: Option<Trial>,
     /// The driver copies them, so they go once the launch is issued.
     arguments: Option<Box<Arguments>>,
     /// The captures, if they are too large to be a parameter.
@@ -53,22 +53,24 @@ impl Arguments {
 const _: () = assert!(offset_of!(Params<()>, header) == 0 && offset_of!(Header, fault_slot) == 0);
 
 impl Launch {
-    /// Plans a launch that is not empty and is within the device's limits.
+    /// Plans a launch that is not empty and is within the device's limits. `None` means that it
+    /// must first be [prepared](super::prepare). It is timed for tuning only if it `runs_once`.
     #[inline]
-    pub(crate) fn plan<A: Arg, const D: usize>(
+    pub(crate) fn plan<A: Arg>(
         gpu: &'static Gpu,
         image: &'static Image,
-        shape: Shape<D>,
-        survey: &Survey<D>,
+        request: &Request,
         args: &A,
         pointers: &[u64],
-    ) -> Result<Launch> {
-        let plan = Plan::new(gpu, image, shape, survey, args, pointers)?;
-        plan.function.allow_local_bytes(gpu, survey.local_bytes)?;
+        runs_once: bool,
+    ) -> Result<Option<Launch>> {
+        let ready = plan::ready(gpu, image, request, Captures::of(args), runs_once);
+        let Some((plan, trial)) = ready else { return Ok(None) };
+        plan.function.allow_local_bytes(gpu, request.local_bytes as usize)?;
         let mut arguments = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
         arguments.pointers.clear();
         arguments.pointers.extend_from_slice(pointers);
-        let (header, mut indirect) = (plan.geometry.header, None);
+        let (header, mut indirect) = (plan.geometry().header, None);
         if Params::<A>::INDIRECT {
             let source = std::ptr::from_ref(args).cast();
             // SAFETY: the layout is that of `args`.
@@ -79,8 +81,8 @@ impl Launch {
             arguments.set_params(Params { header, args: *args });
         }
         let (dimensions, local_bytes, arguments) =
-            (D as u8, survey.local_bytes as u32, Some(arguments));
-        Ok(Launch { image, dimensions, local_bytes, plan, arguments, _indirect: indirect })
+            (request.dimensions, request.local_bytes, Some(arguments));
+        Ok(Some(Launch { image, dimensions, local_bytes, plan, trial, arguments, _indirect: indirect }))
     }
 
     /// Lets go of what only [`Launch::enqueue`] needs.
@@ -102,10 +104,10 @@ impl Launch {
         let mut parameters = SmallVec::<[*mut c_void; 16]>::new();
         parameters.push(params.as_mut_ptr().cast());
         pointers.iter_mut().for_each(|pointer| parameters.push(std::ptr::from_mut(pointer).cast()));
-        let Geometry { grid, block, .. } = plan.geometry;
+        let Geometry { grid, block, .. } = *plan.geometry();
         // SAFETY: the parameters are those that the builder gave the entry, and the driver copies
         // them before it returns. The caller vouches for the memory.
-        Ok(unsafe {
+        let mut launch = || Ok(unsafe {
             call!(cuLaunchKernel(
                 plan.function.handle.0,
                 grid[0],
@@ -119,7 +121,11 @@ impl Launch {
                 parameters.as_mut_ptr(),
                 std::ptr::null_mut::<*mut c_void>(),
             ))
-        }?)
+        }?);
+        match &mut self.trial {
+            Some(trial) => trial.around(stream, launch),
+            None => launch(),
+        }
     }
 
     /// Flushes what the kernel printed, and returns its panic if it had one.
@@ -133,14 +139,16 @@ impl Launch {
             unsafe { libc::fflush(std::ptr::null_mut()) };
         }
         // SAFETY: passed on from the caller.
-        unsafe { slot.take(|record| self.panic(record)) }
+        let panic = unsafe { slot.take(|record| self.panic(record)) };
+        self.trial.as_ref().filter(|_| panic.is_none()).inspect(|trial| trial.finish());
+        panic
     }
 
     #[cold]
     fn panic(&self, record: &FaultRecord) -> Error {
         fn id<const D: usize>(plan: &Plan, record: &FaultRecord) -> Vec<usize> {
-            let (geometry, lane) = (&plan.geometry, record.lane as usize);
-            let id = match plan.sweep {
+            let (geometry, lane) = (plan.geometry(), record.lane as usize);
+            let id = match plan.sweep() {
                 Some(sweep) => sweep.work_item(geometry, (record.block[0], record.thread[0]), lane),
                 None => geometry.work_item::<D>(record.block, record.thread, lane),
             };

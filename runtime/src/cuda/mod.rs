@@ -19,7 +19,6 @@ mod specialise;
 mod staging;
 mod stream;
 mod targets;
-mod verdicts;
 
 /// What the doctor asks, so that it sees the driver that a program would.
 pub mod diagnosis {
@@ -34,4 +33,5 @@ pub(crate) use gpu::Gpu;
 pub(crate) use graph::Graph;
 pub(crate) use launch::Launch;
 pub(crate) use memory::{Allocation, AllocationKind};
+pub(crate) use plan::{Captures, Request, prepare, print_report, stop_compiling};
 pub(crate) use stream::{Marker, Stream};

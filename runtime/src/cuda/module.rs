@@ -1,107 +1,52 @@
-//! Loads each variant of a kernel when it is first launched.
+//! Has the driver compile and load one module of a kernel.
 
-use std::collections::{BTreeMap, HashMap};
 use std::ffi::{CStr, c_void};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 
-use super::Gpu;
 use super::driver::types::*;
 use super::driver::{self, DriverError, Handle, call};
-use super::specialise::Fixed;
+use super::{Gpu, attributes};
 use crate::error::error;
 use crate::lowering::Image;
 use crate::{Error, Result};
 
-/// The block sizes to try for a plain range, the preferred ones first.
-const BLOCK_SIZES: [usize; 6] = [256, 128, 512, 64, 1024, 32];
 /// Beyond 48 KiB, which includes a kernel's few static bytes, a function must opt in.
 const PLAIN_LOCAL_BYTES: usize = 47 * 1024;
 
-/// A kernel whose sizes keep changing stops gaining new forms at this many.
-const MOST_SPECIALISED: usize = 16;
-
-/// The loaded functions. None is ever unloaded.
-#[derive(Default)]
-pub(super) struct Functions(RwLock<BTreeMap<ModuleKey, Forms>>);
-
-/// The addresses of an image and of one of its PTX modules.
-type ModuleKey = (usize, usize);
-/// A module's functions, by what was fixed when each was compiled.
-type Forms = HashMap<Fixed, &'static Function>;
-
 pub(super) struct Function {
     pub(super) handle: Handle<CUfunc_st>,
-    /// The block size with the best occupancy.
-    pub(super) best_threads: usize,
+    /// The largest group that its registers allow.
+    pub(super) max_threads: usize,
     has_all_local_memory: AtomicBool,
 }
 
+/// What a thread of a function takes of a multiprocessor.
+pub(super) struct Usage {
+    pub(super) registers: usize,
+    pub(super) stack_bytes: usize,
+    /// The share of the multiprocessor's threads that can run at once.
+    pub(super) occupancy: f64,
+}
+
 impl Gpu {
-    pub(super) fn function(
-        &self,
-        image: &'static Image,
-        ptx: &'static CStr,
-        fixed: Fixed,
-    ) -> Result<&'static Function> {
-        let key = module_key(image, ptx);
-        if let Some(function) =
-            self.functions.0.read().get(&key).and_then(|forms| forms.get(&fixed))
-        {
-            return Ok(function);
-        }
-        // Compiling takes long, so it is done outside the lock: two threads may both do it, once.
-        let function = self.load(image, fixed.put_into(ptx).as_deref().unwrap_or(ptx))?;
-        let mut functions = self.functions.0.write();
-        Ok(functions
-            .entry(key)
-            .or_default()
-            .entry(fixed)
-            .or_insert_with(|| Box::leak(Box::new(function))))
-    }
-
-    /// Whether asking for this form keeps the module's number of forms within bounds.
-    pub(super) fn has_room_for(&self, image: &Image, ptx: &CStr, fixed: &Fixed) -> bool {
-        self.functions.0.read().get(&module_key(image, ptx)).is_none_or(|forms| {
-            forms.contains_key(fixed)
-                || forms.keys().filter(|form| form.grid.is_some()).count() < MOST_SPECIALISED
-        })
-    }
-
-    #[cold]
-    fn load(&self, image: &Image, ptx: &CStr) -> Result<Function> {
+    /// Loads `machine_code` if there is some that the driver takes, and otherwise compiles `ptx`.
+    pub(super) fn load(&self, image: &Image, ptx: &CStr, machine_code: Option<&[u8]>) -> Result<Function> {
         self.bind()?;
-        let module = self.compile(ptx).map_err(|error| {
-            error.context(format_args!("cannot load kernel {}", image.name.to_string_lossy()))
-        })?;
+        let name = image.name.to_string_lossy();
+        let assembled = machine_code.and_then(|code| {
+            let warn = |error: &_| tracing::warn!("compiling {name}, since its machine code does not load: {error}");
+            load_machine_code(code).inspect_err(warn).ok()
+        });
+        let module = assembled.map_or_else(|| self.compile(ptx), Ok);
+        let module = module.map_err(|error| error.context(format_args!("cannot load kernel {name}")))?;
         self.reserve_stack(image.stack_bytes)?;
-        let (mut handle, mut max_threads) = (Handle::null(), 0);
-        // SAFETY: the module is live, the name is a C string, and the outputs are live.
-        unsafe {
-            call!(cuModuleGetFunction(&raw mut handle.0, module, image.name.as_ptr()))?;
-            let attribute = CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
-            call!(cuFuncGetAttribute(&raw mut max_threads, attribute, handle.0))?;
-        }
-        let max_threads = image.max_group_size.unwrap_or(usize::MAX).min(max_threads as usize);
-
-        let (mut best_threads, mut most_resident) = (max_threads, 0);
-        for threads in BLOCK_SIZES.into_iter().filter(|&threads| threads <= max_threads) {
-            let mut blocks = 0;
-            // SAFETY: the function and the output are live.
-            unsafe {
-                call!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
-                    &raw mut blocks,
-                    handle.0,
-                    threads as i32,
-                    0
-                ))
-            }?;
-            if blocks as usize * threads > most_resident {
-                (best_threads, most_resident) = (threads, blocks as usize * threads);
-            }
-        }
-        Ok(Function { handle, best_threads, has_all_local_memory: false.into() })
+        let mut function = Function { handle: Handle::null(), max_threads: 0, has_all_local_memory: false.into() };
+        // SAFETY: the module is live, the name is a C string, and the output is live.
+        unsafe { call!(cuModuleGetFunction(&raw mut function.handle.0, module, image.name.as_ptr())) }?;
+        function.max_threads = function.attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
+        Ok(function)
     }
 
     /// Raises the stack of every thread, which the driver keeps for all that can run at once.
@@ -162,11 +107,41 @@ impl Gpu {
     }
 }
 
-fn module_key(image: &Image, ptx: &CStr) -> ModuleKey {
-    (std::ptr::from_ref(image).addr(), ptx.as_ptr().addr())
+fn load_machine_code(code: &[u8]) -> Result<CUmodule> {
+    // The driver reads the file's tables in place.
+    let mut words = vec![0u64; code.len().div_ceil(8)];
+    bytemuck::cast_slice_mut(&mut words)[..code.len()].copy_from_slice(code);
+    let (mut module, image) = (std::ptr::null_mut(), words.as_ptr().cast::<c_void>());
+    let (options, values) = (std::ptr::null_mut(), std::ptr::null_mut::<*mut c_void>());
+    // SAFETY: the image is a whole file from NVIDIA's assembler, of which the driver keeps a copy.
+    unsafe { call!(cuModuleLoadDataEx(&raw mut module, image, 0, options, values)) }?;
+    Ok(module)
 }
 
 impl Function {
+    fn attribute(&self, attribute: CUfunction_attribute) -> Result<usize> {
+        let mut value = 0;
+        // SAFETY: the function and the output are live.
+        unsafe { call!(cuFuncGetAttribute(&raw mut value, attribute, self.handle.0)) }?;
+        Ok(value as usize)
+    }
+
+    /// For groups of `threads` that have `local_bytes` each.
+    pub(super) fn usage(&self, gpu: &Gpu, threads: usize, local_bytes: usize) -> Result<Usage> {
+        gpu.bind()?;
+        let (mut groups, size) = (0, threads as i32);
+        // SAFETY: the function and the output are live.
+        unsafe {
+            call!(cuOccupancyMaxActiveBlocksPerMultiprocessor(&raw mut groups, self.handle.0, size, local_bytes))
+        }?;
+        let most = attributes::get(gpu.handle, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
+        Ok(Usage {
+            registers: self.attribute(CU_FUNC_ATTRIBUTE_NUM_REGS)?,
+            stack_bytes: self.attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
+            occupancy: f64::from(groups * size) / most as f64,
+        })
+    }
+
     /// Lets the function have `bytes` of local memory, which is within the device's limit.
     #[inline]
     pub(super) fn allow_local_bytes(&self, gpu: &Gpu, bytes: usize) -> Result<()> {

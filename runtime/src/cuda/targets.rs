@@ -71,7 +71,7 @@ mod tests {
     use super::*;
 
     const fn target(architecture: u32) -> Target {
-        Target { architecture, general: c"", narrow: c"", wide: None, proven: None }
+        Target { architecture, modules: &[] }
     }
 
     static IMAGE: Image = Image {

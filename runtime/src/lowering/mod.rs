@@ -26,7 +26,7 @@ pub use place::{
 };
 pub(crate) use registry::{__sikl_instance, find_image, is_cpu_only};
 pub use registry::{
-    Image, PROBE_SITE, Site, Target, register, register_cpu_only, show_marked_closure,
+    Image, Module, PROBE_SITE, Site, Target, register, register_cpu_only, show_marked_closure,
 };
 
 use crate::__private::Uses;

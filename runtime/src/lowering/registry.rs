@@ -8,9 +8,7 @@ use std::marker::PhantomData;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{PoisonError, RwLock};
 
-use sikl_device::__private::{Arg, Variant};
-
-use crate::proof::Proof;
+use sikl_device::__private::Arg;
 
 /// Where a launch stands in the source.
 #[derive(Debug)]
@@ -53,14 +51,19 @@ pub struct Image {
 pub struct Target {
     /// Such as 80 for `sm_80`.
     pub architecture: u32,
-    /// The module for [`Variant::General`].
-    pub general: &'static CStr,
-    /// The module for [`Variant::Narrow`].
-    pub narrow: &'static CStr,
-    /// The module for [`Variant::Wide`], if the kernel gains from it.
-    pub wide: Option<&'static CStr>,
-    /// The narrow variant without its index checks, if it has some that a launch can rule out.
-    pub proven: Option<Proof>,
+    /// Each of its forms.
+    pub modules: &'static [Module],
+}
+
+/// One form of a kernel.
+#[derive(Debug)]
+pub struct Module {
+    /// Its code.
+    pub ptx: &'static CStr,
+    /// A [`sikl_proof::Form`] in JSON, which is read when the kernel is first launched.
+    pub form: &'static str,
+    /// The assembled code for some cards, oldest first, each named as an architecture is.
+    pub machine_code: &'static [(u32, &'static [u8])],
 }
 
 impl Image {
@@ -68,18 +71,6 @@ impl Image {
     #[inline]
     pub(crate) fn target(&self, architecture: u32) -> Option<&'static Target> {
         self.targets.iter().rfind(|target| target.architecture <= architecture)
-    }
-}
-
-impl Target {
-    /// The PTX of `variant`, if it was compiled.
-    #[inline]
-    pub(crate) fn ptx(&self, variant: Variant) -> Option<&'static CStr> {
-        match variant {
-            Variant::General => Some(self.general),
-            Variant::Narrow => Some(self.narrow),
-            Variant::Wide => self.wide,
-        }
     }
 }
 

@@ -136,17 +136,27 @@ impl Queue {
         let survey = Survey::of(args, shape.space);
         self.check_local_memory(survey.local_bytes, survey.local_align)?;
 
-        // SAFETY: the captures recorded one use for each pointer, with the access that they give.
-        unsafe {
-            self.submit(&uses.0, &mut |addresses| {
-                let mut pointers = SmallVec::<[u64; 6]>::new();
-                addresses.iter().for_each(|address| pointers.push(address.value));
-                match self.shared.gpu {
-                    None => Ok(Work::CpuKernel(on_cpu(&pointers, survey.local_bytes))),
-                    Some(gpu) => cuda::Launch::plan(gpu, image, shape, &survey, args, &pointers)
-                        .map(Work::GpuKernel),
-                }
-            })
+        loop {
+            let mut unready = None;
+            // SAFETY: the captures recorded one use for each pointer, with the access that they give.
+            let submitted = unsafe {
+                self.submit(&uses.0, &mut |addresses| {
+                    let mut pointers = SmallVec::<[u64; 6]>::new();
+                    addresses.iter().for_each(|address| pointers.push(address.value));
+                    let Some(gpu) = self.shared.gpu else {
+                        return Ok(Work::CpuKernel(on_cpu(&pointers, survey.local_bytes)));
+                    };
+                    let request = cuda::Request::new::<A, D>(gpu, image, shape, &survey, &pointers);
+                    let launch = cuda::Launch::plan(gpu, image, &request, args, &pointers, !self.is_recording())?;
+                    launch.map(Work::GpuKernel).ok_or_else(|| {
+                        unready = Some((gpu, request));
+                        error!(NoKernel, "the kernel is not loaded")
+                    })
+                })
+            };
+            // A submission that fails changes nothing, and lets go of its buffers' locks.
+            let Some((gpu, request)) = unready else { return submitted };
+            cuda::prepare(gpu, image, &request, cuda::Captures::of(args))?;
         }
     }
 
@@ -229,7 +239,7 @@ impl<const D: usize> LaunchKind for NdKind<D> {
         body: impl Fn(A::Bound<'_>, NdItem<'_, D>) + Copy + Send + Sync + 'static,
     ) -> Result<Event> {
         let (kernel, args) = (queue.cpu_kernel(image, &lowered), &lowered.args);
-        let local = shape.local.unwrap_or([1; D]);
+        let local = shape.groups.extents().unwrap_or([1; D]);
         queue.launch(shape, image, &lowered, &|pointers, local_bytes| {
             cpu::Launch::groups(kernel, (shape.space, local, local_bytes), *args, pointers, body)
         })

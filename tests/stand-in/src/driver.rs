@@ -148,9 +148,9 @@ exports! {
         let given = found.map(|function| _ = give(kernel, Box::new(Kernel { module, function })));
         failing_with(INVALID_VALUE, given.context("the module has no such kernel"))
     };
-    // Sikl asks only for the most threads in a block.
-    fn cuFuncGetAttribute(value: Out<'_, c_uint>, _: c_uint, kernel: &Kernel) {
-        give(value, kernel.function.most_threads.unwrap_or(MOST_THREADS))
+    // The first is the most threads in a block. An interpreter has no registers to count.
+    fn cuFuncGetAttribute(value: Out<'_, c_uint>, attribute: c_uint, kernel: &Kernel) {
+        give(value, if attribute == 0 { kernel.function.most_threads.unwrap_or(MOST_THREADS) } else { 0 })
     };
     fn cuFuncSetAttribute(_: &Kernel, _: c_uint, _: c_int);
     fn cuOccupancyMaxActiveBlocksPerMultiprocessor(
@@ -186,6 +186,7 @@ fn device_attribute(attribute: c_uint) -> c_int {
         1 => MOST_THREADS as c_int,
         // One multiprocessor, so that few work-items fill it.
         16 => 1,
+        39 => 2048,
         // Unified addresses, managed memory, and the host's use of it at any time.
         41 | 83 | 89 => 1,
         // The architecture is sm_90.

@@ -16,11 +16,13 @@ mod meaning;
 mod narrow;
 mod ranges;
 mod steps;
+mod switches;
 
 use crate::llvm::{Flow, Module, Value};
 use crate::model::Proof;
 use narrow::Indices;
 use ranges::Ranges;
+pub(crate) use switches::{add_switches, list_checks};
 
 /// More steps than this would take the host longer than most kernels run.
 const MOST_STEPS: usize = 4000;

@@ -1,0 +1,102 @@
+//! What the builder tells the runtime about one module of a kernel.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Claim, Step};
+
+/// The entries from which a kernel's forms are made. The device crate's `Variant` says what each
+/// assumes, and has them in this order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "the device crate has the words")]
+pub enum Variant {
+    #[default]
+    General,
+    Narrow,
+    Wide,
+}
+
+/// A [`Claim`] that owns its steps.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Proof {
+    /// The kernel's index arithmetic.
+    pub steps: Vec<Step>,
+    /// The steps that stand for failures.
+    pub failures: Vec<u16>,
+}
+
+impl Proof {
+    /// What a launch is tested against.
+    pub fn claim(&self) -> Claim<'_> {
+        Claim { steps: &self.steps, failures: &self.failures }
+    }
+}
+
+/// How a module is launched, and which launches may take it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Form {
+    /// The entry that it was made from. All forms of one entry give the same bits.
+    pub variant: Variant,
+    /// Set if a thread runs several work-items in step.
+    pub batch: Option<Batch>,
+    /// Whether it lacks the checks that depend only on the launch.
+    pub is_proven: bool,
+    /// Whether it joins neighbouring accesses, for which each buffer must start at a multiple of 16 bytes.
+    pub is_aligned: bool,
+    /// Whether a work-item may take long.
+    pub has_loop: bool,
+    /// What a launch must prove to take it.
+    pub required: Vec<Proof>,
+    /// The checks that it has.
+    pub checks: Vec<Check>,
+    /// A launch that rules out failure number `n` may turn off switch number `n`.
+    pub switches: Proof,
+}
+
+/// The work-items of one thread of a batched form.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Batch {
+    /// How many there are.
+    pub size: usize,
+    /// Whether they go the same way at each branch, except near edges. Otherwise data decides that.
+    pub stays_in_step: bool,
+}
+
+/// A place where a form may panic.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Check {
+    /// The user's file.
+    pub file: String,
+    /// The line there.
+    pub line: usize,
+    /// Whether its outcome depends on what the kernel reads or on floats.
+    pub depends_on_data: bool,
+    /// The number of its switch.
+    pub switch: Option<usize>,
+}
+
+/// The line of PTX that turns a switch on, which is what its `register` then says.
+pub fn switch_line(register: &str, switch: usize) -> String {
+    format!("mov.pred {register}, -1; // check {switch}")
+}
+
+/// Undoes [`switch_line`].
+pub fn parse_switch(line: &str) -> Option<(&str, usize)> {
+    let (register, switch) = line.trim().strip_prefix("mov.pred ")?.split_once(", -1; // check ")?;
+    Some((register, switch.parse().ok()?))
+}
+
+impl Form {
+    /// A name for its file, which no other form of the kernel has.
+    pub fn name(&self) -> String {
+        let kind = match (self.variant, self.batch) {
+            (_, Some(Batch { size, .. })) => &format!("batched{size}"),
+            (Variant::General, _) => "general",
+            (Variant::Narrow, _) if self.is_proven => "proven",
+            (Variant::Narrow, _) => "narrow",
+            (Variant::Wide, _) if self.is_proven => "wide-proven",
+            (Variant::Wide, _) => "wide",
+        };
+        format!("{kind}{}", if self.is_aligned { "-aligned" } else { "" })
+    }
+}

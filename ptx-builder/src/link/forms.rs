@@ -1,0 +1,132 @@
+//! Makes the forms of one kernel for one architecture, each as an optimised module.
+
+use std::cell::Cell;
+
+use anyhow::Result;
+use sikl_proof::{Form, Variant};
+
+use crate::llvm::{Context, Module, Target, Value};
+use crate::model::{Facts, KernelJob, Pointer, Refusal};
+use crate::nvptx::{lanes, recursion, refusals, wrapper};
+use crate::optimise::{
+    alignment, batch, fuse, inline, odd_widths, proof, run_ahead, specialisable, widen,
+};
+
+pub(super) type Made<'context> = (Module<'context>, Form);
+
+pub(super) struct Forms<'a, 'context> {
+    pub(super) kernel: &'a KernelJob,
+    pub(super) facts: &'a Facts,
+    /// The kernel's code before it is cut down to one variant.
+    pub(super) entries: &'a Module<'context>,
+    pub(super) may_fail_in_a_call: bool,
+    pub(super) context: &'context Context,
+    pub(super) target: &'a Target,
+    /// The most stack that any form's recursion is allowed.
+    pub(super) recursion_bytes: Cell<u64>,
+}
+
+impl<'context> Forms<'_, 'context> {
+    /// Every form, with the general one first.
+    pub(super) fn make(&self) -> Result<Result<Vec<Made<'context>>, Vec<Refusal>>> {
+        let general = self.simplified(Variant::General)?;
+        let checks = proof::list_checks(wrapper::kernel(&general)?, false);
+        inline::optimise(&general, self.target)?;
+        let refusals = refusals::find(&general);
+        if !refusals.is_empty() {
+            return Ok(Err(refusals));
+        }
+        let mut forms = vec![(general, Form { checks, ..Form::default() })];
+
+        let narrow = self.simplified(Variant::Narrow)?;
+        let mut bases = vec![self.single(narrow.clone(), Form { variant: Variant::Narrow, ..Form::default() })?];
+        if self.facts.lanes > 1 && widen::gains_from_coarsening(&narrow, self.facts)? {
+            let wide = self.simplified(Variant::Wide)?;
+            bases.extend(self.proven(wide.clone(), Variant::Wide)?);
+            forms.push(self.single(wide, Form { variant: Variant::Wide, ..Form::default() })?);
+        } else {
+            bases.extend(self.proven(narrow.clone(), Variant::Narrow)?);
+        }
+        if batch::is_possible(&narrow) && !self.may_fail_in_a_call {
+            for size in [2, 4, 8] {
+                bases.extend(self.batched(narrow.clone(), size)?);
+            }
+        }
+        for (module, form) in bases {
+            forms.extend(self.aligned(module.clone(), &form)?);
+            forms.push((module, form));
+        }
+        let has_loop = widen::has_loop(wrapper::kernel(&narrow)?);
+        for (module, form) in &mut forms {
+            form.has_loop = has_loop;
+            if form.is_proven {
+                specialisable::expose_parameters(wrapper::kernel(module)?, &self.kernel.name);
+            }
+        }
+        Ok(Ok(forms))
+    }
+
+    fn simplified(&self, variant: Variant) -> Result<Module<'context>> {
+        let module = self.entries.clone();
+        if self.may_fail_in_a_call {
+            lanes::share_with_callees(&module, variant);
+        }
+        module.link(self.context.parse(&wrapper::wrapper(self.kernel, self.facts, variant)?)?)?;
+        inline::simplify(&module, self.target)?;
+        fuse::settle_rounding(&module);
+        let allowed = recursion::settle_checks(&module, self.context)?;
+        self.recursion_bytes.update(|bytes| allowed.max(bytes));
+        Ok(module)
+    }
+
+    /// A form that is not batched, with the checks that `module` has.
+    fn single(&self, module: Module<'context>, form: Form) -> Result<Made<'context>> {
+        batch::set_size(&module, 1)?;
+        let (checks, switches) = proof::add_switches(wrapper::kernel(&module)?);
+        if form.variant == Variant::Narrow {
+            run_ahead::unroll_checked_loops(&module, &self.kernel.options, self.target)?;
+        }
+        inline::optimise(&module, self.target)?;
+        if form.variant == Variant::Wide {
+            odd_widths::split_accesses(&module, self.target)?;
+        }
+        Ok((module, Form { checks, switches, ..form }))
+    }
+
+    fn proven(&self, module: Module<'context>, variant: Variant) -> Result<Option<Made<'context>>> {
+        batch::set_size(&module, 1)?;
+        let proof = proof::remove_checks(&module, wrapper::kernel(&module)?);
+        let form = |proof| Form { variant, is_proven: true, required: vec![proof], ..Form::default() };
+        proof.map(|proof| self.single(module, form(proof))).transpose()
+    }
+
+    fn batched(&self, module: Module<'context>, size: usize) -> Result<Option<Made<'context>>> {
+        let kernel = wrapper::kernel(&module)?;
+        batch::set_size(&module, size)?;
+        let required = Vec::from_iter(proof::remove_checks(&module, kernel));
+        let checks = proof::list_checks(kernel, true);
+        let constant = self.buffers(kernel, |pointer| pointer == Pointer::ReadOnly);
+        let Some(batch) = batch::run_in_step(&module, size, &constant)? else { return Ok(None) };
+        inline::optimise(&module, self.target)?;
+        let form = Form { variant: Variant::Narrow, batch: Some(batch), is_proven: true, required, checks, ..Form::default() };
+        Ok(Some((module, form)))
+    }
+
+    /// The twin of a finished form that has wide accesses, if it would have any.
+    fn aligned(&self, module: Module<'context>, form: &Form) -> Result<Option<Made<'context>>> {
+        let kernel = wrapper::kernel(&module)?;
+        let Some(proof) = alignment::align(&module, kernel, &self.buffers(kernel, |_| true)) else {
+            return Ok(None);
+        };
+        kernel.run("infer-alignment,instcombine<no-verify-fixpoint>")?;
+        let mut form = Form { is_aligned: true, ..form.clone() };
+        form.required.extend((!proof.failures.is_empty()).then_some(proof));
+        Ok(Some((module, form)))
+    }
+
+    /// The kernel's parameters that are buffers of the `wanted` kinds.
+    fn buffers(&self, kernel: Value, wanted: impl Fn(Pointer) -> bool) -> Vec<Value> {
+        let numbered = self.facts.pointers.iter().zip(1..);
+        numbered.filter(|(kind, _)| wanted(**kind)).map(|(_, at)| kernel.parameter(at)).collect()
+    }
+}

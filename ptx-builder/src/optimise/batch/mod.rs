@@ -1,0 +1,120 @@
+//! Has one thread run several work-items in step: each instruction for all of them, and then the next.
+//!
+//! Their loads are then in flight together, and what they have in common is done once: a stencil's
+//! shared neighbours, or the operand that a product's rows share. Work-items have no order, so any
+//! interleaving of them is one that separate threads could have had.
+//!
+//! Where the items would part at a branch, or one would fail, the thread starts again and runs the
+//! original code for each in turn. That is sound because a kernel is batched only if nothing with
+//! an effect comes before such a branch.
+
+mod copy;
+mod survey;
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use sikl_proof::Batch;
+
+use super::address::{Addresses, Precision};
+use crate::llvm::{Builder, Flow, Module, Value, opcode};
+use crate::nvptx::intrinsics::READABLE;
+use crate::nvptx::wrapper;
+use survey::Survey;
+
+/// The device crate calls this for the number of items that a thread runs.
+const SIZE: &str = "sikl_note_batch_size";
+/// It calls this with the first item's coordinate and the distance between items.
+const COORDINATE: &str = "sikl_note_batch_coordinate";
+const INDEX: &str = "sikl_note_batch_index";
+
+/// Tells LLVM enough of those calls to optimise around them.
+pub(crate) const DECLARATIONS: &str = "
+declare range(i64 1, 17) i64 @sikl_note_batch_size() nounwind willreturn nosync speculatable memory(none)
+declare range(i64 0, 2147483648) i64 @sikl_note_batch_coordinate(i64, i64) nounwind willreturn nosync speculatable memory(none)
+define i64 @sikl_batch_size() { %size = call i64 @sikl_note_batch_size() ret i64 %size }
+define i64 @sikl_batch_coordinate(i64 %first, i64 %stride) {
+  %coordinate = call i64 @sikl_note_batch_coordinate(i64 %first, i64 %stride)
+  ret i64 %coordinate
+}";
+
+fn calls(module: &Module<'_>, name: &str) -> Vec<Value> {
+    module.function(name).map_or(Vec::new(), Value::users)
+}
+
+/// Whether the kernel is over a plain range, and has no reductions.
+pub(crate) fn is_possible(module: &Module<'_>) -> bool {
+    !calls(module, SIZE).is_empty()
+}
+
+/// Makes the kernel that of any one item in a batch of `size`, which is a power of two.
+pub(crate) fn set_size(module: &Module<'_>, size: usize) -> Result<()> {
+    let kernel = wrapper::kernel(module)?;
+    for call in calls(module, SIZE) {
+        call.replace_by(call.ty().integer(size as i64));
+        call.erase();
+    }
+    for call in calls(module, COORDINATE) {
+        let (builder, operands, word) = (Builder::before(call), call.operands(), call.ty());
+        let narrow = word.of_width(32);
+        let index = builder.call(module.declare(INDEX, narrow.function(&[])), &[]);
+        // The mask gives a proof the range of the index.
+        let masked = builder.binary(opcode::AND, index, narrow.integer(size as i64 - 1));
+        let wide = builder.cast(opcode::ZERO_EXTEND, masked, word);
+        let offset = builder.without_signed_wrap(opcode::MULTIPLY, wide, operands[1]);
+        call.replace_by(builder.without_signed_wrap(opcode::ADD, operands[0], offset));
+        call.erase();
+        if size == 1 {
+            index.replace_by(narrow.zero());
+            index.erase();
+        }
+    }
+    kernel.run("instsimplify")
+}
+
+/// Follows [`set_size`]. `None` if the kernel cannot be batched. `constant` are the buffers that
+/// nothing writes.
+pub(crate) fn run_in_step(
+    module: &Module<'_>,
+    size: usize,
+    constant: &[Value],
+) -> Result<Option<Batch>> {
+    let kernel = wrapper::kernel(module)?;
+    calls(module, READABLE).into_iter().for_each(Value::erase);
+    kernel.run("instcombine<no-verify-fixpoint>,simplifycfg,adce")?;
+    let (flow, indices) = (Flow::of(kernel), calls(module, INDEX));
+    let Some(survey) = Survey::of(kernel, &flow, &indices, size) else { return Ok(None) };
+    copy::put_before(kernel, &flow, &survey, &indices, size);
+    kernel.run("instsimplify,early-cse")?;
+    share_loads(module, kernel, constant);
+    Ok(Some(Batch { size, stays_in_step: survey.stays_in_step }))
+}
+
+/// Removes each load of a value that an earlier one has. LLVM does not see that `y * w + w` is `(y + 1) * w`.
+fn share_loads(module: &Module<'_>, kernel: Value, constant: &[Value]) {
+    let (flow, mut addresses) = (Flow::of(kernel), Addresses::new(module, Precision::Exact));
+    let (mut earlier, mut repeated) = (HashMap::<_, Vec<Value>>::new(), Vec::new());
+    let instructions = flow.live_blocks().flat_map(|block| block.instructions());
+    for load in instructions.filter(|load| load.is(opcode::LOAD) && load.is_plain_access()) {
+        let address = addresses.of_access(load);
+        let mut unknowns = address.0.keys().flatten().filter_map(|&it| addresses.unknowns[it]);
+        if !unknowns.any(|unknown| constant.contains(&unknown)) {
+            continue;
+        }
+        // The unknowns dominate the first load, so none changes between it and one that it dominates.
+        let same = earlier.entry(address).or_default();
+        let serves = |first: &&Value| {
+            first.ty() == load.ty()
+                && (first.block() == load.block()
+                    || flow.strictly_dominates(first.block(), load.block()))
+        };
+        match same.iter().find(serves) {
+            Some(&first) => repeated.push((load, first)),
+            None => same.push(load),
+        }
+    }
+    for (load, first) in repeated {
+        load.replace_by(first);
+        load.erase();
+    }
+}

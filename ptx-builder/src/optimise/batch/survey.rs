@@ -1,0 +1,85 @@
+//! Which values differ between the items of a batch, and whether the items can run in step.
+
+use std::collections::HashSet;
+
+use crate::llvm::{Block, Flow, Value, opcode};
+use crate::optimise::reach::{reached_from, with_users};
+
+/// The most instructions of a batch. A longer item has enough work of its own to overlap.
+const MOST_INSTRUCTIONS: usize = 2000;
+
+pub(super) struct Survey {
+    /// The instructions that each item runs for itself.
+    pub(super) own: HashSet<Value>,
+    pub(super) stays_in_step: bool,
+}
+
+#[derive(PartialEq)]
+pub(super) enum Role {
+    /// Its result is all that it does.
+    Pure,
+    Effect,
+    /// It only tells LLVM something, which may not hold across items.
+    Hint,
+    /// It may do anything, such as wait for other threads.
+    Unknown,
+}
+
+pub(super) fn role(instruction: Value) -> Role {
+    use opcode::*;
+    match instruction.opcode() {
+        LOAD if instruction.is_plain_access() => Role::Pure,
+        LOAD | STORE | FENCE | COMPARE_EXCHANGE | READ_MODIFY_WRITE => Role::Effect,
+        CALL => match instruction.callee().map(Value::name).unwrap_or_default() {
+            name if name == "llvm.assume" || name.ends_with("noalias.scope.decl") => Role::Hint,
+            name if name.starts_with("llvm.mem") => Role::Effect,
+            _ if instruction.is_pure_call() => Role::Pure,
+            _ => Role::Unknown,
+        },
+        _ => Role::Pure,
+    }
+}
+
+impl Survey {
+    /// `indices` are the calls that tell the items apart.
+    pub(super) fn of(kernel: Value, flow: &Flow, indices: &[Value], size: usize) -> Option<Self> {
+        let live: Vec<Value> = flow.live_blocks().flat_map(Block::instructions).collect();
+        // The items would share a variable in memory.
+        let is_refused = |value: &Value| {
+            role(*value) == Role::Unknown && !indices.contains(value)
+                || value.operands().iter().any(|operand| operand.is(opcode::VARIABLE))
+        };
+        if live.iter().any(is_refused) {
+            return None;
+        }
+        let effects = || live.iter().copied().filter(|&value| role(value) == Role::Effect);
+        let own = with_users(indices.iter().copied().chain(effects()));
+        let is_data = |load: &Value| {
+            load.is(opcode::LOAD) && load.operands()[0].offset_in_params(kernel).is_none()
+        };
+        let from_data = with_users(live.iter().copied().filter(is_data));
+        let after_effects = reached_from(effects().map(Value::block));
+
+        let mut stays_in_step = true;
+        for block in flow.live_blocks() {
+            let (branch, successors) = (block.terminator(), block.successors());
+            let may_part = own.contains(&branch);
+            if (may_part || flow.is_check(block)) && after_effects.contains(&block) {
+                return None;
+            }
+            if may_part && !branch.is(opcode::BRANCH) {
+                return None;
+            }
+            if may_part && !flow.is_check(block) {
+                // Items that leave a loop at different trips would always part.
+                let stays = |&next: &Block| reached_from([next]).contains(&block);
+                if stays(&successors[0]) != stays(&successors[1]) {
+                    return None;
+                }
+                stays_in_step &= !from_data.contains(&branch);
+            }
+        }
+        let copies = live.iter().filter(|value| own.contains(value)).count() * size;
+        (copies <= MOST_INSTRUCTIONS).then_some(Survey { own, stays_in_step })
+    }
+}

@@ -1,0 +1,28 @@
+//! What follows from some values or blocks.
+
+use std::collections::HashSet;
+
+use crate::llvm::{Block, Value};
+
+/// The values, and all that are computed from them.
+pub(super) fn with_users(values: impl Iterator<Item = Value>) -> HashSet<Value> {
+    closure(values, Value::users)
+}
+
+/// The blocks, and all that can follow them.
+pub(super) fn reached_from(blocks: impl IntoIterator<Item = Block>) -> HashSet<Block> {
+    closure(blocks, Block::successors)
+}
+
+pub(super) fn closure<T: Copy + Eq + std::hash::Hash>(
+    start: impl IntoIterator<Item = T>,
+    next: impl Fn(T) -> Vec<T>,
+) -> HashSet<T> {
+    let (mut found, mut pending) = (HashSet::new(), Vec::from_iter(start));
+    while let Some(item) = pending.pop() {
+        if found.insert(item) {
+            pending.extend(next(item));
+        }
+    }
+    found
+}

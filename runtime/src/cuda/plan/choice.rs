@@ -1,0 +1,183 @@
+//! The ways in which one launch may run, and which of them seems best before any is measured.
+
+use sikl_device::__private::{Geometry, SweepPlan};
+use sikl_proof::{Form, Proof, Step, Variant};
+use smallvec::SmallVec;
+
+use super::kernel::{Functions, Kernel, Recipe};
+use super::settings::SETTINGS;
+use super::{Captures, Request};
+use crate::cuda::specialise::{Fixed, Parameter};
+
+/// The shape of group, as `[x, y, z]`, that a range of each number of dimensions starts with. Any
+/// kernel has the registers for these.
+const FIRST_SHAPES: [[usize; 3]; 3] = [[256, 1, 1], [32, 8, 1], [32, 8, 1]];
+/// The shapes that are tried next.
+const OTHER_SHAPES: [&[[usize; 3]]; 3] = [
+    &[[128, 1, 1], [512, 1, 1], [64, 1, 1], [1024, 1, 1]],
+    &[[128, 2, 1], [256, 1, 1], [64, 4, 1], [128, 1, 1], [32, 4, 1], [16, 16, 1], [8, 32, 1], [32, 16, 1], [4, 32, 1]],
+    &[[128, 2, 1], [64, 4, 1], [32, 4, 1], [32, 4, 2], [32, 2, 4], [64, 2, 2], [64, 4, 2], [32, 16, 1], [8, 8, 4]],
+];
+const WARP: usize = 32;
+/// With fewer groups than this for each multiprocessor, some would be idle for long.
+const GROUPS_TO_BALANCE: usize = 2;
+/// Batches leave fewer threads. They are tried from the first of these numbers of threads for each
+/// multiprocessor, and taken untried from the second.
+const THREADS_TO_TRY_BATCHES: usize = 128;
+const THREADS_TO_TRUST_BATCHES: usize = 1024;
+
+/// The values of a kernel's `parameters`.
+pub(super) type Numbers = SmallVec<[i64; 16]>;
+
+/// All that a proof reads and all that a specialised function has as constants.
+pub(super) struct Launch {
+    pub(super) kernel: &'static Kernel,
+    pub(super) request: Request,
+    pub(super) numbers: Numbers,
+}
+
+/// A way to run a launch, which has been shown to be sound for it.
+#[derive(Clone)]
+pub(super) struct Choice {
+    pub(super) recipe: Recipe,
+    pub(super) geometry: Geometry,
+    pub(super) sweep: Option<SweepPlan>,
+}
+
+impl Choice {
+    pub(super) fn threads(&self) -> usize {
+        self.geometry.block.iter().map(|&size| size as usize).product()
+    }
+}
+
+impl Launch {
+    /// Each form that the launch can take in its first shape, the most promising first. All have one variant.
+    pub(super) fn choices(&self, functions: &Functions) -> impl Iterator<Item = Choice> {
+        let (forms, fastest) = (&self.kernel.forms, self.request.fastest);
+        // A form with no proof to meet decides, so that the variant depends on nothing but the launch.
+        let fits = |&variant: &Variant| {
+            let mut own = forms.iter().filter(|form| form.variant == variant);
+            let plain = own.find(|form| form.required.is_empty() && form.batch.is_none());
+            plain.is_some_and(|form| self.layout(form, self.first_shape(form)).is_some())
+        };
+        let variants = [Variant::Wide, Variant::Narrow, Variant::General].into_iter();
+        let variant = variants.skip_while(|&variant| variant != fastest).find(fits);
+
+        let mut order: SmallVec<[usize; 8]> =
+            (0..forms.len()).filter(|&form| Some(forms[form].variant) == variant).collect();
+        order.sort_by_key(|&form| std::cmp::Reverse(self.promise(&forms[form])));
+        order.into_iter().filter_map(move |form| self.choice(form, self.first_shape(&forms[form]), functions))
+    }
+
+    fn promise(&self, form: &Form) -> impl Ord {
+        let is_trusted = |size| self.has_threads(size, THREADS_TO_TRUST_BATCHES) && size == 4;
+        let batch = form.batch.map_or(0, |it| if it.stays_in_step && is_trusted(it.size) { 1 } else { -1 });
+        (batch, form.is_proven, form.is_aligned)
+    }
+
+    /// Whether batches of `size` leave so many threads for each multiprocessor.
+    fn has_threads(&self, size: usize, threads: usize) -> bool {
+        let units = self.kernel.gpu.device.compute_units();
+        self.request.items() / size >= threads * units && self.request.extent()[0] >= 4 * size
+    }
+
+    /// The choices that are worth measuring against `first`.
+    pub(super) fn rivals(&self, first: &Choice, functions: &Functions) -> Vec<Choice> {
+        let (forms, size) = (&self.kernel.forms, |form: &Form| form.batch.map(|batch| batch.size));
+        let mut rivals = vec![first.clone()];
+        for choice in self.choices(functions).filter(|it| it.recipe.form != first.recipe.form) {
+            let own = size(&forms[choice.recipe.form]);
+            let is_new = rivals.iter().all(|rival| size(&forms[rival.recipe.form]) != own);
+            let fills = own.is_none_or(|size| self.has_threads(size, THREADS_TO_TRY_BATCHES));
+            if is_new && fills || SETTINGS.is_exhaustive() {
+                rivals.push(choice);
+            }
+        }
+        let shapes = OTHER_SHAPES[self.request.extent().len() - 1];
+        let tried: Vec<usize> = rivals.iter().map(|rival| rival.recipe.form).collect();
+        for (&shape, &form) in shapes.iter().flat_map(|shape| tried.iter().map(move |form| (shape, form))) {
+            let is_same = |new: &Choice, old: &Choice| {
+                (new.recipe.form, new.geometry.block) == (old.recipe.form, old.geometry.block)
+            };
+            let is_allowed = self.request.is_free() && shape.iter().product::<usize>() <= self.most_threads();
+            let choice = is_allowed.then(|| self.choice(form, shape, functions)).flatten();
+            rivals.extend(choice.filter(|new| !rivals.iter().any(|old| is_same(new, old))));
+        }
+        rivals
+    }
+
+    fn most_threads(&self) -> usize {
+        self.kernel.image.max_group_size.unwrap_or(usize::MAX)
+    }
+
+    fn first_shape(&self, form: &Form) -> [usize; 3] {
+        let mut shape = FIRST_SHAPES[self.request.extent().len() - 1];
+        let groups = GROUPS_TO_BALANCE * self.kernel.gpu.device.compute_units();
+        let balanced = if form.has_loop { (self.request.items() / groups).max(WARP) } else { usize::MAX };
+        while shape.iter().product::<usize>() > self.most_threads().min(balanced) {
+            shape[usize::from(shape[1] > 1)] /= 2;
+        }
+        shape
+    }
+
+    fn layout(&self, form: &Form, shape: [usize; 3]) -> Option<(Geometry, Option<SweepPlan>)> {
+        self.request.geometry(form, self.kernel.image.lanes, shape)
+    }
+
+    fn choice(&self, index: usize, shape: [usize; 3], functions: &Functions) -> Option<Choice> {
+        let form = &self.kernel.forms[index];
+        let (geometry, sweep) = self.layout(form, shape)?;
+        let parameter = |bits, offset| self.number(&geometry, bits, offset);
+        let launch = sikl_proof::Launch { parameter: &parameter, grid: geometry.grid, block: geometry.block };
+        let holds = |proof: &Proof| SETTINGS.proves && proof.claim().holds(&launch);
+        if form.is_aligned && !self.request.is_aligned || !form.required.iter().all(holds) {
+            return None;
+        }
+
+        let mut choice = Choice { recipe: Recipe { form: index, fixed: Fixed::default() }, geometry, sweep };
+        let is_assembled = self.is_assembled(index);
+        let is_too_large = functions.loaded().any(|(recipe, function)| {
+            *recipe == choice.recipe && function.max_threads < choice.threads()
+        });
+        if self.request.has_given_groups() && (!is_assembled || is_too_large) {
+            choice.recipe.fixed.block = Some(geometry.block);
+        }
+        if SETTINGS.proves && !is_assembled && functions.has_room() {
+            let verdicts = form.switches.claim().rules_out(&launch).enumerate().filter(|it| it.1).map(|it| it.0).collect();
+            choice.recipe.fixed.switched_off = verdicts;
+        }
+        Some(choice)
+    }
+
+    /// Whether the form is to run as the program carries it, with nothing compiled here.
+    fn is_assembled(&self, form: usize) -> bool {
+        self.kernel.machine_code(form).is_some() && SETTINGS.items_to_specialise.is_none()
+    }
+
+    fn number(&self, geometry: &Geometry, bits: u8, offset: u16) -> i64 {
+        match self.kernel.parameters.binary_search(&(bits, offset)) {
+            Ok(index) => self.numbers[index],
+            Err(_) => Captures::of_header(&geometry.header).number(bits, offset),
+        }
+    }
+
+    /// The same choice with the numbers that its indices are made of as constants, if it has any. The
+    /// driver's compiler then unrolls loops whole and folds strides into addresses.
+    pub(super) fn specialised(&self, mut choice: Choice) -> Choice {
+        let Choice { recipe: Recipe { form, fixed }, geometry, .. } = &mut choice;
+        let parameter = |step: &Step| match *step {
+            Step::Parameter(bits, offset) => {
+                Some(Parameter { bits, offset, value: self.number(geometry, bits, offset) })
+            }
+            _ => None,
+        };
+        let (proofs, is_proven) = (&self.kernel.forms[*form].required, self.kernel.forms[*form].is_proven);
+        if SETTINGS.specialises && is_proven && !self.is_assembled(*form) {
+            fixed.parameters = proofs.iter().flat_map(|proof| &proof.steps).filter_map(parameter).collect();
+            if self.request.has_fixed_grid() {
+                (fixed.block, fixed.grid) = (Some(geometry.block), Some(geometry.grid));
+            }
+        }
+        choice
+    }
+}

@@ -1,0 +1,210 @@
+//! What is known of one kernel on one GPU: its forms, their functions, and its recent launches.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use sikl_device::__private::Header;
+use sikl_proof::{Form, Step};
+
+use super::choice::{Launch, Numbers};
+use super::settings::SETTINGS;
+use super::situation::Situation;
+use super::{Captures, Plan, Request, Trial, compiler, report};
+use crate::Result;
+use crate::cuda::Gpu;
+use crate::cuda::module::Function;
+use crate::cuda::specialise::Fixed;
+use crate::error::error;
+use crate::lowering::{Image, Target};
+
+/// Enough for a kernel that visits each level of a multigrid in turn, with several arguments.
+const SITUATIONS_KEPT: usize = 32;
+/// A kernel whose sizes keep changing gains no optional functions beyond this many.
+const MOST_FUNCTIONS: usize = 32;
+
+/// A GPU's kernels, by the addresses of an image and of its target. None is ever unloaded.
+#[derive(Default)]
+pub(in crate::cuda) struct Kernels(Mutex<BTreeMap<(usize, usize), &'static Kernel>>);
+
+pub(super) struct Kernel {
+    pub(super) gpu: &'static Gpu,
+    pub(super) image: &'static Image,
+    target: &'static Target,
+    /// One for each of the target's modules.
+    pub(super) forms: Vec<Form>,
+    /// The width and the offset of each captured number that a proof reads, in order.
+    pub(super) parameters: Vec<(u8, u16)>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    functions: Functions,
+    /// Newest first.
+    situations: VecDeque<Situation>,
+}
+
+/// One of a kernel's modules, and what is written into it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Recipe {
+    pub(super) form: usize,
+    pub(super) fixed: Fixed,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Progress {
+    Compiling,
+    Loaded(&'static Function),
+    Unavailable,
+}
+
+#[derive(Default)]
+pub(super) struct Functions(HashMap<Recipe, Progress>);
+
+/// Why a launch has no plan yet.
+pub(super) enum Unready {
+    Needs(Recipe),
+    /// No grid holds it.
+    TooLarge,
+}
+
+impl Functions {
+    pub(super) fn loaded(&self) -> impl Iterator<Item = (&Recipe, &'static Function)> {
+        self.0.iter().filter_map(|(recipe, progress)| match *progress {
+            Progress::Loaded(function) => Some((recipe, function)),
+            _ => None,
+        })
+    }
+
+    pub(super) fn has_room(&self) -> bool {
+        self.0.len() < MOST_FUNCTIONS
+    }
+
+    /// Asks for a function that launches can do without.
+    pub(super) fn ask(&mut self, kernel: &'static Kernel, recipe: &Recipe) -> Result<Progress, Unready> {
+        match self.0.get(recipe) {
+            Some(&progress) => Ok(progress),
+            None if !self.has_room() => Ok(Progress::Unavailable),
+            None if SETTINGS.is_exhaustive() => Err(Unready::Needs(recipe.clone())),
+            None => {
+                self.0.insert(recipe.clone(), Progress::Compiling);
+                compiler::compile_later(kernel, recipe.clone());
+                Ok(Progress::Compiling)
+            }
+        }
+    }
+}
+
+impl Kernels {
+    pub(super) fn get(
+        &self,
+        gpu: &'static Gpu,
+        image: &'static Image,
+        target: &'static Target,
+    ) -> Result<&'static Kernel> {
+        let key = (std::ptr::from_ref(image).addr(), std::ptr::from_ref(target).addr());
+        if let Some(&kernel) = self.0.lock().get(&key) {
+            return Ok(kernel);
+        }
+        let forms = target.modules.iter().map(|module| serde_json::from_str(module.form));
+        let forms: Vec<Form> = forms.collect::<Result<_, _>>().map_err(|cause| {
+            error!(NoKernel, "another version of Sikl built {:?}: {cause}", image.name)
+        })?;
+        let proofs = forms.iter().flat_map(|form| form.required.iter().chain([&form.switches]));
+        let captured = |step: &Step| match *step {
+            Step::Parameter(bits, offset) if usize::from(offset) >= size_of::<Header>() => Some((bits, offset)),
+            _ => None,
+        };
+        let parameters = BTreeSet::from_iter(proofs.flat_map(|it| &it.steps).filter_map(captured));
+        let (parameters, state) = (parameters.into_iter().collect(), Mutex::default());
+        let kernel = Kernel { gpu, image, target, forms, parameters, state };
+        Ok(self.0.lock().entry(key).or_insert_with(|| Box::leak(Box::new(kernel))))
+    }
+}
+
+impl Kernel {
+    /// As [`ready`](super::ready).
+    pub(super) fn take_plan(
+        &'static self,
+        request: &Request,
+        captures: Captures<'_>,
+        may_time: bool,
+    ) -> Option<(Arc<Plan>, Option<Trial>)> {
+        let mut state = self.state.lock();
+        let (plan, trial) = self.situation(&mut state, request, captures).ok()?.take(may_time);
+        drop(state);
+        tracing::trace!(target: "sikl::variant", variant = %report::form_name(self, &plan));
+        if SETTINGS.reports {
+            report::note_launch(self, request, &plan);
+        }
+        Some((plan, trial))
+    }
+
+    /// Compiles until the launch has a plan.
+    pub(super) fn prepare(&'static self, request: &Request, captures: Captures<'_>) -> Result<()> {
+        loop {
+            let unready = self.situation(&mut self.state.lock(), request, captures).err();
+            match unready {
+                None => return Ok(()),
+                Some(Unready::Needs(recipe)) => self.load(recipe)?,
+                Some(Unready::TooLarge) => {
+                    let extent = request.extent();
+                    return Err(error!(InvalidInput, "the range {extent:?} needs more blocks than a grid has"));
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn situation<'a>(
+        &'static self,
+        State { functions, situations }: &'a mut State,
+        request: &Request,
+        captures: Captures<'_>,
+    ) -> Result<&'a mut Situation, Unready> {
+        let mut numbers = Numbers::new();
+        self.parameters.iter().for_each(|&(bits, at)| numbers.push(captures.number(bits, at)));
+        let is_same = |it: &Situation| it.launch.numbers == numbers && it.launch.request == *request;
+        let index = match situations.iter().position(is_same) {
+            Some(index) => index,
+            None => {
+                let launch = Launch { kernel: self, request: *request, numbers };
+                let situation = Situation::new(launch, functions)?;
+                // A size that recurs outlives a stream of those that come once.
+                if situations.len() == SITUATIONS_KEPT {
+                    let passing = situations.iter().rposition(|it| !it.has_recurred());
+                    situations.remove(passing.filter(|&at| at > 0).unwrap_or(SITUATIONS_KEPT - 1));
+                }
+                situations.push_front(situation);
+                0
+            }
+        };
+        situations[index].advance(functions)?;
+        Ok(&mut situations[index])
+    }
+
+    /// The code of `form` for this card, if the program carries it.
+    pub(super) fn machine_code(&self, form: usize) -> Option<&'static [u8]> {
+        let card = self.gpu.architecture;
+        // Machine code runs on later cards of the same generation.
+        let mut all = self.target.modules[form].machine_code.iter();
+        all.rfind(|(built, _)| built / 10 == card / 10 && *built <= card).map(|&(_, code)| code)
+    }
+
+    /// Two threads may both compile a recipe, once.
+    pub(super) fn load(&self, recipe: Recipe) -> Result<()> {
+        let ptx = self.target.modules[recipe.form].ptx;
+        let function = match recipe.fixed.put_into(ptx) {
+            Some(changed) => self.gpu.load(self.image, &changed, None),
+            None => self.gpu.load(self.image, ptx, self.machine_code(recipe.form)),
+        };
+        let progress = function.map(|function| Progress::Loaded(Box::leak(Box::new(function))));
+        let mut state = self.state.lock();
+        let known = state.functions.0.entry(recipe).or_insert(Progress::Unavailable);
+        if !matches!(known, Progress::Loaded(_)) {
+            *known = *progress.as_ref().unwrap_or(&Progress::Unavailable);
+        }
+        progress.map(drop)
+    }
+}

@@ -1,0 +1,87 @@
+//! Chooses how a launch runs: its form, the shape of its groups, and what is compiled into it.
+//!
+//! All choices for one launch come from one [`Variant`](sikl_proof::Variant), so they give the same
+//! bits, and a launch can take whichever is ready.
+
+mod choice;
+mod compiler;
+mod kernel;
+mod race;
+mod report;
+mod request;
+mod settings;
+mod situation;
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use sikl_device::__private::{Geometry, SweepPlan};
+
+use super::Gpu;
+use super::module::Function;
+use crate::Result;
+use crate::lowering::Image;
+use choice::Choice;
+pub(crate) use compiler::stop_compiling;
+use kernel::Kernel;
+pub(super) use kernel::Kernels;
+pub(super) use race::Trial;
+pub(crate) use report::print_report;
+pub(crate) use request::{Captures, Request};
+
+/// Launches share one, since it is large to move.
+pub(super) struct Plan {
+    pub(super) function: &'static Function,
+    choice: Choice,
+}
+
+impl Plan {
+    #[inline]
+    pub(super) fn geometry(&self) -> &Geometry {
+        &self.choice.geometry
+    }
+
+    /// Set if the launch has reductions.
+    pub(super) fn sweep(&self) -> Option<SweepPlan> {
+        self.choice.sweep
+    }
+}
+
+thread_local! {
+    /// The kernels that this thread has launched, by the addresses of the image and the GPU.
+    static LAUNCHED: RefCell<BTreeMap<(usize, usize), &'static Kernel>> = RefCell::default();
+}
+
+fn key(gpu: &Gpu, image: &Image) -> (usize, usize) {
+    (std::ptr::from_ref(image).addr(), std::ptr::from_ref(gpu).addr())
+}
+
+/// The plan for a launch, and its trial if it is to be timed. `None` until [`prepare`] has run.
+#[inline]
+pub(super) fn ready(
+    gpu: &Gpu,
+    image: &Image,
+    request: &Request,
+    captures: Captures<'_>,
+    may_time: bool,
+) -> Option<(Arc<Plan>, Option<Trial>)> {
+    let kernel = LAUNCHED.with_borrow(|launched| launched.get(&key(gpu, image)).copied())?;
+    kernel.take_plan(request, captures, may_time)
+}
+
+/// Compiles what a launch cannot run without. The caller holds no lock, since that takes long.
+#[cold]
+pub(crate) fn prepare(
+    gpu: &'static Gpu,
+    image: &'static Image,
+    request: &Request,
+    captures: Captures<'_>,
+) -> Result<()> {
+    let kernel = gpu.refusals.with_best_target(image, gpu.architecture, |target| {
+        let kernel = gpu.kernels.get(gpu, image, target)?;
+        kernel.prepare(request, captures).map(|()| kernel)
+    })?;
+    LAUNCHED.with_borrow_mut(|launched| launched.insert(key(gpu, image), kernel));
+    Ok(())
+}

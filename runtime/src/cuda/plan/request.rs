@@ -1,0 +1,172 @@
+//! All that a plan depends on, without the launch's types.
+
+use std::marker::PhantomData;
+use std::mem::offset_of;
+
+use sikl_device::__private::{
+    self as abi, Arg, Geometry, Group, Header, Params, Space, Survey, SweepPlan,
+};
+use sikl_proof::{Form, Variant};
+
+use crate::cuda::Gpu;
+use crate::lowering::Image;
+use crate::range::{Groups, Shape};
+
+/// Wide threads pay only once there are this many of them for each multiprocessor.
+const THREADS_TO_FILL_A_UNIT: usize = 1024;
+
+/// A launch's ids, and what its buffers allow.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Request {
+    /// The ids, after as many dimensions of one id as make three.
+    space: Space<3>,
+    groups: Groups<3>,
+    pub(in crate::cuda) dimensions: u8,
+    /// The last variant that the launch can take.
+    pub(super) fastest: Variant,
+    pub(super) is_aligned: bool,
+    /// Set if it has reductions, to whether they keep the order.
+    keeps_order: Option<bool>,
+    pub(in crate::cuda) local_bytes: u32,
+}
+
+impl Request {
+    /// For a launch that is not empty unless it has reductions.
+    #[inline]
+    pub(crate) fn new<A: Arg, const D: usize>(
+        gpu: &Gpu,
+        image: &Image,
+        Shape { space, groups }: Shape<D>,
+        survey: &Survey<D>,
+        pointers: &[u64],
+    ) -> Self {
+        let pad = |values: [usize; D], with| {
+            std::array::from_fn(|d| (d + D).checked_sub(3).map_or(with, |d| values[d]))
+        };
+        let is_aligned = abi::are_aligned(pointers);
+        let fills = space.len() >= gpu.device.compute_units() * THREADS_TO_FILL_A_UNIT * image.lanes;
+        let fastest = match survey.is_narrow() {
+            true if fills && is_aligned && survey.has_whole_lanes(image.lanes) => Variant::Wide,
+            true => Variant::Narrow,
+            false => Variant::General,
+        };
+        let groups = match groups {
+            Groups::Work(local) => Groups::Work(pad(local, 1)),
+            Groups::Fixed(local) if !A::REDUCES => Groups::Fixed(pad(local, 1)),
+            _ => Groups::Free,
+        };
+        Request {
+            space: Space { start: pad(space.start, 0), extent: pad(space.extent, 1) },
+            groups,
+            dimensions: D as u8,
+            fastest,
+            is_aligned,
+            keeps_order: A::REDUCES.then_some(A::KEEPS_ORDER),
+            local_bytes: survey.local_bytes as u32,
+        }
+    }
+
+    pub(super) fn items(&self) -> usize {
+        self.space.len()
+    }
+
+    pub(super) fn extent(&self) -> &[usize] {
+        &self.space.extent[3 - usize::from(self.dimensions)..]
+    }
+
+    /// Whether the shape of the groups is ours to choose. That of a reduction would change its rounding.
+    pub(super) fn is_free(&self) -> bool {
+        self.groups == Groups::Free && self.keeps_order.is_none()
+    }
+
+    pub(super) fn has_given_groups(&self) -> bool {
+        self.groups != Groups::Free
+    }
+
+    /// Whether the grid is the same however the launch is tuned.
+    pub(super) fn has_fixed_grid(&self) -> bool {
+        matches!(self.groups, Groups::Work(_)) || self.keeps_order.is_some()
+    }
+
+    /// The launch on `form`, in groups like `preferred` unless it has its own. `None` if no grid holds it.
+    pub(super) fn geometry(
+        &self,
+        form: &Form,
+        lanes: usize,
+        preferred: [usize; 3],
+    ) -> Option<(Geometry, Option<SweepPlan>)> {
+        let in_dimensions = [Self::laid_out::<1>, Self::laid_out::<2>, Self::laid_out::<3>];
+        in_dimensions[usize::from(self.dimensions) - 1](self, form, lanes, preferred)
+    }
+
+    fn laid_out<const D: usize>(
+        &self,
+        form: &Form,
+        lanes: usize,
+        preferred: [usize; 3],
+    ) -> Option<(Geometry, Option<SweepPlan>)> {
+        let last = |values: [usize; 3]| -> [usize; D] { std::array::from_fn(|d| values[3 - D + d]) };
+        let space = Space { start: last(self.space.start), extent: last(self.space.extent) };
+        let (variant, items) = match form.variant {
+            Variant::General => (abi::Variant::General, 1),
+            Variant::Narrow => (abi::Variant::Narrow, form.batch.map_or(1, |batch| batch.size)),
+            Variant::Wide => (abi::Variant::Wide, lanes),
+        };
+        let group = match self.groups {
+            Groups::Work(local) => {
+                return Some((Geometry::for_groups(space, last(local), variant)?, None));
+            }
+            Groups::Fixed(local) => Group::Exactly(last(local)),
+            Groups::Free => Group::Like(preferred),
+        };
+        let some = if space.is_empty() { Space { extent: [1; D], ..space } } else { space };
+        let mut geometry = Geometry::for_range(some, variant, items, group)?;
+        let sweep = self.keeps_order.map(|keeps_order| SweepPlan { lanes: items, keeps_order });
+        sweep.inspect(|sweep| sweep.apply(&mut geometry, space));
+        Some((geometry, sweep))
+    }
+}
+
+/// Some of the bytes of a kernel's first parameter, padding and all.
+#[derive(Clone, Copy)]
+pub(crate) struct Captures<'a> {
+    start: *const u8,
+    /// Where they lie in the parameter.
+    offset: usize,
+    len: usize,
+    _borrow: PhantomData<&'a ()>,
+}
+
+impl<'a> Captures<'a> {
+    #[inline]
+    pub(crate) fn of<A>(args: &'a A) -> Self {
+        Captures::at(offset_of!(Params<A>, args), args)
+    }
+
+    pub(super) fn of_header(header: &'a Header) -> Self {
+        Captures::at(0, header)
+    }
+
+    #[inline]
+    fn at<T>(offset: usize, value: &'a T) -> Self {
+        let start = std::ptr::from_ref(value).cast();
+        Captures { start, offset, len: size_of::<T>(), _borrow: PhantomData }
+    }
+
+    /// The signed number of `bits` at `offset` in the parameter.
+    #[inline]
+    pub(super) fn number(self, bits: u8, offset: u16) -> i64 {
+        let (mut value, len) = (0i64, usize::from(bits / 8).min(8));
+        let offset = usize::from(offset).checked_sub(self.offset).filter(|at| at + len <= self.len);
+        let offset = offset.expect("a proof reads only its kernel's parameter");
+        // SAFETY: the bytes are inside the value. The kernel may load padding along with a field;
+        // to the compiler, the assembly may have written any value there, so it is initialised.
+        unsafe {
+            let (from, to) = (self.start.add(offset), (&raw mut value).cast());
+            // A length that is known spares nearly every number a call.
+            if len == 8 { from.copy_to_nonoverlapping(to, 8) } else { from.copy_to_nonoverlapping(to, len) }
+            std::arch::asm!("/* {} */", in(reg) &raw mut value, options(nostack, preserves_flags));
+        }
+        i64::from_le(value) << (64 - bits) >> (64 - bits)
+    }
+}
