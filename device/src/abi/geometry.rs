@@ -97,7 +97,8 @@ fn to_xyz<const D: usize>(dimensions: [usize; D]) -> [usize; 3] {
 
 /// The work-items that one thread of the narrow variant runs, along the first dimension.
 pub(super) trait Batch {
-    fn size(&self) -> usize;
+    /// How many follow the first.
+    fn others(&self) -> usize;
 
     /// The current one's coordinate, if the first has `first` and they lie `stride` apart.
     fn coordinate(&self, first: usize, stride: usize) -> usize;
@@ -110,8 +111,8 @@ struct Item {
 }
 
 impl Batch for Item {
-    fn size(&self) -> usize {
-        self.size
+    fn others(&self) -> usize {
+        self.size - 1
     }
 
     fn coordinate(&self, first: usize, stride: usize) -> usize {
@@ -179,7 +180,7 @@ impl Header {
             let (before, offset) = (space.start[d] % step, fit(position[d] * step));
             if d == 0 && matches!(variant, Variant::Narrow) {
                 let stride = batch_stride(D);
-                let skipped = offset / stride * stride * (batch.size() - 1);
+                let skipped = offset / stride * stride * batch.others();
                 let first = (space.start[d] + offset + skipped) & (NARROW_LIMIT - 1);
                 coords[d] = batch.coordinate(first, stride);
                 is_inside &= coords[d] < space.end(d);

@@ -19,7 +19,7 @@ use crate::{Id, NdItem};
 unsafe extern "C" {
     safe fn sikl_read_thread(registers: &mut Thread);
     safe fn sikl_local_memory() -> *mut u8;
-    safe fn sikl_batch_size() -> usize;
+    safe fn sikl_batch_others() -> usize;
     safe fn sikl_batch_coordinate(first: usize, stride: usize) -> usize;
 }
 
@@ -28,8 +28,8 @@ struct Undecided;
 
 impl Batch for Undecided {
     #[inline(always)]
-    fn size(&self) -> usize {
-        sikl_batch_size()
+    fn others(&self) -> usize {
+        sikl_batch_others()
     }
 
     #[inline(always)]

@@ -22,17 +22,17 @@ use crate::nvptx::intrinsics::READABLE;
 use crate::nvptx::wrapper;
 use survey::Survey;
 
-/// The device crate calls this for the number of items that a thread runs.
-const SIZE: &str = "sikl_note_batch_size";
+/// The device crate calls this for the number of items that a thread runs after its first.
+const OTHERS: &str = "sikl_note_batch_others";
 /// It calls this with the first item's coordinate and the distance between items.
 const COORDINATE: &str = "sikl_note_batch_coordinate";
 const INDEX: &str = "sikl_note_batch_index";
 
 /// Tells LLVM enough of those calls to optimise around them.
 pub(crate) const DECLARATIONS: &str = "
-declare range(i64 1, 17) i64 @sikl_note_batch_size() nounwind willreturn nosync speculatable memory(none)
+declare range(i64 0, 16) i64 @sikl_note_batch_others() nounwind willreturn nosync speculatable memory(none)
 declare range(i64 0, 2147483648) i64 @sikl_note_batch_coordinate(i64, i64) nounwind willreturn nosync speculatable memory(none)
-define i64 @sikl_batch_size() { %size = call i64 @sikl_note_batch_size() ret i64 %size }
+define i64 @sikl_batch_others() { %count = call i64 @sikl_note_batch_others() ret i64 %count }
 define i64 @sikl_batch_coordinate(i64 %first, i64 %stride) {
   %coordinate = call i64 @sikl_note_batch_coordinate(i64 %first, i64 %stride)
   ret i64 %coordinate
@@ -44,14 +44,14 @@ fn calls(module: &Module<'_>, name: &str) -> Vec<Value> {
 
 /// Whether the kernel is over a plain range, and has no reductions.
 pub(crate) fn is_possible(module: &Module<'_>) -> bool {
-    !calls(module, SIZE).is_empty()
+    !calls(module, OTHERS).is_empty()
 }
 
 /// Makes the kernel that of any one item in a batch of `size`, which is a power of two.
 pub(crate) fn set_size(module: &Module<'_>, size: usize) -> Result<()> {
     let kernel = wrapper::kernel(module)?;
-    for call in calls(module, SIZE) {
-        call.replace_by(call.ty().integer(size as i64));
+    for call in calls(module, OTHERS) {
+        call.replace_by(call.ty().integer(size as i64 - 1));
         call.erase();
     }
     for call in calls(module, COORDINATE) {
