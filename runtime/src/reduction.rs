@@ -5,7 +5,9 @@ use std::ops::{Add, Deref};
 
 use sikl_device::__private::{MOST_PARTS, ReadArg, ReductionArg};
 
+use crate::buffer::layout_of;
 use crate::lowering::ReadCapture;
+use crate::memory::{Region, Storage};
 use crate::op::{Operator, Sum};
 use crate::schedule::{Access, Uses};
 use crate::{Buffer, Element, Result};
@@ -38,7 +40,8 @@ pub struct Reduction<T, Op = Sum> {
     identity: T,
     operator: Op,
     result: Buffer<T>,
-    parts: Buffer<T>,
+    /// A launch writes each part before it reads it.
+    parts: Region,
     progress: Buffer<u64>,
 }
 
@@ -57,7 +60,7 @@ impl<T: Element, Op: Operator<T>> Reduction<T, Op> {
             identity,
             operator,
             result: Buffer::filled(1, identity)?,
-            parts: Buffer::filled(MOST_PARTS, identity)?,
+            parts: Storage::unwritten(layout_of::<T, 1>([MOST_PARTS])?).into_region(),
             progress: Buffer::filled(1, 0)?,
         })
     }
@@ -126,7 +129,7 @@ unsafe impl<T: Element, Op: Operator<T>> ReadCapture for Reducer<'_, T, Op> {
         uses: &mut Uses<'borrow>,
     ) -> Self::Arg<OWN> {
         let Reduction { identity, operator, result, parts, progress } = self.reduction;
-        for region in [&result.region, &parts.region, &progress.region] {
+        for region in [&result.region, parts, &progress.region] {
             uses.push(region, Access::Write);
         }
         ReductionArg::new(*identity, *operator, self.keeps_old)

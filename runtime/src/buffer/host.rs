@@ -52,7 +52,7 @@ pub(crate) unsafe fn run_here(
     let stream =
         Stream::new(Device::cpu(), StreamOptions { has_no_worker: true, ..Default::default() })?;
     let mut submission = Submission::new(uses);
-    submission.begin(Device::cpu(), None)?;
+    submission.begin(Device::cpu(), None, None)?;
     let mut allowed = Ok(());
     submission
         .hazards(|point| allowed = allowed.clone().and(point.stream.check_wait(point.number)));

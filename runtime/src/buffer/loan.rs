@@ -35,6 +35,12 @@ impl<'memory> Loan<'memory> {
         Loan(Storage::unified(layout, address, info, ()).into_region(), PhantomData)
     }
 
+    /// # Safety
+    /// The host reaches that many bytes there, and they are borrowed for `'memory`.
+    pub(crate) unsafe fn at(address: Address, layout: Layout) -> Self {
+        Loan::new(address, layout)
+    }
+
     fn new(address: Address, layout: Layout) -> Self {
         Loan(
             Storage::holding(layout, Location::Lent, Block::Lent(address)).into_region(),

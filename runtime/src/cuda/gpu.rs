@@ -1,3 +1,5 @@
+use std::sync::OnceLock;
+
 use parking_lot::Mutex;
 
 use super::clock::Clock;
@@ -9,7 +11,7 @@ use super::module::Functions;
 use super::staging::Lane;
 use super::stream::Spares;
 use super::targets::Refusals;
-use super::{FaultSlots, attributes};
+use super::{Builtins, FaultSlots, attributes};
 use crate::{Device, Result};
 
 /// An open GPU: its primary context, and what is kept for reuse there. It is never closed.
@@ -26,6 +28,7 @@ pub(crate) struct Gpu {
     pub(super) spares: Spares,
     pub(super) spare_slots: Mutex<Vec<FaultSlots>>,
     pub(super) spare_lanes: Mutex<Vec<Lane>>,
+    pub(super) builtins: OnceLock<Option<Builtins>>,
 }
 
 impl Gpu {
@@ -48,6 +51,7 @@ impl Gpu {
             spares: Spares::default(),
             spare_slots: Mutex::default(),
             spare_lanes: Mutex::default(),
+            builtins: OnceLock::new(),
         })
     }
 

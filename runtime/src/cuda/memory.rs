@@ -14,10 +14,12 @@ use crate::{Device, Error, Result};
 
 /// What every allocation of the driver is aligned to.
 const DRIVER_ALIGN: usize = 256;
-/// Freeing waits for the whole GPU, so a few freed blocks are kept for requests of the same size.
-const MOST_FREED_BLOCKS: usize = 64;
+/// Freeing waits for the whole GPU, so freed blocks are kept for requests of about their size.
+const MOST_FREED_BLOCKS: usize = 1024;
 /// Together they hold at most this fraction of the GPU's memory.
-const FREED_SHARE: usize = 32;
+const FREED_SHARE: usize = 8;
+/// A smaller request gets exactly its size, so that a memory checker sees an access beyond it.
+const LEAST_LOOSE_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 // A whole word, or every address that holds one is copied in odd pieces.
@@ -42,6 +44,13 @@ pub(crate) struct Allocation {
 struct RawBlock {
     base: u64,
     bytes: usize,
+}
+
+impl RawBlock {
+    fn suits(self, bytes: usize) -> bool {
+        let slack = if bytes < LEAST_LOOSE_BYTES { 0 } else { bytes / 4 };
+        self.bytes.checked_sub(bytes).is_some_and(|excess| excess <= slack)
+    }
 }
 
 /// Device memory that nothing uses, oldest first.
@@ -95,6 +104,19 @@ impl Allocation {
         }
     }
 
+    /// Device memory that has been freed, if some suits.
+    pub(crate) fn reused(gpu: &'static Gpu, layout: Layout) -> Option<Self> {
+        let block = (layout.align() <= DRIVER_ALIGN).then(|| gpu.reuse(layout.size()))??;
+        Some(Allocation { gpu, kind: AllocationKind::Device, block, address: block.base })
+    }
+
+    /// Whether this can stand for a new allocation of `layout`.
+    pub(crate) fn suits(&self, layout: Layout) -> bool {
+        self.address == self.block.base
+            && layout.align() <= DRIVER_ALIGN
+            && self.block.suits(layout.size())
+    }
+
     /// Device memory that holds a copy of `layout.size()` bytes.
     ///
     /// # Safety
@@ -141,7 +163,7 @@ fn allocate(kind: AllocationKind, bytes: usize) -> Result<RawBlock, DriverError>
 impl Gpu {
     fn reuse(&self, bytes: usize) -> Option<RawBlock> {
         let mut freed = self.freed.lock();
-        let index = freed.blocks.iter().rposition(|block| block.bytes == bytes)?;
+        let index = freed.blocks.iter().rposition(|block| block.suits(bytes))?;
         freed.take(index)
     }
 

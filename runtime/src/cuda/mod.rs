@@ -4,6 +4,7 @@
 #[cfg(feature = "cust")]
 mod adopt;
 mod attributes;
+mod builtins;
 mod clock;
 mod discover;
 mod driver;
@@ -27,6 +28,7 @@ pub mod diagnosis {
     pub use super::driver::{Found, Start, find, version};
 }
 
+pub(crate) use builtins::Builtins;
 pub(crate) use clock::Timer;
 pub(crate) use discover::{Card, discover};
 pub(crate) use faults::{FaultSlots, Slot};
@@ -34,4 +36,5 @@ pub(crate) use gpu::Gpu;
 pub(crate) use graph::Graph;
 pub(crate) use launch::Launch;
 pub(crate) use memory::{Allocation, AllocationKind};
+pub(crate) use staging::Landing;
 pub(crate) use stream::{Marker, Stream};

@@ -1,7 +1,7 @@
 //! Copies between ordinary host memory and a GPU.
 //!
 //! The driver stages such memory through pinned memory on one thread, at a fraction of the link's
-//! speed. Large copies are staged here instead, on several.
+//! speed. Large copies are staged here instead, on several, and small downloads need no wait of their own.
 
 use std::alloc::Layout;
 use std::sync::LazyLock;
@@ -82,6 +82,51 @@ impl Gpu {
                 result
             })
         })
+    }
+}
+
+/// Pinned memory that takes a small download in a stream's order.
+pub(crate) struct Landing(Option<Allocation>);
+
+impl Landing {
+    pub(crate) const BYTES: usize = 64 << 10;
+    /// For more than this, the driver's copy is quicker than a kernel's.
+    const MOST_KERNEL_BYTES: usize = 16 << 10;
+
+    pub(crate) fn new(gpu: &'static Gpu) -> Result<Landing> {
+        let spare = gpu.spares.landings.lock().pop();
+        let layout = Layout::new::<[u8; Landing::BYTES]>();
+        let memory = spare.map_or_else(|| Allocation::new(gpu, AllocationKind::Pinned, layout), Ok);
+        Ok(Landing(Some(memory?)))
+    }
+
+    pub(crate) fn address(&self) -> u64 {
+        self.0.as_ref().map_or(0, Allocation::address)
+    }
+
+    /// Enqueues a download of at most [`Landing::BYTES`] from the memory of the stream's GPU.
+    ///
+    /// # Safety
+    /// As for [`Stream::copy`].
+    pub(crate) unsafe fn fetch(&self, stream: &Stream, from: u64, bytes: usize) -> Result<()> {
+        let to = self.address();
+        let copier =
+            (bytes <= Landing::MOST_KERNEL_BYTES).then(|| stream.gpu.copier(from, to, bytes));
+        // SAFETY: passed on from the caller, and every GPU reaches pinned memory.
+        unsafe {
+            match copier.flatten() {
+                Some(copier) => copier.copy(stream, from, to, bytes),
+                None => stream.copy(from, to, bytes),
+            }
+        }
+    }
+}
+
+impl Drop for Landing {
+    fn drop(&mut self) {
+        if let Some(memory) = self.0.take() {
+            memory.gpu.spares.landings.lock().push(memory);
+        }
     }
 }
 

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::Gpu;
 use super::driver::types::{
     CU_EVENT_DISABLE_TIMING, CU_STREAM_NON_BLOCKING, CUDA_ERROR_NOT_READY, CUevent_st, CUstream_st,
 };
 use super::driver::{Handle, call};
+use super::{Allocation, Gpu};
 use crate::Result;
 
 /// The handles that nothing uses now.
@@ -19,6 +19,7 @@ pub(super) struct Spares {
     streams: Mutex<Vec<Handle<CUstream_st>>>,
     /// Events without and with timing.
     events: [Mutex<Vec<Handle<CUevent_st>>>; 2],
+    pub(super) landings: Mutex<Vec<Allocation>>,
 }
 
 /// A CUDA stream. Its owner waits for it before dropping it.

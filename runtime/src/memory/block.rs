@@ -76,6 +76,11 @@ impl Block {
     ) -> Result<Block> {
         /// For less than this, looking for finished commands costs more than it frees.
         const LARGE_BYTES: usize = 1 << 20;
+        if let Some((gpu, AllocationKind::Device)) = cuda
+            && let Some(allocation) = Allocation::reused(gpu, layout)
+        {
+            return Ok(Block::Cuda(allocation));
+        }
         let allocate = || match cuda {
             None => HeapBlock::zeroed(layout).map(Block::Heap),
             Some((gpu, kind)) => Allocation::new(gpu, kind, layout).map(Block::Cuda),

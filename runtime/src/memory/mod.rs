@@ -2,11 +2,15 @@
 
 mod block;
 mod damage;
+mod handle;
 mod pattern;
 mod segments;
 mod storage;
+mod tracker;
 
 pub(crate) use block::{Address, Block, HeapBlock, Location, Residence};
+pub(crate) use handle::Handle;
 pub(crate) use pattern::Pattern;
 pub(crate) use segments::{Need, Segments};
 pub(crate) use storage::{Hold, Region, State, Storage, overlap};
+pub(crate) use tracker::{StateGuard, Tracker};

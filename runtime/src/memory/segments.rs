@@ -22,6 +22,8 @@ struct Segment {
     /// The other commands that a write must follow: at most one for each stream.
     readers: SmallVec<[Point; 1]>,
     is_discarded: bool,
+    /// Whether these values have been copied to a GPU that did not keep them.
+    was_sent: bool,
 }
 
 #[derive(Clone)]
@@ -78,7 +80,8 @@ impl Segments {
             bytes: 0..len,
             copies,
             readers: smallvec![],
-            is_discarded: false
+            is_discarded: false,
+            was_sent: false,
         }])
     }
 
@@ -146,6 +149,69 @@ impl Segments {
             && only.users().all(|user| Arc::ptr_eq(&user.stream, stream))
     }
 
+    /// The one number that records a use of `bytes` by a command of `stream`, if the use needs no
+    /// transfer and follows only that stream's commands.
+    #[inline]
+    pub(crate) fn last_use_on(
+        &mut self,
+        stream: &Arc<Stream>,
+        bytes: &Range<usize>,
+        location: Location,
+        writes: bool,
+    ) -> Option<&mut u64> {
+        let segment = match &mut self.0[..] {
+            [only] => only,
+            all => all.get_mut(all.partition_point(|segment| segment.bytes.end <= bytes.start))?,
+        };
+        if segment.bytes != *bytes || bytes.is_empty() {
+            return None;
+        }
+        let is_here = |point: &Point| Arc::ptr_eq(&point.stream, stream);
+        if writes {
+            // The readers may stay, since they come before the write on its own stream.
+            let [Copy { location: only, ready: Some(ready) }] = &mut segment.copies[..] else {
+                return None;
+            };
+            let is_alone =
+                *only == location && is_here(ready) && segment.readers.iter().all(is_here);
+            segment.was_sent &= !is_alone;
+            return is_alone.then_some(&mut ready.number);
+        }
+        let ready = segment.copy_at(location)?.ready.as_ref();
+        if ready.is_some_and(|ready| !is_here(ready) && !ready.is_retired()) {
+            return None;
+        }
+        let index = segment.readers.iter().position(is_here).unwrap_or_else(|| {
+            // No command has this number, so it stands for none.
+            segment.add_reader(&Point { stream: stream.clone(), number: 0 });
+            segment.readers.len() - 1
+        });
+        Some(&mut segment.readers[index].number)
+    }
+
+    /// The last command to use the storage, if all that have not retired are on one stream.
+    pub(crate) fn last_user_if_on_one_stream(&self) -> Option<Point> {
+        let mut users = self.0.iter().flat_map(Segment::users).filter(|user| !user.is_retired());
+        let first = users.next()?.clone();
+        users.try_fold(first, |mut last, user| {
+            last.shares_stream(user).then(|| {
+                last.advance_to(user);
+                last
+            })
+        })
+    }
+
+    /// Whether some of `bytes` is at `location` already, or has been sent to a GPU before.
+    pub(crate) fn is_wanted_again(&self, bytes: &Range<usize>, location: Location) -> bool {
+        let mut segments = self.0[self.overlapping(bytes)].iter();
+        segments.any(|segment| segment.was_sent || segment.copy_at(location).is_some())
+    }
+
+    pub(crate) fn record_sending(&mut self, bytes: &Range<usize>) {
+        let indices = self.isolate(bytes);
+        self.0[indices].iter_mut().for_each(|segment| segment.was_sent = true);
+    }
+
     #[inline]
     pub(crate) fn is_current(&self, bytes: &Range<usize>, location: Location) -> bool {
         self.0[self.overlapping(bytes)].iter().all(|segment| segment.copy_at(location).is_some())
@@ -198,6 +264,7 @@ impl Segments {
         let segment = &mut self.0[start];
         segment.bytes.end = bytes.end;
         segment.readers.clear();
+        segment.was_sent = false;
         match &mut segment.copies[..] {
             [Copy { location: only, ready: Some(ready) }] if ready.shares_stream(point) => {
                 *only = location;

@@ -1,17 +1,16 @@
 use std::alloc::Layout;
 use std::any::Any;
 use std::ops::Range;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
-use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::damage::Damage;
-use super::{Address, Block, Location, Pattern, Segments};
+use super::{Address, Block, Handle, Location, Pattern, Segments, Tracker};
 use crate::Result;
-use crate::cuda::AllocationKind;
+use crate::cuda::{Allocation, AllocationKind};
 use crate::error::{error, require};
+use crate::schedule::Orphaned;
 use crate::usm::{Kind, PointerInfo};
 
 /// Copies are aligned to at least this, which is what the widest access needs.
@@ -24,21 +23,24 @@ pub(crate) struct Storage {
     pub(crate) id: u64,
     pub(crate) bytes: usize,
     is_used: AtomicBool,
+    pub(super) handles: AtomicUsize,
     /// Set for a unified allocation, which has only one copy.
     pub(crate) unified: Option<PointerInfo>,
     /// What the bytes hold before anything writes them, if no copy does.
     pub(crate) first_value: Option<Pattern>,
-    pub(crate) state: Mutex<State>,
+    pub(crate) state: Tracker,
     pub(crate) damage: Damage,
 }
 
 pub(crate) struct State {
-    layout: Layout,
+    pub(crate) layout: Layout,
     blocks: SmallVec<[(Location, Block); 2]>,
     pub(crate) segments: Segments,
     holds: Vec<Hold>,
     /// Whether the lent copy has gone back to the program.
     is_expired: bool,
+    /// Set once only commands keep the blocks.
+    pub(crate) orphaned: Option<Orphaned>,
     /// Whatever frees a block that the storage does not own.
     _owner: Option<Box<dyn Any + Send>>,
 }
@@ -53,7 +55,7 @@ pub(crate) struct Hold {
 /// Some bytes of a storage.
 #[derive(Clone)]
 pub(crate) struct Region {
-    pub(crate) storage: Arc<Storage>,
+    pub(crate) storage: Handle,
     pub(crate) bytes: Range<usize>,
 }
 
@@ -75,6 +77,15 @@ impl Storage {
         Storage { first_value: Some(value), ..Storage::new(layout, None) }
     }
 
+    /// As `filled`, but with unspecified contents.
+    pub(crate) fn unwritten(layout: Layout) -> Storage {
+        let mut storage = Storage::new(layout, None);
+        if layout.size() > 0 {
+            storage.state.get_mut().segments.discard(&(0..layout.size()));
+        }
+        storage
+    }
+
     /// A unified allocation, whose memory `owner` frees.
     pub(crate) fn unified(
         layout: Layout,
@@ -93,6 +104,11 @@ impl Storage {
         !self.is_used.load(Ordering::Relaxed) && !self.is_used.swap(true, Ordering::Relaxed)
     }
 
+    /// Whether only commands keep it.
+    pub(crate) fn is_orphan(&self) -> bool {
+        self.handles.load(Ordering::Relaxed) == 0
+    }
+
     /// Whether the host can have a copy of its own, or reach the only one.
     pub(crate) fn is_host_accessible(&self) -> bool {
         self.unified.is_none_or(|info| info.kind != Kind::Device)
@@ -106,21 +122,23 @@ impl Storage {
             segments: Segments::new(layout.size(), current),
             holds: Vec::new(),
             is_expired: false,
+            orphaned: None,
             _owner: None,
         };
         Storage {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             bytes: layout.size(),
             is_used: AtomicBool::new(false),
+            handles: AtomicUsize::new(0),
             unified: None,
             first_value: None,
-            state: Mutex::new(state),
+            state: Tracker::new(state),
             damage: Damage::default(),
         }
     }
 
     pub(crate) fn into_region(self) -> Region {
-        Region { bytes: 0..self.bytes, storage: Arc::new(self) }
+        Region { bytes: 0..self.bytes, storage: Handle::new(self) }
     }
 }
 
@@ -133,10 +151,33 @@ impl State {
     /// Where the copy at `location` starts. It is allocated if need be.
     #[inline]
     pub(crate) fn address(&mut self, location: Location) -> Result<Address> {
-        match self.blocks.iter().find(|(known, _)| *known == location) {
-            Some((_, block)) => Ok(block.address()),
-            None => self.allocate(location),
-        }
+        self.allocated(location).map_or_else(|| self.allocate(location), Ok)
+    }
+
+    /// Where the copy at `location` starts, if there is one.
+    #[inline]
+    pub(crate) fn allocated(&self, location: Location) -> Option<Address> {
+        self.blocks.iter().find(|(known, _)| *known == location).map(|(_, block)| block.address())
+    }
+
+    /// As `allocated`, if [`State::check_use`] would allow every use.
+    #[inline]
+    pub(crate) fn free_address(&self, location: Location) -> Option<Address> {
+        self.allocated(location).filter(|_| !self.is_expired && self.holds.is_empty())
+    }
+
+    /// Makes `allocation`, which suits the layout, the copy at a location that has none.
+    pub(crate) fn give_allocation(&mut self, location: Location, allocation: Allocation) {
+        self.blocks.push((location, Block::Cuda(allocation)));
+    }
+
+    /// Takes a GPU's copy from an orphan. The caller keeps it until its commands are over.
+    pub(crate) fn take_allocation(&mut self, location: Location) -> Option<Allocation> {
+        let index = self.blocks.iter().position(|(known, _)| *known == location)?;
+        let (_, Block::Cuda(allocation)) = self.blocks.remove(index) else {
+            unreachable!("a GPU's copy comes from its driver")
+        };
+        Some(allocation)
     }
 
     #[cold]

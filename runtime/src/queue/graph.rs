@@ -66,7 +66,7 @@ impl Queue {
             .map(|(region, access)| Use { region, access: *access, placement })
             .collect();
         let mut submission = Submission::new(&uses);
-        submission.begin(device, gpu)?;
+        submission.begin(device, gpu, None)?;
         let stream = streams.choose(&submission, &self.after)?;
         let work = Work::Sequence(graph.sequence.clone());
         // SAFETY: the steps keep to these uses, whose copies have not moved since the recording.

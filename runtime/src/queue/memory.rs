@@ -1,13 +1,16 @@
 //! Commands that fill and move memory. For a part of a buffer, pass a sub-buffer.
 
+use std::alloc::Layout;
+
 use bytemuck::Pod;
 
 use crate::buffer::Loan;
-use crate::cuda::AllocationKind;
+use crate::cuda::{AllocationKind, Landing};
 use crate::error::require;
-use crate::memory::{Pattern, Region, Residence};
+use crate::memory::{Address, Pattern, Region, Residence};
 use crate::schedule::{Access, Placement, Use, Work};
-use crate::{Buffer, Element, Event, Queue, Result};
+use crate::usm::Kind;
+use crate::{Buffer, Element, Event, Queue, Result, cpu};
 
 /// A slice of up to this size is cheaper to copy than to wait for.
 const MOST_COPIED_BYTES: usize = 64 << 10;
@@ -41,8 +44,14 @@ impl Queue {
         target: &mut Buffer<T, E>,
     ) -> Result<Event> {
         check_lengths(source.len(), target.len())?;
-        // A graph keeps its addresses, so it cannot take the source from wherever it is now.
-        let from = if self.is_recording() { Placement::Target } else { Placement::Source };
+        let from = match target.region.storage.unified {
+            // A graph keeps its addresses, so it cannot take the source from wherever it is now.
+            _ if self.is_recording() => Placement::Target,
+            Some(info) if info.kind == Kind::Host || info.device != self.device() => {
+                Placement::Source
+            }
+            _ => Placement::Supply,
+        };
         // SAFETY: both hold the same number of `T`s.
         unsafe { self.copy_region((&source.region, from), (&target.region, Placement::Target)) }
     }
@@ -73,12 +82,27 @@ impl Queue {
         check_lengths(source.len(), target.len())?;
         self.check_not_recording("a copy to a slice")?;
         self.check_can_wait()?;
-        let loan = Loan::exclusive(target);
-        // SAFETY: both hold the same number of `T`s.
-        let event = unsafe {
-            self.copy_region((&source.region, Placement::Source), (&loan.0, Placement::Host))
-        }?;
-        event.wait().map(|()| event)
+        let copy_to = |loan: Loan<'_>| {
+            // SAFETY: both hold the same number of `T`s.
+            let event = unsafe {
+                self.copy_region((&source.region, Placement::Source), (&loan.0, Placement::Host))
+            }?;
+            event.wait().map(|()| event)
+        };
+        let layout = Layout::for_value(target);
+        let Some(gpu) = self.shared.gpu.filter(|_| layout.size() <= Landing::BYTES) else {
+            return copy_to(Loan::exclusive(target));
+        };
+        // A GPU's stream can copy to pinned memory by itself, with no turn of the worker thread.
+        let landing = Landing::new(gpu)?;
+        let residence = Residence::Cuda(gpu, AllocationKind::Pinned);
+        let pinned = Address { value: landing.address(), residence };
+        // SAFETY: the landing holds the layout and outlives the loan. It then has the source's `T`s.
+        unsafe {
+            let event = copy_to(Loan::at(pinned, layout))?;
+            cpu::copy(pinned.value, Address::of(target.as_mut_ptr()).value, layout.size());
+            Ok(event)
+        }
     }
 
     /// Moves a buffer's data, or the pages of shared memory, to the device before a kernel needs it.

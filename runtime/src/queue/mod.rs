@@ -22,7 +22,7 @@ use streams::Streams;
 use crate::cuda::Gpu;
 use crate::error::require;
 use crate::memory::Address;
-use crate::schedule::{self, Point, Stream, Submission, Use, Work};
+use crate::schedule::{self, Point, Stream, Submission, Submitted, Use, Work};
 use crate::{Device, Error, Event, Result};
 
 /// Submits commands to one device.
@@ -101,8 +101,25 @@ impl Queue {
     ///
     /// # Safety
     /// The work keeps to its uses, as [`Submission::finish`] asks.
-    #[inline]
     pub(crate) unsafe fn submit(
+        &self,
+        uses: &[Use<'_>],
+        prepare: &mut dyn FnMut(&[Address]) -> Result<Work>,
+    ) -> Result<Event> {
+        let stream = self.shared.streams.only().filter(|_| self.after.is_empty());
+        // SAFETY: passed on from the caller.
+        unsafe {
+            match stream.and_then(|stream| stream.submit_repeat(uses, prepare)) {
+                Some(point) => point.map(|point| Event::new(Submitted { point, timing: None })),
+                None => self.submit_any(uses, prepare),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for `submit`.
+    #[inline(never)]
+    unsafe fn submit_any(
         &self,
         uses: &[Use<'_>],
         prepare: &mut dyn FnMut(&[Address]) -> Result<Work>,
@@ -110,7 +127,7 @@ impl Queue {
         let Shared { device, gpu, streams, .. } = &*self.shared;
         Submission::check_aliasing(uses)?;
         let mut submission = Submission::new(uses);
-        submission.begin(*device, *gpu)?;
+        submission.begin(*device, *gpu, streams.only())?;
         let work = prepare(submission.addresses())?;
         if let Streams::Recording(recording) = streams {
             require!(self.after.is_empty(), "a wait for an event cannot be recorded in a graph");

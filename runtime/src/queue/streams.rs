@@ -32,6 +32,15 @@ impl Streams {
         })
     }
 
+    /// The stream that gets every command, if there is one.
+    #[inline]
+    pub(super) fn only(&self) -> Option<&Arc<Stream>> {
+        match self {
+            Streams::InOrder(stream) => Some(stream),
+            _ => None,
+        }
+    }
+
     /// Every stream, oldest first.
     pub(super) fn all(&self) -> SmallVec<[Arc<Stream>; 1]> {
         let mut streams: SmallVec<_> = match self {

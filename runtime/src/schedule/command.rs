@@ -4,14 +4,28 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-use super::{Access, Failure, Point, Work};
-use crate::memory::Region;
+use super::{Access, Failure, Point, Use, Work};
+use crate::memory::Storage;
 use crate::{Error, cuda};
 
 /// When a command ran, on the process's clock. It is set when the command retires.
 pub(crate) type Timing = OnceLock<Range<Duration>>;
 
-pub(crate) type Touches = SmallVec<[(Region, Access); 3]>;
+/// Some bytes that a command reaches, and so keeps alive.
+pub(crate) struct Touch {
+    pub(crate) storage: Arc<Storage>,
+    pub(super) bytes: Range<usize>,
+    pub(crate) access: Access,
+}
+
+impl Touch {
+    #[inline]
+    pub(super) fn of(&Use { region, access, .. }: &Use<'_>) -> Touch {
+        Touch { storage: Arc::clone(&region.storage), bytes: region.bytes.clone(), access }
+    }
+}
+
+pub(crate) type Touches = SmallVec<[Touch; 4]>;
 
 /// Work with all that it must follow and keep alive, from submission until it retires.
 pub(crate) struct Command {
@@ -46,13 +60,13 @@ impl Command {
 
     #[inline]
     pub(super) fn touches_damage(&self) -> bool {
-        self.touches.iter().any(|(region, _)| region.storage.damage.is_any())
+        self.touches.iter().any(|touch| touch.storage.damage.is_any())
     }
 
     /// Marks what the command wrote as damaged by `failures`, or as mended if it overwrote it.
     #[inline]
     pub(super) fn spread<'a>(&self, failures: impl Iterator<Item = &'a Arc<Failure>> + Clone) {
-        for (Region { storage, bytes }, access) in &self.touches {
+        for Touch { storage, bytes, access } in &self.touches {
             if *access == Access::Overwrite && !self.is_transfer {
                 storage.damage.clear(bytes, |_| true);
             }
@@ -66,7 +80,7 @@ impl Command {
 /// The worst failure in what a command reads, once all that it follows has retired.
 #[inline]
 pub(super) fn worst_input(touches: &Touches) -> Option<Arc<Failure>> {
-    let inputs = touches.iter().filter(|(_, access)| *access != Access::Overwrite);
-    let damage = inputs.filter_map(|(region, _)| region.storage.damage.worst_in(&region.bytes));
+    let inputs = touches.iter().filter(|touch| touch.access != Access::Overwrite);
+    let damage = inputs.filter_map(|touch| touch.storage.damage.worst_in(&touch.bytes));
     damage.reduce(Failure::worse)
 }

@@ -13,12 +13,14 @@
 //! those under which nothing else is taken, such as a storage's damage.
 
 mod command;
+mod download;
 mod failure;
 mod foreign;
 mod host_task;
 mod orphans;
 mod point;
 mod registry;
+mod repeat;
 mod retire;
 mod sequence;
 mod stream;
@@ -33,7 +35,7 @@ pub(crate) use command::{Command, Timing};
 pub(crate) use failure::Failure;
 pub(crate) use foreign::Foreign;
 pub(crate) use host_task::HostTask;
-pub(crate) use orphans::with_reclaiming;
+pub(crate) use orphans::{Orphaned, note_orphan, with_reclaiming};
 pub(crate) use point::Point;
 pub(crate) use registry::{all_streams, retire_finished, retire_issued};
 pub(crate) use sequence::Sequence;

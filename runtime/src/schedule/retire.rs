@@ -76,6 +76,9 @@ impl Stream {
     pub(super) fn retire(&self, number: u64, lost: Option<Error>) {
         let (lost, mut state) = (lost.map(Failure::new), self.state.lock());
         while self.retired() < number {
+            if lost.is_none() && self.retire_plain(&mut state, number) {
+                continue;
+            }
             let next = self.retired() + 1;
             let Some(command) = state.in_flight.front() else { break };
             // What this command waited for is over too, and its failures must be known first.
@@ -97,8 +100,32 @@ impl Stream {
             self.retired.store(next, Ordering::Release);
         }
         while state.markers.pop_front_if(|(marked, _)| *marked <= self.retired()).is_some() {}
+        state.spares.retain(|spare| spare.last_user > self.retired());
         drop(state);
         self.progressed.notify_all();
+    }
+
+    /// Retires together the oldest commands, up to `number`, that leave nothing to record, and says
+    /// whether there were any.
+    #[inline]
+    fn retire_plain(&self, state: &mut State, number: u64) -> bool {
+        let Some(gpu) = self.gpu.as_ref().filter(|_| !self.options.is_timed) else { return false };
+        let (first, mut count) = (self.retired() + 1, 0);
+        for (number, command) in (first..number + 1).zip(&mut state.in_flight) {
+            if !command.waits_for.is_empty() || command.error.is_some() || command.touches_damage()
+            {
+                break;
+            }
+            // SAFETY: the command is over, and only the holder of the stream's lock gets here.
+            if let Some(panic) = unsafe { command.work.finish(gpu.slots.slot(number)) } {
+                command.error = Some(panic);
+                break;
+            }
+            count += 1;
+        }
+        state.in_flight.drain(..count);
+        self.retired.store(first - 1 + count as u64, Ordering::Release);
+        count > 0
     }
 
     /// Records how the oldest command ended, and lets go of its memory.

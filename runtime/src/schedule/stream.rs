@@ -8,8 +8,9 @@ use std::task::Waker;
 
 use parking_lot::{Condvar, Mutex};
 
-use super::command::Touches;
-use super::{Command, Failure, Point, Work, registry};
+use super::command::{Touch, Touches};
+use super::orphans::Spare;
+use super::{Command, Failure, Point, Use, Work, registry};
 use crate::cuda::{self, FaultSlots, Marker, Timer};
 use crate::memory::Storage;
 use crate::{Device, Result, trace};
@@ -48,6 +49,19 @@ pub(super) struct GpuSide {
     pub(super) slots: FaultSlots,
 }
 
+impl GpuSide {
+    /// # Safety
+    /// As for [`Stream::enqueue`].
+    #[inline]
+    unsafe fn enqueue(&self, work: &mut Work, number: u64) -> Result<()> {
+        let _range = trace::nvtx::Range::of(work);
+        // SAFETY: passed on from the caller.
+        let result = unsafe { work.enqueue(&self.stream, self.slots.slot(number)) };
+        // A part may have been enqueued, and the command's memory is about to be let go.
+        result.inspect_err(|_| drop(self.stream.synchronize()))
+    }
+}
+
 #[derive(Default)]
 pub(super) struct State {
     pub(super) submitted: u64,
@@ -65,6 +79,8 @@ pub(super) struct State {
     pub(super) failed: Vec<(RangeInclusive<u64>, Arc<Failure>)>,
     /// The failures that the stream's queue has not looked at.
     pub(super) unseen: VecDeque<Arc<Failure>>,
+    /// The memory of dropped buffers that unretired commands use.
+    pub(super) spares: Vec<Spare>,
     pub(super) wakers: Vec<(u64, Waker)>,
     pub(super) has_worker: bool,
     pub(super) has_watcher: bool,
@@ -115,7 +131,7 @@ impl Stream {
         (state.issued, state.submitted)
     }
 
-    /// Visits each handle to a storage that an unretired command has, with the command's number.
+    /// Visits each storage that an unretired command keeps, with the command's number.
     pub(super) fn visit_kept(&self, mut visit: impl FnMut(u64, &Arc<Storage>)) {
         let state = self.state.lock();
         let in_flight = state.in_flight.iter().map(|command| &command.touches);
@@ -123,7 +139,7 @@ impl Stream {
         for (number, touches) in
             (self.retired() + 1..).zip(in_flight.chain(&state.issuing).chain(backlog))
         {
-            touches.iter().for_each(|(region, _)| visit(number, &region.storage));
+            touches.iter().for_each(|touch| visit(number, &touch.storage));
         }
     }
 
@@ -148,8 +164,7 @@ impl Stream {
         };
         let mut state = self.state.lock();
         let number = state.submitted + 1;
-        let has_room = state.issued == state.submitted && number - self.retired() <= MOST_IN_FLIGHT;
-        if let Some(gpu) = gpu.filter(|_| has_room) {
+        if let Some(gpu) = gpu.filter(|_| self.has_room(&state)) {
             // SAFETY: passed on from the caller, and the stream keeps the command until it retires.
             unsafe { self.enqueue(gpu, &mut command, number) }?;
             self.note_issued(&mut state, command);
@@ -159,6 +174,51 @@ impl Stream {
         }
         state.submitted = number;
         Ok(Point { stream: self.clone(), number })
+    }
+
+    /// As `push`, for untimed work that follows only this stream's commands. It returns the
+    /// command's number.
+    ///
+    /// # Safety
+    /// As for `push`, and `uses` are all that the work reaches.
+    #[inline]
+    pub(super) unsafe fn push_in_order(
+        self: &Arc<Self>,
+        uses: &[Use<'_>],
+        mut work: Work,
+    ) -> Result<u64> {
+        let mut state = self.state.lock();
+        let Some(gpu) = self.gpu.as_ref().filter(|_| work.can_enqueue() && self.has_room(&state))
+        else {
+            drop(state);
+            // SAFETY: passed on from the caller.
+            return unsafe { self.push_apart(uses, work) };
+        };
+        let number = state.submitted + 1;
+        // SAFETY: passed on from the caller, and the stream keeps the work until it retires.
+        unsafe { gpu.enqueue(&mut work, number) }?;
+        work.mark_issued();
+        let touches = &mut state.in_flight.push_back_mut(Command::new(work, Vec::new())).touches;
+        uses.iter().for_each(|used| touches.push(Touch::of(used)));
+        state.submitted = number;
+        self.count_issued(&mut state);
+        Ok(number)
+    }
+
+    /// # Safety
+    /// As for `push_in_order`.
+    #[inline(never)]
+    unsafe fn push_apart(self: &Arc<Self>, uses: &[Use<'_>], work: Work) -> Result<u64> {
+        let touches = uses.iter().map(Touch::of).collect();
+        // SAFETY: passed on from the caller.
+        unsafe { self.push(Command { touches, ..Command::new(work, Vec::new()) }) }
+            .map(|point| point.number)
+    }
+
+    /// Whether the next command can be issued at once.
+    #[inline]
+    fn has_room(&self, state: &State) -> bool {
+        state.issued == state.submitted && state.issued - self.retired() < MOST_IN_FLIGHT
     }
 
     /// Has the GPU wait for the command's dependencies. False means that some are host work, or
@@ -185,25 +245,26 @@ impl Stream {
         command: &mut Command,
         number: u64,
     ) -> Result<()> {
-        let _range = trace::nvtx::Range::of(&command.work);
         // SAFETY: passed on from the caller.
-        let mut enqueue = || unsafe { command.work.enqueue(&gpu.stream, gpu.slots.slot(number)) };
-        let result = match command.timing {
-            None => enqueue(),
-            Some(_) => {
-                Timer::around(&gpu.stream, enqueue).map(|timer| command.timer = Some(timer.into()))
-            }
-        };
-        // A part may have been enqueued, and the command's memory is about to be let go.
-        result.inspect_err(|_| drop(gpu.stream.synchronize()))
+        let mut enqueue = || unsafe { gpu.enqueue(&mut command.work, number) };
+        if command.timing.is_none() {
+            return enqueue();
+        }
+        // The timer can fail after the work has been enqueued.
+        let timer = Timer::around(&gpu.stream, enqueue);
+        command.timer = Some(timer.inspect_err(|_| drop(gpu.stream.synchronize()))?.into());
+        Ok(())
     }
 
     #[inline]
     pub(super) fn note_issued(&self, state: &mut State, mut command: Command) {
-        if let Work::GpuKernel(launch) = &mut command.work {
-            launch.mark_issued();
-        }
+        command.work.mark_issued();
         state.in_flight.push_back(command);
+        self.count_issued(state);
+    }
+
+    #[inline]
+    fn count_issued(&self, state: &mut State) {
         state.issued += 1;
         if self.options.marks_each || state.issued.is_multiple_of(MARKER_INTERVAL) {
             // Markers are made on demand too, and a failure is reported then.

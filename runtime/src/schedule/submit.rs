@@ -3,13 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use parking_lot::MutexGuard;
 use smallvec::SmallVec;
 
+use super::command::Touch;
 use super::{Access, Command, Placement, Point, Stream, Timing, Use, Work, orphans};
 use crate::cuda::Gpu;
 use crate::error::require;
-use crate::memory::{Address, Hold, Location, Need, Region, State, Storage, overlap};
+use crate::memory::{Address, Hold, Location, Need, Region, State, StateGuard, Storage, overlap};
 use crate::usm::PointerInfo;
 use crate::{Device, Result, trace};
 
@@ -17,10 +17,12 @@ use crate::{Device, Result, trace};
 /// and threads have one order.
 pub(crate) struct Submission<'uses> {
     uses: &'uses [Use<'uses>],
-    states: SmallVec<[MutexGuard<'uses, State>; 6]>,
+    states: SmallVec<[StateGuard<'uses>; 6]>,
     /// For each use, its storage's place in `states` and the copy that it gets.
     places: SmallVec<[(usize, Location); 6]>,
     addresses: SmallVec<[Address; 6]>,
+    /// The last user of the spare memory that was taken, until the command follows it.
+    donor: Option<Point>,
 }
 
 /// A command that a stream has taken.
@@ -56,24 +58,37 @@ impl<'uses> Submission<'uses> {
             states: SmallVec::new(),
             places: SmallVec::new(),
             addresses: SmallVec::new(),
+            donor: None,
         }
     }
 
-    /// Locks and checks the storages, and allocates the copies that `device` needs.
+    /// Locks and checks the storages, and allocates the copies that `device` needs. If the
+    /// command's `stream` is known, they may be memory that its earlier commands still use.
     #[inline]
-    pub(crate) fn begin(&mut self, device: Device, gpu: Option<&'static Gpu>) -> Result<()> {
+    pub(crate) fn begin(
+        &mut self,
+        device: Device,
+        gpu: Option<&'static Gpu>,
+        stream: Option<&Arc<Stream>>,
+    ) -> Result<()> {
         for storage in self.uses.iter().map(|used| &used.region.storage) {
             if storage.is_first_use() {
                 orphans::note_first_use(storage.bytes, device);
             }
         }
         orphans::with_reclaiming(|| {
-            self.lock_and_place(device, gpu).inspect_err(|_| *self = Submission::new(self.uses))
+            self.lock_and_place(device, gpu, stream)
+                .inspect_err(|_| *self = Submission::new(self.uses))
         })
     }
 
     #[inline]
-    fn lock_and_place(&mut self, device: Device, gpu: Option<&'static Gpu>) -> Result<()> {
+    fn lock_and_place(
+        &mut self,
+        device: Device,
+        gpu: Option<&'static Gpu>,
+        stream: Option<&Arc<Stream>>,
+    ) -> Result<()> {
         let (uses, mut storages) = (self.uses, SmallVec::<[&Storage; 6]>::new());
         uses.iter().for_each(|used| storages.push(&used.region.storage));
         storages.sort_unstable_by_key(|storage| storage.id);
@@ -87,6 +102,16 @@ impl<'uses> Submission<'uses> {
             let state = &mut *states[index];
             state.check_use(bytes, used.access.writes())?;
             let location = locate(used, state, device, gpu)?;
+            // Every later use of the copy follows a first that covers it, and so the spare's users.
+            if let (Location::Gpu(_), Some(stream)) = (location, stream)
+                && state.allocated(location).is_none()
+                && bytes.len() == storage.bytes
+                && let Some((allocation, number)) = stream.take_spare(state.layout)
+            {
+                state.give_allocation(location, allocation);
+                let donor = Point { stream: stream.clone(), number };
+                self.donor.get_or_insert_with(|| donor.clone()).advance_to(&donor);
+            }
             self.places.push((index, location));
             self.addresses.push(match bytes.is_empty() {
                 true => state.dangling(),
@@ -118,7 +143,8 @@ impl<'uses> Submission<'uses> {
     /// # Safety
     /// `begin` has succeeded, and this is called once.
     /// `work` reaches only this submission's addresses, within each use's bytes and access, and
-    /// writes all of an overwritten use with values of its type. `stream` is on its device.
+    /// writes all of an overwritten use with values of its type. `stream` is on its device, and
+    /// is the one that `begin` got, if it got one.
     #[inline]
     pub(crate) unsafe fn finish(
         &mut self,
@@ -134,7 +160,7 @@ impl<'uses> Submission<'uses> {
         for (used, &(index, location)) in self.uses.iter().zip(&self.places[..]) {
             if !used.region.bytes.is_empty() {
                 is_settled &= states[index].segments.is_settled(location, stream);
-                command.touches.push((used.region.clone(), used.access));
+                command.touches.push(Touch::of(used));
             }
         }
         if !is_settled {
@@ -145,6 +171,7 @@ impl<'uses> Submission<'uses> {
         // SAFETY: the command touches all that its work reaches and follows every hazard, and its
         // point is recorded below before the locks open.
         let point = unsafe { stream.push(command) }?;
+        self.donor = None;
 
         let states = &mut self.states[..];
         for (used, &(index, location)) in self.uses.iter().zip(&self.places[..]) {
@@ -153,6 +180,9 @@ impl<'uses> Submission<'uses> {
                 _ if bytes.is_empty() => {}
                 Access::Read => state.segments.record_read(bytes, &point),
                 _ => state.segments.record_write(bytes, location, &point),
+            }
+            if used.placement == Placement::Supply && !bytes.is_empty() {
+                state.segments.record_sending(bytes);
             }
             if used.placement == Placement::Accessor {
                 state.hold(Hold { bytes: bytes.clone(), writes: used.access.writes() });
@@ -187,6 +217,15 @@ impl<'uses> Submission<'uses> {
     }
 }
 
+impl Drop for Submission<'_> {
+    /// After an error, no command orders the storage's later uses behind the spare's last user.
+    fn drop(&mut self) {
+        if let Some(Point { stream, number }) = &self.donor {
+            stream.wait_for_issued(*number);
+        }
+    }
+}
+
 /// Chooses the copy that serves a use.
 #[inline]
 fn locate(
@@ -206,7 +245,7 @@ fn locate(
                 storage.is_host_accessible(),
                 "the host cannot access device memory in place: copy it, or call `to_vec`"
             ),
-            Placement::Source | Placement::Target => {}
+            Placement::Source | Placement::Supply | Placement::Target => {}
         }
         return Ok(Location::Unified);
     }
@@ -216,7 +255,10 @@ fn locate(
         Placement::Device | Placement::Target => on_device(),
         Placement::Host => on_host(),
         Placement::Accessor => Location::Host,
-        Placement::Source => {
+        Placement::Supply if gpu.is_some_and(|gpu| is_worth_keeping(used.region, state, gpu)) => {
+            on_device()
+        }
+        Placement::Source | Placement::Supply => {
             let is_current =
                 |&at: &Location| !bytes.is_empty() && state.segments.is_current(bytes, at);
             [on_device()]
@@ -226,6 +268,20 @@ fn locate(
                 .unwrap_or_else(on_device)
         }
     })
+}
+
+/// Whether the source of a copy is wanted on `gpu` again, and there is plenty of room for it. Data
+/// that is streamed through a GPU too small for it must not stay there.
+fn is_worth_keeping(region: &Region, state: &State, gpu: &'static Gpu) -> bool {
+    /// For less than this, asking for the free memory costs more than the upload.
+    const LARGE_BYTES: usize = 1 << 20;
+    let (location, size) = (Location::Gpu(gpu), region.storage.bytes);
+    let leaves_half = |free: usize| free.saturating_sub(size) >= gpu.device.memory_bytes() / 2;
+    !region.bytes.is_empty()
+        && state.segments.is_wanted_again(&region.bytes, location)
+        && (state.allocated(location).is_some()
+            || size < LARGE_BYTES
+            || gpu.free_memory().is_ok_and(leaves_half))
 }
 
 /// Submits what makes `region` current at `location`.
@@ -252,9 +308,8 @@ fn refresh(
         };
         let mut command = Command::new(work, after);
         command.is_transfer = matches!(need, Need::Transfer { .. });
-        command
-            .touches
-            .push((Region { storage: region.storage.clone(), bytes }, Access::Overwrite));
+        let storage = Arc::clone(&region.storage);
+        command.touches.push(Touch { storage, bytes, access: Access::Overwrite });
         command.timing = trace::is_on().then(Arc::default);
         // SAFETY: the command keeps the storage alive, `refresh` gave it the commands to follow,
         // and it records the point.

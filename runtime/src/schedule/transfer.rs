@@ -5,7 +5,7 @@
 
 use std::alloc::Layout;
 
-use crate::cuda::{self, Allocation};
+use crate::cuda::{self, Allocation, Builtins};
 use crate::memory::{Address, Pattern, Residence};
 use crate::{Result, cpu};
 
@@ -71,21 +71,34 @@ pub(crate) struct Fill {
     to: Address,
     pub(super) bytes: usize,
     pattern: Pattern,
-    /// The pattern in device memory, where it is not a word that the GPU can repeat by itself.
-    seed: Option<Allocation>,
+    method: Method,
+}
+
+/// How a GPU repeats the pattern.
+enum Method {
+    /// It is a word, which the driver can set.
+    Set,
+    Kernel(&'static Builtins),
+    /// It starts in this memory, and each copy doubles the part that is filled.
+    Doubling(Allocation),
 }
 
 impl Fill {
     pub(super) fn new(to: Address, bytes: usize, pattern: Pattern) -> Result<Fill> {
-        let period = pattern.bytes().len();
-        let is_word =
-            matches!(period, 1 | 2 | 4) && (to.value as usize | bytes).is_multiple_of(period);
-        let seed = to.residence.gpu().filter(|_| !is_word).map(|gpu| {
-            let source = pattern.bytes();
-            // SAFETY: the layout is the slice's.
-            unsafe { Allocation::with_copy_of(gpu, source.as_ptr(), Layout::for_value(source)) }
-        });
-        Ok(Fill { to, bytes, seed: seed.transpose()?, pattern })
+        let source = pattern.bytes();
+        let is_word = matches!(source.len(), 1 | 2 | 4)
+            && (to.value as usize | bytes).is_multiple_of(source.len());
+        let method = match to.residence.gpu().filter(|_| !is_word) {
+            None => Method::Set,
+            Some(gpu) => match gpu.filler(to.value, bytes, source) {
+                Some(filler) => Method::Kernel(filler),
+                // SAFETY: the layout is the slice's.
+                None => Method::Doubling(unsafe {
+                    Allocation::with_copy_of(gpu, source.as_ptr(), Layout::for_value(source))
+                }?),
+            },
+        };
+        Ok(Fill { to, bytes, pattern, method })
     }
 
     pub(super) fn can_enqueue(&self) -> bool {
@@ -94,9 +107,13 @@ impl Fill {
 
     pub(super) unsafe fn enqueue(&self, stream: &cuda::Stream) -> Result<()> {
         let (to, pattern) = (self.to.value, self.pattern.bytes());
-        // SAFETY: passed on from the caller. Each copy doubles the part that is filled.
+        // SAFETY: passed on from the caller. Only its own GPU's stream fills memory.
         unsafe {
-            let Some(seed) = &self.seed else { return stream.set(to, self.bytes, pattern) };
+            let seed = match &self.method {
+                Method::Set => return stream.set(to, self.bytes, pattern),
+                Method::Kernel(filler) => return filler.fill(stream, to, self.bytes, pattern),
+                Method::Doubling(seed) => seed,
+            };
             let mut filled = pattern.len().min(self.bytes);
             stream.copy(seed.address(), to, filled)?;
             while filled < self.bytes {

@@ -31,6 +31,9 @@ pub(crate) enum Placement {
     Target,
     /// Any that is current, and the device's for choice: the source of a copy.
     Source,
+    /// As `Source`, for a copy into the device's memory. Data that is wanted there a second time
+    /// gets a copy there, so a loop does not send it at each step, and one upload costs no more.
+    Supply,
     /// One that the host can compute on.
     Host,
     /// As `Host`, for an accessor. It is held until released, and is never the lent copy, since

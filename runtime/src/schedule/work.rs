@@ -92,6 +92,14 @@ impl Work {
         }
     }
 
+    /// Lets go of what only [`Work::enqueue`] needs.
+    #[inline]
+    pub(super) fn mark_issued(&mut self) {
+        if let Work::GpuKernel(launch) = self {
+            launch.mark_issued();
+        }
+    }
+
     /// Does the work on this thread, or has a GPU do it and waits.
     ///
     /// # Safety

@@ -114,6 +114,8 @@ impl Stream {
 
     fn run_on_host(&self, command: &mut Command, number: u64) -> Result<()> {
         self.wait_for_issued(number - 1);
+        // SAFETY: `push` had the caller's word, and this stream's earlier commands have retired.
+        let _landing = unsafe { command.download_early() };
         for point in &command.waits_for {
             point.stream.wait_until_gpu_can_follow(point.number);
             point.stream.wait_for_issued(point.number);

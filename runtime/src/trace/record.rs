@@ -68,8 +68,8 @@ pub(crate) fn is_on() -> bool {
 pub(crate) fn record(stream: &Stream, number: u64, command: &Command, has_failed: bool) {
     let (category, name, bytes) = command.work.describe();
     let buffers = |writes: bool| {
-        let touches = command.touches.iter().filter(|(_, access)| access.writes() == writes);
-        distinct(touches.map(|(region, _)| region.storage.id))
+        let touches = command.touches.iter().filter(|touch| touch.access.writes() == writes);
+        distinct(touches.map(|touch| touch.storage.id))
     };
     let times = command.timing.as_ref().and_then(|timing| timing.get().cloned());
     let now = super::now();

@@ -47,6 +47,7 @@ fn fills_take_any_element_at_any_offset() {
         check(q, 1.5f64, f64::MAX)?;
         check(q, [1u8, 2, 3], [4, 5, 6])?;
         check(q, (1u8, 2u64), (3, 4))?;
+        check(q, [1u32, 2, 3], [4, 5, 6])?;
         check(q, (), ())?;
 
         let mut words = counting(2);
@@ -70,6 +71,26 @@ fn copies_of_every_size_arrive() {
             q.copy_to_slice(&second, &mut back)?;
             assert!(back == source && *first.read()? == source, "length {len}");
         }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_small_read_gets_what_the_last_kernel_wrote() {
+    each_device(|q| {
+        // One length for each path: by a kernel, by the driver, and after a wait.
+        for len in [1, 300, 5000, 20_000] {
+            let (mut values, mut back) = (counting(len), vec![0; len as usize]);
+            add(q, &mut values, 1)?;
+            assert!(values.to_vec()?.into_iter().eq(1..len + 1));
+            add(q, &mut values, 1)?;
+            q.copy_to_slice(&values, &mut back)?;
+            assert!(back.into_iter().eq(2..len + 2));
+        }
+        let mut values = counting(2);
+        add(q, &mut values, 0x0403_0201)?;
+        let bytes = values.reinterpret::<u8>()?;
+        assert_eq!(bytes.slice(1..4)?.to_vec()?, 0x0403_0201u32.to_ne_bytes()[1..]);
         Ok(())
     });
 }
@@ -220,6 +241,23 @@ fn a_part_that_escapes_its_borrow_cannot_race() {
         drop(guard);
         add(q, &mut alias, 1)?;
         assert_eq!(whole.to_vec()?, [1, 2]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_new_buffer_takes_nothing_from_a_dropped_one_but_its_memory() {
+    each_device(|q| {
+        let (other, mut dropped) = (Queue::on(q.device())?, Buffer::filled(123, 0)?);
+        set_slowly(q, &mut dropped, 9)?;
+        fail_at(q, &mut dropped, 5)?;
+        drop(dropped);
+        // The other queue's command must not come before those on the dropped buffer.
+        let mut new = Buffer::filled(123, 1)?;
+        q.prefetch(&new)?;
+        add(&other, &mut new, 1)?;
+        assert_error(q.wait(), Panic, &["planted"]);
+        assert_eq!(new.to_vec()?, [2; 123]);
         Ok(())
     });
 }

@@ -81,6 +81,55 @@ fn data_moves_only_when_it_must() -> anyhow::Result<()> {
 }
 
 #[test]
+fn data_that_is_copied_again_stays_on_the_gpu() -> anyhow::Result<()> {
+    let test = Child::of("tracing::data_that_is_copied_again_stays_on_the_gpu", || {
+        let (q, mut whole, parted) = (Queue::new()?, counting(100), counting(30));
+        let (mut large, mut small) = (Buffer::filled(100, 0)?, Buffer::filled(10, 0)?);
+        for _ in 0..5 {
+            q.copy(&whole, &mut large)?;
+        }
+        // Only what has changed moves again.
+        whole.slice_mut(..1)?.write()?[0] = 7;
+        q.copy(&whole, &mut large)?;
+        // Parts that are each copied once go straight to the target.
+        for start in [0, 10, 20, 20, 20, 20] {
+            q.copy(&*parted.slice(start..start + 10)?, &mut small)?;
+        }
+        assert_eq!((large.to_vec()?[0], small.to_vec()?[9]), (7, 29));
+        Ok(())
+    });
+    let Some(test) = test else { return Ok(()) };
+    for gpu in gpus() {
+        let transfers = Trace::of(&test, gpu)?.transfers();
+        let count = |name| transfers.iter().filter(|transfer| *transfer == name).count();
+        let counts = ["upload 400", "copy 400", "upload 4", "upload 40", "copy 40"].map(count);
+        assert_eq!(counts, [2, 5, 1, 4, 3], "{transfers:?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn temporaries_in_a_loop_share_their_memory() {
+    let test = Child::of("tracing::temporaries_in_a_loop_share_their_memory", || {
+        let (q, mut total) = (Queue::new()?, counting(77));
+        for step in 0..100 {
+            let (amount, mut next) = (Buffer::filled(77, step)?, Buffer::filled(77, 0)?);
+            sum(&q, &total, &amount, &mut next)?;
+            total = next;
+        }
+        assert!(total.to_vec()?.into_iter().eq(4950..4950 + 77));
+        Ok(())
+    });
+    let Some(test) = test else { return };
+    for gpu in gpus() {
+        let log = test.on(gpu).env("SIKL_LOG", "1").stderr();
+        let is_temporary = |line: &&str| line.contains("cuMemAlloc") && line.contains(", 308)");
+        assert_eq!(log.lines().filter(is_temporary).count(), 3, "{log}");
+        assert!(!log.contains("cuMemFree"), "{log}");
+    }
+}
+
+#[test]
 fn the_task_graph_has_each_dependency() -> anyhow::Result<()> {
     let test = Child::of("tracing::the_task_graph_has_each_dependency", || {
         let q = out_of_order(&Queue::new()?)?;

@@ -1,0 +1,122 @@
+//! The runtime's own kernels, for what the driver's copies and fills do slowly.
+
+use std::ffi::{CStr, c_void};
+use std::ptr::{from_ref, null_mut};
+
+use super::driver::types::CUfunc_st;
+use super::driver::{Handle, call};
+use super::{Gpu, Stream};
+use crate::Result;
+
+const PTX: &CStr =
+    match CStr::from_bytes_with_nul(concat!(include_str!("builtins.ptx"), "\0").as_bytes()) {
+        Ok(ptx) => ptx,
+        Err(_) => panic!("PTX is text"),
+    };
+
+const WORD_BYTES: usize = 4;
+const THREADS: usize = 256;
+/// The size of `sikl_fill`'s parameter.
+const MOST_PATTERN_BYTES: usize = 256;
+const WORDS_FOR_A_THREAD: usize = 8;
+
+pub(crate) struct Builtins {
+    fill: Handle<CUfunc_st>,
+    copy: Handle<CUfunc_st>,
+}
+
+impl Gpu {
+    /// The kernels, if all of `numbers`, which are addresses and sizes, are in whole words. The
+    /// driver can do their work too, so it is no error if they cannot be loaded.
+    fn builtins_for(&self, numbers: [u64; 3]) -> Option<&Builtins> {
+        let are_words = numbers.iter().all(|number| number.is_multiple_of(WORD_BYTES as u64));
+        are_words.then(|| self.builtins.get_or_init(|| Builtins::load(self).ok()))?.as_ref()
+    }
+
+    /// The kernels, if they can do this fill.
+    pub(crate) fn filler(&self, to: u64, bytes: usize, pattern: &[u8]) -> Option<&Builtins> {
+        let numbers = [to, bytes as u64, pattern.len() as u64];
+        (pattern.len() <= MOST_PATTERN_BYTES).then(|| self.builtins_for(numbers))?
+    }
+
+    /// The kernels, if they can do this copy.
+    pub(super) fn copier(&self, from: u64, to: u64, bytes: usize) -> Option<&Builtins> {
+        self.builtins_for([from, to, bytes as u64])
+    }
+}
+
+impl Builtins {
+    #[cold]
+    fn load(gpu: &Gpu) -> Result<Builtins> {
+        gpu.bind()?;
+        let (mut module, mut fill, mut copy) = (null_mut(), Handle::null(), Handle::null());
+        let (text, options, values) = (PTX.as_ptr().cast::<c_void>(), null_mut(), null_mut());
+        // SAFETY: the texts are C strings, there are no options, and the outputs are live.
+        unsafe {
+            call!(cuModuleLoadDataEx(&raw mut module, text, 0, options, values))?;
+            call!(cuModuleGetFunction(&raw mut fill.0, module, c"sikl_fill".as_ptr()))?;
+            call!(cuModuleGetFunction(&raw mut copy.0, module, c"sikl_copy".as_ptr()))?;
+        }
+        Ok(Builtins { fill, copy })
+    }
+
+    /// Enqueues the repetition of `pattern`.
+    ///
+    /// # Safety
+    /// As for [`Stream::copy`], and [`Gpu::filler`] accepted the arguments on the stream's GPU.
+    pub(crate) unsafe fn fill(
+        &self,
+        stream: &Stream,
+        to: u64,
+        bytes: usize,
+        pattern: &[u8],
+    ) -> Result<()> {
+        let mut padded = [0u8; MOST_PATTERN_BYTES];
+        padded[..pattern.len()].copy_from_slice(pattern);
+        let (words, period) = (bytes / WORD_BYTES, pattern.len() / WORD_BYTES);
+        // The threads are a multiple of the period, so that each stores only one value.
+        let blocks = words.div_ceil(THREADS * WORDS_FOR_A_THREAD).next_multiple_of(period);
+        let parameters = [erase(&to), erase(&words), erase(&period), erase(&padded)];
+        // SAFETY: these are the entry's parameters, and it writes `words` words.
+        unsafe { launch(stream, &self.fill, blocks, parameters) }
+    }
+
+    /// Enqueues a copy of some bytes. After a kernel, it is over sooner than the driver's would be.
+    ///
+    /// # Safety
+    /// As for [`Stream::copy`], and [`Gpu::copier`] accepted the arguments on the stream's GPU,
+    /// which reaches both ranges.
+    pub(super) unsafe fn copy(
+        &self,
+        stream: &Stream,
+        from: u64,
+        to: u64,
+        bytes: usize,
+    ) -> Result<()> {
+        let words = bytes / WORD_BYTES;
+        let parameters = [erase(&to), erase(&words), erase(&from)];
+        // SAFETY: these are the entry's parameters, and it copies `words` words.
+        unsafe { launch(stream, &self.copy, words.div_ceil(THREADS), parameters) }
+    }
+}
+
+fn erase<T>(parameter: &T) -> *mut c_void {
+    from_ref(parameter).cast_mut().cast()
+}
+
+/// # Safety
+/// The parameters are the function's, and its memory is as for [`Stream::copy`].
+unsafe fn launch<const N: usize>(
+    stream: &Stream,
+    function: &Handle<CUfunc_st>,
+    blocks: usize,
+    mut parameters: [*mut c_void; N],
+) -> Result<()> {
+    stream.gpu.bind()?;
+    let (blocks, threads, stream) = (blocks as u32, THREADS as u32, stream.handle.0);
+    let (parameters, extra) = (parameters.as_mut_ptr(), null_mut::<*mut c_void>());
+    // SAFETY: passed on from the caller. The driver only reads the parameters.
+    Ok(unsafe {
+        call!(cuLaunchKernel(function.0, blocks, 1, 1, threads, 1, 1, 0, stream, parameters, extra))
+    }?)
+}
