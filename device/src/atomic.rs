@@ -24,10 +24,12 @@ pub enum MemoryScope {
 }
 
 /// The numbers whose [`Cell`]s have atomic operations: the 32- and 64-bit integers and floats,
-/// `usize` and `isize`. No other type can implement it.
+/// `usize` and `isize`, and with the `half` feature that crate's `f16` and `bf16`. No other type can
+/// implement it.
 #[diagnostic::on_unimplemented(
     message = "a cell of `{Self}` has no atomic operations",
-    note = "cells of the 32- and 64-bit integers and floats, `usize` and `isize` have them"
+    note = "cells of the 32- and 64-bit integers and floats, `usize` and `isize` have them",
+    note = "so do cells of `half::f16` and `half::bf16`, with the `half` feature of `sikl`"
 )]
 pub trait AtomicNumber: Number {}
 
@@ -68,6 +70,8 @@ numbers! {
     usize: u64, AtomicInteger; isize: u64, AtomicInteger;
 }
 numbers!(core::ops::Neg::neg; f32: u32; f64: u64;);
+#[cfg(feature = "half")]
+numbers!(core::ops::Neg::neg; half::f16: u16; half::bf16: u16;);
 
 /// Orders the caller's accesses to cells for the work-items of `scope`, as
 /// [`core::sync::atomic::fence`] does for threads. With `Relaxed` it does nothing.

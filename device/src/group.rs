@@ -48,7 +48,6 @@ macro_rules! map_words {
     }};
 }
 
-#[cfg(target_arch = "nvptx64")]
 pub(crate) use map_words;
 
 /// A value, followed by zeros up to a whole number of words.
@@ -67,7 +66,7 @@ impl<T> Words<T> {
     #[inline(always)]
     pub(crate) fn at(&mut self, index: usize) -> &mut RawWord {
         debug_assert!(index * 4 < size_of::<T>());
-        // SAFETY: `map_words` asks only for words that start inside the value, and the tail
+        // SAFETY: callers ask only for words that start inside the value, and the tail
         // completes the last. A `RawWord` may hold any bytes.
         unsafe { &mut *(&raw mut *self).cast::<RawWord>().add(index) }
     }
@@ -191,7 +190,8 @@ impl SubGroup<'_> {
     #[inline(always)]
     #[track_caller]
     pub fn reduce<T: Pod>(&self, value: T, combine: impl Fn(T, T) -> T) -> T {
-        self.value_of(self.inclusive_scan(value, combine), self.size() - 1)
+        // The other lanes may have rounded differently, even where they have the whole total.
+        self.value_of(self.total_in_first_lane(value, &combine), 0)
     }
 
     /// As [`reduce`](Self::reduce), over the lanes up to and including the caller's.
@@ -207,6 +207,48 @@ impl SubGroup<'_> {
     pub fn exclusive_scan<T: Pod>(&self, value: T, identity: T, combine: impl Fn(T, T) -> T) -> T {
         let below = self.shuffle_up(self.inclusive_scan(value, combine), 1);
         if self.lane() == 0 { identity } else { below }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn total_in_first_lane<T: Pod>(&self, value: T, combine: &impl Fn(T, T) -> T) -> T {
+        // The driver knows the size of the group, and can drop a test that has only that in it.
+        self.reduce_first(self.size(), LANES, self.0.size.is_multiple_of(LANES), value, combine)
+    }
+
+    /// Gives lane 0 the total of the first `lanes`, which are `most` or fewer. If they `are_whole`,
+    /// they are a power of two, and every other lane has a copy of one of theirs.
+    ///
+    /// Each step joins neighbouring blocks, so `combine` sees only runs of values, in their order.
+    /// The compiler drops the choice of that order where it knows that `combine` commutes.
+    #[inline(always)]
+    #[track_caller]
+    fn reduce_first<T: Pod>(
+        &self,
+        lanes: usize,
+        most: usize,
+        are_whole: bool,
+        mut value: T,
+        combine: &impl Fn(T, T) -> T,
+    ) -> T {
+        let (lane, mut distance) = (self.lane(), 1);
+        while distance < LANES {
+            if distance < most {
+                let is_paired = are_whole | (lane | distance < lanes);
+                let moved = map_words!(value: T, |word| {
+                    self.0.peers.shuffle_xor(*word, lane, distance, is_paired)
+                });
+                // SAFETY: any words make a `Pod` value.
+                let other = unsafe { moved.assume_init() };
+                let (low, high) =
+                    if lane & distance == 0 { (value, other) } else { (other, value) };
+                if is_paired {
+                    value = combine(low, high);
+                }
+            }
+            distance *= 2;
+        }
+        value
     }
 
     /// An inclusive scan in which only the first `lanes` combine anything.
@@ -269,7 +311,7 @@ impl WorkGroup<'_> {
     #[track_caller]
     pub fn broadcast<T: Pod>(&self, value: T, rank: usize) -> T {
         assert!(rank < self.size, "a broadcast from a rank that the work-group does not have");
-        self.value_of(value, self.rank == rank, rank)
+        self.value_of(value, rank)
     }
 
     /// All the items' values, combined in the order of their ranks by the associative `combine`.
@@ -277,8 +319,19 @@ impl WorkGroup<'_> {
     #[track_caller]
     pub fn reduce<T: Pod>(&self, value: T, combine: impl Fn(T, T) -> T) -> T {
         let sub_group = SubGroup(*self);
-        let (scanned, last) = (sub_group.inclusive_scan(value, &combine), sub_group.count() - 1);
-        self.sub_groups_up_to(|_| last, scanned, &combine)
+        let (lane, count) = (sub_group.lane(), sub_group.count());
+        let own = sub_group.total_in_first_lane(value, &combine);
+        let are_whole = count > 1 && count.is_power_of_two();
+        let holder = if are_whole { lane & (count - 1) } else { lane.min(count - 1) } * LANES;
+        let offerer = if lane == 0 { Some(self.rank) } else { None };
+        // SAFETY: any words make a `Pod` value.
+        let mut total = unsafe { self.peers.gather(own, offerer, holder, count).assume_init() };
+        // The first sub-group has a lane for every total, which a short last one may not.
+        if self.rank < LANES {
+            total = sub_group.reduce_first(count, count, are_whole, total, &combine);
+        }
+        // SAFETY: as above.
+        unsafe { self.peers.announce(total, self.rank).assume_init() }
     }
 
     /// As [`reduce`](Self::reduce), over the ranks up to and including the caller's.
@@ -320,7 +373,9 @@ impl WorkGroup<'_> {
         let (lane, count) = (sub_group.lane(), sub_group.count());
         // Lane `k` of every sub-group gets the total of sub-group `k`.
         let holder = ((lane + 1) * LANES).min(self.size) - 1;
-        let totals = self.value_of(scanned, lane == sub_group.size() - 1, holder);
+        let offerer = if lane == sub_group.size() - 1 { Some(self.rank) } else { None };
+        // SAFETY: any words make a `Pod` value.
+        let totals = unsafe { self.peers.relay(scanned, offerer, holder, count).assume_init() };
         let totals = sub_group.scan_first(count, totals, combine);
         let own = sub_group.shuffle(totals, last(sub_group.id()));
 
@@ -329,17 +384,15 @@ impl WorkGroup<'_> {
         if needed < self.size - (count - 1) * LANES {
             return own;
         }
-        let lent = self.value_of(totals, self.rank == needed, needed);
+        let lent = self.value_of(totals, needed);
         if sub_group.id() == count - 1 { lent } else { own }
     }
 
-    /// The `value` of the item at `rank`, which `offers` it. At most one item in a sub-group does.
     #[inline(always)]
     #[track_caller]
-    fn value_of<T: Pod>(&self, value: T, offers: bool, rank: usize) -> T {
-        let offerer = if offers { Some(self.rank) } else { None };
+    fn value_of<T: Pod>(&self, value: T, rank: usize) -> T {
         // SAFETY: any words make a `Pod` value.
-        unsafe { map_words!(value: T, |word| self.peers.relay(*word, offerer, rank)).assume_init() }
+        unsafe { self.peers.broadcast(value, self.rank, rank).assume_init() }
     }
 }
 

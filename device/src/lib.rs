@@ -25,6 +25,7 @@ mod operator;
 mod reducer;
 mod rows;
 mod target;
+mod unroll;
 mod view;
 
 pub use atomic::{Atomic, AtomicInteger, AtomicNumber, MemoryScope, fence};
@@ -37,6 +38,7 @@ pub use index::ViewIndex;
 pub use nd_item::NdItem;
 pub use reducer::ReducerView;
 pub use rows::RowsView;
+pub use unroll::{unroll, unroll_fully};
 pub use view::{View, ViewMut};
 
 /// The operators of reductions and scans.

@@ -114,7 +114,7 @@ fn over_block<T: Copy>(total: T, operator: &impl Operator<T>, thread: usize) -> 
     let lane = thread % LANES;
     let total = over_lanes(total, operator, lane, LANES);
     let offerer = if lane == 0 { Some(thread) } else { None };
-    let totals = map_words!(total: T, |word| PEERS.relay(*word, offerer, lane % WARPS * LANES));
+    let totals = PEERS.relay(total, offerer, lane % WARPS * LANES, WARPS);
     if PEERS.count(true) as usize != SWEEP_THREADS {
         target::exit();
     }

@@ -16,6 +16,9 @@ pub(crate) fn fail(fault: IndexFault) -> ! {
     panic!("{fault}")
 }
 
+#[inline(always)]
+pub(crate) fn unroll(_steps: u32) {}
+
 macro_rules! words {
     ($($word:ty => $atomic:ty),*) => {$(
         impl Word for $word {
@@ -74,7 +77,7 @@ macro_rules! bits {
     )*};
 }
 
-bits!(u32 => AtomicU32, u64 => AtomicU64);
+bits!(u16 => AtomicU16, u32 => AtomicU32, u64 => AtomicU64);
 
 macro_rules! integers {
     ($($integer:ty => $atomic:ty),*) => {$(

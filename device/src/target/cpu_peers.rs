@@ -1,8 +1,12 @@
 //! How a work-item on the CPU meets the others of its group.
 
+use core::mem::MaybeUninit;
 use core::panic::Location;
 
+use bytemuck::Pod;
+
 use super::RawWord;
+use crate::group::map_words;
 
 /// Why a work-item waits, and which word it gets back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,7 +88,55 @@ impl Peers<'_> {
 
     #[inline(always)]
     #[track_caller]
-    pub(crate) fn relay(self, word: RawWord, _offerer: Option<usize>, rank: usize) -> RawWord {
-        self.pass(GroupCall::Relay(rank), word)
+    pub(crate) fn shuffle_xor(
+        self,
+        word: RawWord,
+        own: usize,
+        mask: usize,
+        exists: bool,
+    ) -> RawWord {
+        self.shuffle(word, if exists { own ^ mask } else { own })
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn relay<T: Pod>(
+        self,
+        value: T,
+        _: Option<usize>,
+        rank: usize,
+        _: usize,
+    ) -> MaybeUninit<T> {
+        self.value_of(value, rank)
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn gather<T: Pod>(
+        self,
+        value: T,
+        _: Option<usize>,
+        rank: usize,
+        _: usize,
+    ) -> MaybeUninit<T> {
+        self.value_of(value, rank)
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn announce<T: Pod>(self, value: T, _own: usize) -> MaybeUninit<T> {
+        self.value_of(value, 0)
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn broadcast<T: Pod>(self, value: T, _own: usize, rank: usize) -> MaybeUninit<T> {
+        self.value_of(value, rank)
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn value_of<T: Pod>(self, value: T, rank: usize) -> MaybeUninit<T> {
+        map_words!(value: T, |word| self.pass(GroupCall::Relay(rank), *word))
     }
 }

@@ -4,10 +4,9 @@ use core::marker::PhantomData;
 use core::panic::Location;
 use core::sync::atomic::Ordering;
 
-use super::{Arithmetic, Bits, RawWord, Touch, Word};
+use super::{Arithmetic, Bits, RawWord, Touch, Word, update_by_swapping};
 use crate::MemoryScope;
 use crate::abi::{FaultSlot, IndexFault, gpu_report};
-use crate::group::LANES;
 
 // A `scope` is a `MemoryScope` as a number.
 unsafe extern "C" {
@@ -17,9 +16,10 @@ unsafe extern "C" {
     safe fn sikl_ballot(condition: u32) -> u32;
     safe fn sikl_shuffle_idx(word: RawWord, lane: u32) -> u32;
     safe fn sikl_shuffle_up(word: RawWord, distance: u32) -> u32;
-    // One word of local memory for each sub-group. The index wraps.
-    safe fn sikl_relay_put(sub_group: u32, word: RawWord);
-    safe fn sikl_relay_get(sub_group: u32) -> u32;
+    safe fn sikl_shuffle_xor(word: RawWord, mask: u32) -> u32;
+    // With 0, the loop is unrolled fully.
+    #[link_name = "sikl_unroll"]
+    pub(crate) safe fn unroll(steps: u32);
     safe fn sikl_fence_acq_rel(scope: u32);
     safe fn sikl_fence_seq_cst(scope: u32);
     safe fn sikl_get_slot() -> u64;
@@ -70,16 +70,16 @@ impl Peers<'_> {
         RawWord::new(sikl_shuffle_up(word, distance as u32))
     }
 
-    /// The word of the item at `rank`. An item that gives its own rank as `offerer` offers its word.
+    /// Unless the other lane `exists`, the word is unspecified.
     #[inline(always)]
-    pub(crate) fn relay(self, word: RawWord, offerer: Option<usize>, rank: usize) -> RawWord {
-        if let Some(own) = offerer {
-            sikl_relay_put((own / LANES) as u32, word);
-        }
-        sikl_barrier();
-        let relayed = sikl_relay_get((rank / LANES) as u32);
-        sikl_barrier();
-        RawWord::new(relayed)
+    pub(crate) fn shuffle_xor(
+        self,
+        word: RawWord,
+        _own: usize,
+        mask: usize,
+        _exists: bool,
+    ) -> RawWord {
+        RawWord::new(sikl_shuffle_xor(word, mask as u32))
     }
 }
 
@@ -166,3 +166,20 @@ macro_rules! bits {
 }
 
 bits!(u32 as "u32", u64 as "u64");
+
+macro_rules! by_swapping {
+    ($($method:ident => $combine:expr),*) => {$(
+        #[inline(always)]
+        unsafe fn $method(cell: *mut Self, value: Self, scope: MemoryScope) -> Self {
+            // SAFETY: passed on from the caller.
+            unsafe { update_by_swapping(cell, scope, |old| $combine(old, value)) }
+        }
+    )*};
+}
+
+impl Bits for u16 {
+    atomics!(u16, "u16":
+        atomic_load() -> u16, atomic_store(value) -> (), compare_swap(expected, new) -> u16);
+    by_swapping!(swap => |_, new| new, fetch_and => |a, b| a & b, fetch_or => |a, b| a | b,
+        fetch_xor => |a, b| a ^ b);
+}

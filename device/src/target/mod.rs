@@ -9,14 +9,19 @@ mod cpu_observer;
 #[cfg(not(target_arch = "nvptx64"))]
 mod cpu_peers;
 #[cfg(not(target_arch = "nvptx64"))]
-pub(crate) use cpu::fail;
+pub(crate) use cpu::{fail, unroll};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use {cpu_observer::*, cpu_peers::*};
 
 #[cfg(target_arch = "nvptx64")]
 mod gpu;
 #[cfg(target_arch = "nvptx64")]
+mod gpu_relay;
+#[cfg(target_arch = "nvptx64")]
 pub(crate) use gpu::*;
+
+#[cfg(feature = "half")]
+mod halves;
 
 use crate::MemoryScope;
 
@@ -60,4 +65,23 @@ pub trait Bits: Sized {
     unsafe fn fetch_and(cell: *mut Self, value: Self, scope: MemoryScope) -> Self;
     unsafe fn fetch_or(cell: *mut Self, value: Self, scope: MemoryScope) -> Self;
     unsafe fn fetch_xor(cell: *mut Self, value: Self, scope: MemoryScope) -> Self;
+}
+
+/// Replaces the cell's bits by what `change` makes of them, and returns the old ones.
+#[cfg(any(feature = "half", target_arch = "nvptx64"))]
+#[inline(always)]
+unsafe fn update_by_swapping(
+    cell: *mut u16,
+    scope: MemoryScope,
+    change: impl Fn(u16) -> u16,
+) -> u16 {
+    // SAFETY: the caller passes the pointer of a live cell.
+    let mut expected = unsafe { u16::atomic_load(cell, scope) };
+    loop {
+        // SAFETY: as above.
+        match unsafe { u16::compare_swap(cell, expected, change(expected), scope) } {
+            found if found == expected => return found,
+            found => expected = found,
+        }
+    }
 }

@@ -244,6 +244,9 @@ impl Job<'_> {
             command
                 .arg(format!("--remap-path-prefix={}={INTERNAL_PREFIX}/device", source.display()));
         }
+        if self.id.crate_name() == "half" {
+            command.args(flags::KEEP_CALLS);
+        }
         let is_allowed = |feature: &str| GPU_FEATURES.contains(&feature);
         let (errors, features) =
             rustc::compile_with_features(command.arg(&self.recipe.root), is_allowed)?;

@@ -14,8 +14,8 @@ use crate::model::site::FloatMode;
 use crate::model::{Architecture, Facts, KernelJob, Variant};
 use crate::nvptx::call_graph::CallGraph;
 use crate::nvptx::{
-    assembler_bugs, atomics, float_bits, lanes, lines, llvm_bugs, maths, recursion, refusals,
-    stack, wrapper,
+    assembler_bugs, atomics, float_bits, halves, lanes, lines, llvm_bugs, maths, recursion,
+    refusals, stack, wrapper,
 };
 use crate::optimise::{inline, odd_widths, proof, run_ahead, specialisable, widen};
 use crate::settings;
@@ -125,6 +125,7 @@ impl<'a> Linker<'a> {
     fn add_maths(&self, module: &Module<'_>, context: &Context, mode: FloatMode) -> Result<bool> {
         let settings = &self.request.job.settings;
         maths::allow_rounding_changes(module, mode);
+        halves::replace_half_crate(module, context, mode)?;
         if settings.has_libdevice && mode != FloatMode::Strict {
             maths::replace_libm_crate(module);
         }
@@ -190,6 +191,7 @@ impl<'a> Linker<'a> {
             if let once_through @ 1.. = stack::bytes_to_reserve(&module)? {
                 linked.stack_bytes = linked.stack_bytes.max(once_through + recursion_bytes.get());
             }
+            halves::write_instructions(&module, architecture)?;
             self.emit(&module, kernel, &target, &name)?;
             linked.modules.push(PtxFile { architecture, variant, proof, name });
         }

@@ -94,6 +94,20 @@ impl Builder {
         self.assembly_of(value.ty(), text, registers, &[value])
     }
 
+    /// PTX that only computes its result, so that loads and stores may be joined across it.
+    pub(crate) fn pure_assembly(
+        &self,
+        result: Type,
+        text: &str,
+        registers: &str,
+        inputs: &[Value],
+    ) -> Value {
+        let call = self.assembly_of(result, text, registers, inputs);
+        // With no value, `memory` says that none is touched.
+        ["memory", "nounwind", "willreturn"].into_iter().for_each(|name| call.add_attribute(name));
+        call
+    }
+
     fn assembly_of(&self, result: Type, text: &str, register: &str, inputs: &[Value]) -> Value {
         let signature = result.function(&inputs.iter().map(|input| input.ty()).collect::<Vec<_>>());
         let code = call!(LLVMGetInlineAsm(

@@ -37,6 +37,7 @@ macro_rules! functions {
 functions! {
     LLVMABISizeOfType(Ref, Ref) -> u64;
     LLVMAddAttributeAtIndex(Ref, c_uint, Ref);
+    LLVMAddCallSiteAttribute(Ref, c_uint, Ref);
     LLVMAddFunction(Ref, Text, Ref) -> Ref;
     LLVMAddGlobal(Ref, Ref, Text) -> Ref;
     LLVMAddIncoming(Ref, *const Ref, *const Ref, c_uint);
@@ -120,6 +121,7 @@ functions! {
     LLVMGetMDNodeNumOperands(Ref) -> c_uint;
     LLVMGetMDNodeOperands(Ref, *mut Ref);
     LLVMGetMDString(Ref, *mut c_uint) -> Text;
+    LLVMGetMetadata(Ref, c_uint) -> Ref;
     LLVMGetModuleContext(Ref) -> Ref;
     LLVMGetModuleDataLayout(Ref) -> Ref;
     LLVMGetNNeg(Ref) -> c_int;
@@ -166,7 +168,10 @@ functions! {
     LLVMIsDeclaration(Ref) -> c_int;
     LLVMIsGlobalConstant(Ref) -> c_int;
     LLVMLinkModules2(Ref, Ref) -> c_int;
+    LLVMMDNodeInContext2(Ref, *const Ref, usize) -> Ref;
+    LLVMMDStringInContext2(Ref, *const u8, usize) -> Ref;
     LLVMMetadataAsValue(Ref, Ref) -> Ref;
+    LLVMMetadataReplaceAllUsesWith(Ref, Ref);
     LLVMParseBitcodeInContext2(Ref, Ref, *mut Ref) -> c_int;
     LLVMParseCommandLineOptions(c_int, *const Text, Text);
     LLVMParseIRInContext(Ref, Ref, *mut Ref, *mut Text) -> c_int;
@@ -192,6 +197,7 @@ functions! {
     LLVMSetTarget(Ref, Text);
     LLVMSetValueName2(Ref, *const u8, usize);
     LLVMTargetMachineEmitToMemoryBuffer(Ref, Ref, c_uint, *mut Text, *mut Ref) -> c_int;
+    LLVMTemporaryMDNode(Ref, *const Ref, usize) -> Ref;
     LLVMTypeOf(Ref) -> Ref;
     LLVMValueAsMetadata(Ref) -> Ref;
     LLVMVerifyModule(Ref, c_uint, *mut Text) -> c_int;

@@ -4,6 +4,7 @@ mod builder;
 mod check;
 mod ffi;
 mod flow;
+mod loop_properties;
 mod module;
 mod numbers;
 mod options;

@@ -17,7 +17,10 @@ const OPTIONS: &[(Range<u32>, &str)] = &[
     // A loop that ends on `<` bounds its counter for a proof. One rewritten to `!=` does not.
     (ALL, "-disable-lftr"),
     // As nvcc does, unroll loops of a fixed length freely: their arrays then stay in registers.
-    (ALL, "-unroll-threshold=2000"),
+    // A product and its sum count as two, so 16 steps of an 8 by 8 tile need more than 2,000.
+    (ALL, "-unroll-threshold=4000"),
+    // More steps than this gain nothing, and take long to build.
+    (ALL, "-unroll-full-max-count=256"),
     // As nvcc does, add `f32`s atomically in one instruction, although that flushes subnormals.
     (23..ALL.end, "-nvptx-allow-ftz-atomics"),
     // This pass takes one address for another plus a step, although a signed index wraps between them.

@@ -224,10 +224,14 @@ impl Value {
         !call!(LLVMGetEnumAttributeAtIndex(self.0, WHOLE_FUNCTION, kind)).is_null()
     }
 
+    /// Adds an attribute to a function or to a call.
     pub(crate) fn add_attribute(self, name: &str) {
         let (context, kind) = (self.context(), attribute_kind(name));
         let attribute = call!(LLVMCreateEnumAttribute(context, kind, 0));
-        call!(LLVMAddAttributeAtIndex(self.0, WHOLE_FUNCTION, attribute));
+        match self.is_function() {
+            true => call!(LLVMAddAttributeAtIndex(self.0, WHOLE_FUNCTION, attribute)),
+            false => call!(LLVMAddCallSiteAttribute(self.0, WHOLE_FUNCTION, attribute)),
+        }
     }
 
     pub(crate) fn set_option(self, name: &CStr, value: &CStr) {

@@ -12,6 +12,10 @@ pub(crate) const LANE: &str = "sikl_lane";
 pub(crate) const RELAY: &str = "sikl_relay";
 /// Calls to this say which bytes are a buffer that the kernel only reads. `run_ahead` takes them out.
 pub(crate) const READABLE: &str = "sikl_note_readable";
+/// Calls to this give the steps to unroll their loop by, or 0 for all. `unroll` takes them out.
+pub(crate) const UNROLL: &str = "sikl_note_unroll";
+/// Calls to this ask whether the architecture has that instruction. `halves` answers them.
+pub(super) const ADDS_BF16_ATOMICALLY: &str = "llvm.sikl.adds.bf16.atomically";
 /// Gives the address of the thread's own lane in shared memory.
 pub(super) const SHARED_LANE: &str = "sikl_soft_shared_lane";
 /// Only a kernel with reductions calls this.
@@ -26,8 +30,9 @@ const FIXED: &str = r#"
 @sikl_local = external addrspace(3) global [0 x i8], align 256
 @sikl_slot = addrspace(3) global i64 undef, align 8
 @sikl_lane = addrspace(3) global i32 undef, align 4
-; With the two above and the top of the stack, this must fit the 256 bytes that the runtime keeps back from kernels.
-@sikl_relay = addrspace(3) global [32 x i32] undef, align 4
+; With the two above and the top of the stack, these must fit the 256 bytes that the runtime keeps back from kernels.
+@sikl_relay = addrspace(3) global [32 x i32] undef, align 16
+@sikl_notice = addrspace(3) global [16 x i32] undef, align 16
 
 define ptr @sikl_local_memory() {
   ret ptr addrspacecast (ptr addrspace(3) @sikl_local to ptr)
@@ -69,25 +74,29 @@ define i32 @sikl_shuffle_up(i32 %word, i32 %distance) convergent {
   ret i32 %moved
 }
 
+define i32 @sikl_shuffle_xor(i32 %word, i32 %mask) convergent {
+  %frozen = freeze i32 %word
+  %moved = call i32 @llvm.nvvm.shfl.sync.bfly.i32(i32 -1, i32 %frozen, i32 %mask, i32 31)
+  ret i32 %moved
+}
+
 define i32 @sikl_rank_in_warp() {
   %rank = call i32 @llvm.nvvm.read.ptx.sreg.laneid()
   ret i32 %rank
 }
 
-define void @sikl_relay_put(i32 %index, i32 %word) {
-  %wrapped = and i32 %index, 31
-  %place = getelementptr i32, ptr addrspace(3) @sikl_relay, i32 %wrapped
-  %frozen = freeze i32 %word
-  store i32 %frozen, ptr addrspace(3) %place
+declare void @sikl_note_unroll(i32) nounwind willreturn nosync nofree nocallback memory(inaccessiblemem: write)
+
+define void @sikl_unroll(i32 %steps) {
+  call void @sikl_note_unroll(i32 %steps)
   ret void
 }
 
-define i32 @sikl_relay_get(i32 %index) {
-  %wrapped = and i32 %index, 31
-  %place = getelementptr i32, ptr addrspace(3) @sikl_relay, i32 %wrapped
-  %word = load i32, ptr addrspace(3) %place
-  %frozen = freeze i32 %word
-  ret i32 %frozen
+declare i1 @llvm.sikl.adds.bf16.atomically() nounwind willreturn nosync nofree nocallback memory(none)
+
+define zeroext i1 @sikl_adds_bf16_atomically() {
+  %does = call i1 @llvm.sikl.adds.bf16.atomically()
+  ret i1 %does
 }
 
 declare void @sikl_note_readable(ptr readnone captures(none), i64) nounwind willreturn nosync nofree nocallback memory(inaccessiblemem: write)
@@ -179,6 +188,25 @@ exit:
 }
 "#;
 
+/// The accesses to an array of words in local memory, whose last index is `LAST`.
+const WORDS: &str = r#"
+define void @NAME_put(i32 %index, i32 %word) {
+  %wrapped = and i32 %index, LAST
+  %place = getelementptr i32, ptr addrspace(3) @NAME, i32 %wrapped
+  %frozen = freeze i32 %word
+  store i32 %frozen, ptr addrspace(3) %place
+  ret void
+}
+
+define i32 @NAME_get(i32 %index) {
+  %wrapped = and i32 %index, LAST
+  %place = getelementptr i32, ptr addrspace(3) @NAME, i32 %wrapped
+  %word = load i32, ptr addrspace(3) %place
+  %frozen = freeze i32 %word
+  ret i32 %frozen
+}
+"#;
+
 /// `powi` by squaring, in the order of the host's run-time library, so that it rounds alike.
 const POWI: &str = r#"
 define FLOAT @sikl_soft_powi_NAME(FLOAT %base, i32 %power) {
@@ -233,6 +261,9 @@ define i128 @sikl_soft_fptosi_NAME(FLOAT %value) {
 
 pub(crate) fn definitions() -> Result<String, std::fmt::Error> {
     let mut ir = FIXED.to_string();
+    for (name, last) in [(RELAY, "31"), ("sikl_notice", "15")] {
+        ir += &WORDS.replace("NAME", name).replace("LAST", last);
+    }
     for (name, float, widen) in [("f32", "float", "fpext"), ("f64", "double", "bitcast")] {
         ir += &[POWI, SATURATE]
             .concat()
@@ -272,6 +303,7 @@ pub(crate) fn definitions() -> Result<String, std::fmt::Error> {
     }
 
     define_atomics(&mut ir)?;
+    define_short_atomics(&mut ir)?;
     Ok(ir)
 }
 
@@ -299,13 +331,35 @@ fn define_scoped(
     writeln!(ir, "}}")
 }
 
+/// LLVM would swap the whole 32-bit word around a 16-bit cell, which may reach past its buffer.
+fn define_short_atomics(ir: &mut String) -> std::fmt::Result {
+    for (name, instruction, operands, registers, parameters) in [
+        ("compare_swap_u16", "cas.b16", "$2, $3", "h,h", "ptr %p, i16 %expected, i16 %v"),
+        ("fetch_add_bf16", "add.noftz.bf16", "$2", "h", "ptr %p, i16 %v"),
+        ("fetch_add_f16", "add.noftz.f16", "$2", "h", "ptr %p, i16 %v"),
+    ] {
+        define_scoped(ir, ("i16", name, &format!("{parameters},")), |scope| {
+            let scope = match SCOPES.iter().position(|&known| known == scope) {
+                Some(0) => "cta",
+                Some(1) => "gpu",
+                _ => "sys",
+            };
+            format!(
+                "%old = call i16 asm sideeffect \"atom.relaxed.{scope}.{instruction} $0, [$1], {operands};\", \
+                 \"=h,l,{registers},~{{memory}}\"({parameters})"
+            )
+        })?;
+    }
+    Ok(())
+}
+
 fn define_atomics(ir: &mut String) -> std::fmt::Result {
     for order in ["acq_rel", "seq_cst"] {
         define_scoped(ir, ("void", &format!("fence_{order}"), ""), |scope| {
             format!("fence {scope} {order}")
         })?;
     }
-    for (bits, float, registers) in [(32, "float", ["r", "f"]), (64, "double", ["l", "d"])] {
+    for bits in [16, 32, 64] {
         let (ty, align) = (&*format!("i{bits}"), bits / 8);
         define_scoped(ir, (ty, &format!("atomic_load_u{bits}"), "ptr %p,"), |scope| {
             format!("%old = load atomic {ty}, ptr %p {scope} monotonic, align {align}")
@@ -314,6 +368,9 @@ fn define_atomics(ir: &mut String) -> std::fmt::Result {
         define_scoped(ir, ("void", &format!("atomic_store_u{bits}"), &parameters), |scope| {
             format!("store atomic {ty} %v, ptr %p {scope} monotonic, align {align}")
         })?;
+    }
+    for (bits, float, registers) in [(32, "float", ["r", "f"]), (64, "double", ["l", "d"])] {
+        let ty = &*format!("i{bits}");
         let parameters = format!("ptr %p, {ty} %expected, {ty} %v,");
         define_scoped(ir, (ty, &format!("compare_swap_u{bits}"), &parameters), |scope| {
             format!(

@@ -4,6 +4,7 @@ pub(crate) mod assembler_bugs;
 pub(crate) mod atomics;
 pub(crate) mod call_graph;
 pub(crate) mod float_bits;
+pub(crate) mod halves;
 pub(crate) mod intrinsics;
 pub(crate) mod lanes;
 pub(crate) mod lines;

@@ -43,6 +43,7 @@ pub(crate) fn simplify(module: &Module<'_>, target: &Target) -> Result<()> {
     module.run(INLINE, &neutral)?;
     module.functions().into_iter().for_each(|function| function.remove_attribute("optnone"));
     keep_context_in_registers(module)?;
+    super::unroll::mark_loops(module)?;
     module.run("thinlto-pre-link<O2>", &neutral)
 }
 

@@ -5,4 +5,5 @@ pub(crate) mod odd_widths;
 pub(crate) mod proof;
 pub(crate) mod run_ahead;
 pub(crate) mod specialisable;
+pub(crate) mod unroll;
 pub(crate) mod widen;

@@ -39,6 +39,14 @@ pub(crate) const ENTRIES: &[&str] = &[
     "-Zinline-mir=yes",
 ];
 
+/// For the `half` crate, whose functions the link step replaces and so must still find. rustc inlines
+/// no MIR into a function with other settings for sanitizers, although none is on.
+pub(crate) const KEEP_CALLS: &[&str] = &[
+    "-Zinline-mir=no",
+    "-Zcrate-attr=feature(sanitize)",
+    "-Zcrate-attr=sanitize(address=\"off\")",
+];
+
 /// For MIR that shows the source as rustc resolved it, alike on both sides.
 pub(crate) const RESOLVED: &[&str] = &[
     // Optimisations would also hide the type of captures that have no size.
@@ -100,6 +108,7 @@ pub(crate) const IGNORE_MOVES: &str = "-Zincremental-ignore-spans=yes";
 /// The name of each `-Z` flag above.
 pub(crate) fn unstable() -> impl Iterator<Item = &'static str> {
     let single = &[LIST_MACROS, ATTRIBUTE, STANDARD, IGNORE_MOVES, DESCRIBE_LIBRARY];
-    let all = [GPU, LIBRARY, ENTRIES, RESOLVED, ONLY_MIR, DESCRIBE, EXPAND, INFER, single];
+    let all =
+        [GPU, LIBRARY, ENTRIES, KEEP_CALLS, RESOLVED, ONLY_MIR, DESCRIBE, EXPAND, INFER, single];
     all.into_iter().flatten().filter_map(|flag| flag.strip_prefix("-Z")?.split('=').next())
 }

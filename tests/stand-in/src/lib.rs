@@ -15,5 +15,6 @@ mod parse;
 mod program;
 mod run;
 mod scalar;
+mod short_float;
 #[cfg(test)]
 mod tests;

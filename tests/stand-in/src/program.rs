@@ -103,4 +103,5 @@ pub(crate) enum Meeting {
     Ballot,
     ShuffleFrom,
     ShuffleUp,
+    ShuffleXor,
 }

@@ -1,5 +1,7 @@
 //! PTX's types. A value of any of them lies in the low bits of a `u64`.
 
+use crate::short_float::ShortFloat;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Kind {
     /// Also plain bits, and a predicate.
@@ -12,6 +14,8 @@ pub(crate) enum Kind {
 pub(crate) struct Type {
     pub(crate) kind: Kind,
     pub(crate) bits: u32,
+    /// Whether it is `bf16`, and not `f16`.
+    pub(crate) is_brain: bool,
 }
 
 impl Type {
@@ -21,10 +25,11 @@ impl Type {
             ("p", "red") => (Kind::Unsigned, "1"),
             ("b" | "u", bits @ ("8" | "16" | "32" | "64")) => (Kind::Unsigned, bits),
             ("s", bits @ ("8" | "16" | "32" | "64")) => (Kind::Signed, bits),
-            ("f", bits @ ("32" | "64")) => (Kind::Float, bits),
+            ("f", bits @ ("16" | "32" | "64")) => (Kind::Float, bits),
+            ("b", "f16") => (Kind::Float, "16"),
             _ => return None,
         };
-        Some(Type { kind, bits: bits.parse().ok()? })
+        Some(Type { kind, bits: bits.parse().ok()?, is_brain: name == "bf16" })
     }
 
     pub(crate) fn bytes(self) -> usize {
@@ -54,12 +59,21 @@ impl Type {
     }
 
     pub(crate) fn float(self, raw: u64) -> f64 {
-        if self.bits == 32 { f32::from_bits(raw as u32).into() } else { f64::from_bits(raw) }
+        match self.bits {
+            16 => self.short().value(raw as u16),
+            32 => f32::from_bits(raw as u32).into(),
+            _ => f64::from_bits(raw),
+        }
+    }
+
+    fn short(self) -> ShortFloat {
+        if self.is_brain { ShortFloat::BF16 } else { ShortFloat::F16 }
     }
 
     /// Rounds to the nearest. As on a GPU, every `f32` that is not a number is the same one.
     pub(crate) fn bits_of(self, value: f64) -> u64 {
         match self.bits {
+            16 => self.short().nearest(value).into(),
             32 if value.is_nan() => 0x7fff_ffff,
             32 => (value as f32).to_bits().into(),
             _ => value.to_bits(),

@@ -14,6 +14,7 @@ mod schedule;
 
 use anyhow::Result;
 
+use super::unroll::stays_rolled;
 use crate::llvm::{Flow, Module, Target, Value};
 use crate::model::site::Options;
 use crate::nvptx::intrinsics::READABLE;
@@ -42,7 +43,7 @@ pub(crate) fn unroll_checked_loops(
     let flow = Flow::of(kernel);
     let chains: Vec<Chain> =
         kernel.blocks().into_iter().filter_map(|header| Chain::at(header, &flow)).collect();
-    for mut chain in chains {
+    for mut chain in chains.into_iter().filter(|chain| !stays_rolled(chain.latch())) {
         let known = sizes.iter().filter(|(block, _)| {
             flow.is_reachable(*block) && flow.strictly_dominates(*block, chain.header())
         });

@@ -94,6 +94,94 @@ fn options_reach_the_ptx() {
     assert_count(&entry("fast", "narrow"), "rsqrt.approx", 1);
 }
 
+fn root_of_sum(a: View<f32>, start: f32) -> f32 {
+    a.iter().fold(start, |sum, value| {
+        sikl::unroll::<3>();
+        (sum + value).sqrt()
+    })
+}
+
+/// Each loop has an instruction that no other has.
+#[kernel]
+fn unrolled(q: &Queue, a: &Buffer<f32>, c: &mut Buffer<f32>, n: u32) -> Launch {
+    q.parallel_for(c.len(), |i| {
+        let mut x = root_of_sum(a, c[i]);
+        for _ in 0..300 {
+            sikl::unroll_fully();
+            x = x.floor() * 1.5;
+        }
+        for k in 0..4 {
+            sikl::unroll::<1>();
+            x = (x + a[k]).ceil();
+        }
+        let mut left = n;
+        while left > 0 {
+            sikl::unroll::<1>();
+            // Its last step runs outside its loop, and says nothing of the one around it.
+            (1..=left).for_each(|k| {
+                sikl::unroll::<2>();
+                x += k as f32;
+            });
+            (x, left) = (x.trunc(), left - 1);
+        }
+        c[i] = x;
+    })
+}
+
+#[kernel]
+fn tile_product(q: &Queue, c: &mut Buffer<[[f32; 8]; 8]>) -> Launch {
+    let tile = Local::<[[f32; 128]; 16]>::new();
+    q.parallel_for(NdRange::new([c.len()], [16]), |it| {
+        let ([t], mut sum) = (it.local_id(), [[0.0; 8]; 8]);
+        for k in 0..16 {
+            let column: [f32; 8] = std::array::from_fn(|r| tile[k][t * 8 + r].get());
+            let row: [f32; 8] = std::array::from_fn(|s| tile[k][t / 2 * 8 + s].get());
+            (0..8).for_each(|r| (0..8).for_each(|s| sum[r][s] += column[r] * row[s]));
+        }
+        c[it.id()] = sum;
+    })
+}
+
+#[test]
+fn loops_are_unrolled_as_asked_and_fixed_ones_by_themselves() {
+    let code = entry("unrolled", "narrow");
+    assert!(code.matches("sqrt.rn").count() >= 3, "{code}");
+    assert_count(&code, "cvt.rmi", 300);
+    assert_count(&code, "cvt.rpi", 1);
+    assert_count(&code, "cvt.rzi", 1);
+    assert_count(&entry("tile_product", "narrow"), "fma.rn", 16 * 64);
+}
+
+#[kernel]
+fn halves(q: &Queue, a: &Buffer<half::f16>, c: &mut Buffer<half::bf16>) -> Launch {
+    q.parallel_for(c.len(), |i| {
+        let larger = if a[i] < a[0] { a[0] } else { a[i] * a[i] + a[0] };
+        c[i] *= half::bf16::from_f32(larger.to_f32());
+    })
+}
+
+#[test]
+fn halves_use_the_hardwares_instructions() {
+    let code = entry("halves", "narrow");
+    for part in
+        ["setp.lt.f16", "mul.rn.f16", "add.rn.f16", "cvt.f32.f16", "cvt.rn.bf16.f32", "fma.rn.bf16"]
+    {
+        assert_count(&code, part, 1);
+    }
+}
+
+#[kernel]
+fn group_sum(q: &Queue, c: &mut Buffer<f32>) -> Launch {
+    q.parallel_for(NdRange::new([c.len()], [256]), |it| {
+        c[it.id()] = it.group().reduce(c[it.id()], |a, b| a + b);
+    })
+}
+
+#[test]
+fn a_groups_reduction_takes_two_barriers() {
+    assert_count(&entry("group_sum", "narrow"), "barrier.sync", 2);
+}
+
 #[test]
 fn lines_are_the_users() {
     let module = ptx("overwrite", "narrow").unwrap();

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::{self, AcqRel, Acquire, Relaxed, Release, SeqCst};
 
+use half::{bf16, f16};
 use sikl::prelude::*;
 use sikl::{AtomicInteger, AtomicNumber, Cell, MemoryScope, fence};
 
@@ -41,6 +42,42 @@ where
         }
     })?;
     Ok(memory.to_vec()?)
+}
+
+/// The buffer's last cell has no neighbour in its 32-bit word.
+#[kernel]
+fn count_at_the_end<T>(q: &Queue) -> anyhow::Result<Vec<T>>
+where
+    T: AtomicNumber + Element + From<u8>,
+{
+    let mut memory = Buffer::from(vec![T::from(7); 3]);
+    let cells = memory.cells();
+    q.parallel_for(NdRange::new([100], [50]), |it| {
+        cells[2].fetch_add(T::from(2));
+        if it.id()[0] == 0 {
+            let old = cells[0].atomic(SeqCst, MemoryScope::System).fetch_add(T::from(1));
+            let old = cells[1].atomic(Relaxed, MemoryScope::WorkGroup).swap(old);
+            cells[1].atomic(Release, MemoryScope::Device).store(cells[0].fetch_add(old));
+        }
+    })?;
+    Ok(memory.to_vec()?)
+}
+
+#[test]
+fn arithmetic_is_atomic_for_halves() {
+    // Every partial sum is a whole number that 8 bits hold.
+    let values = (0..60).map(|k| [-3, 9, -2, 1][k % 4]);
+    let expected = [[82, -68, -3, 9, 82]; 2].concat();
+    fn all<T: From<i8>>(values: impl IntoIterator<Item = i8>) -> Vec<T> {
+        values.into_iter().map(T::from).collect()
+    }
+    each_device(|q| {
+        assert_eq!(contend::<f16>(q, all(values.clone()))?, all::<f16>(expected.clone()));
+        assert_eq!(contend::<bf16>(q, all(values.clone()))?, all::<bf16>(expected.clone()));
+        assert_eq!(count_at_the_end::<f16>(q)?, [15, 8, 207].map(<f16 as From<u8>>::from));
+        assert_eq!(count_at_the_end::<bf16>(q)?, [15, 8, 207].map(<bf16 as From<u8>>::from));
+        Ok(())
+    });
 }
 
 #[test]

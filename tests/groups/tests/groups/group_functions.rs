@@ -3,12 +3,13 @@
 use sikl::prelude::*;
 use sikl::{Device, MemoryScope};
 
+use std::array::from_fn;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use crate::{Affine, UNCHANGED, affine, each_device, then, zeros};
 
 /// Full and short sub-groups, and last ones with fewer lanes than there are sub-groups.
-const SIZES: [usize; 10] = [1, 2, 31, 32, 33, 40, 65, 256, 1000, 1024];
+const SIZES: [usize; 11] = [1, 2, 31, 32, 33, 40, 65, 256, 481, 1000, 1024];
 
 #[test]
 #[kernel]
@@ -64,6 +65,52 @@ fn reductions_and_scans_keep_the_order_of_the_items() {
             assert!(subs.to_vec()? == by_sub.flat_map(combinations).collect::<Vec<_>>(), "{size}");
             let by_group: Vec<_> = values.chunks(size).flat_map(combinations).collect();
             assert!(groups.to_vec()? == by_group, "{size}");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+#[kernel]
+fn values_larger_than_the_memory_between_sub_groups_arrive_whole() {
+    each_device(|q| {
+        for size in [70, 289, 530] {
+            let mut out = Buffer::filled(size, ([0u32; 17], [0u32; 33]))?;
+            q.parallel_for(NdRange::new([size], [size]), |it| {
+                let (group, rank) = (it.group(), it.id()[0] as u32);
+                let add = |a: [u32; 17], b: [u32; 17]| from_fn(|k| a[k] + b[k]);
+                let total = group.reduce(from_fn(|k| rank * k as u32), add);
+                out[it.id()] = (total, group.broadcast(from_fn(|k| rank + k as u32), 69));
+            })?;
+            let total = from_fn(|k| (size * (size - 1) / 2 * k) as u32);
+            assert!(out.to_vec()? == vec![(total, from_fn(|k| 69 + k as u32)); size], "{size}");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+#[kernel]
+fn a_reduction_joins_only_neighbours_and_gives_every_item_the_same_bits() {
+    each_device(|q| {
+        for size in [7, 96, 109, 128] {
+            let mut out = zeros::<([u32; 2], u32, u32)>(size);
+            q.parallel_for(NdRange::new([size], [size]), |it| {
+                let rank = it.id()[0] as u32;
+                let span = it.group().reduce([rank, rank + 1], |a, b| {
+                    assert!(a[1] == b[0], "values were joined out of order");
+                    [a[0], b[1]]
+                });
+                // Each lane may fuse its own product into the first sum.
+                let product = (rank as f32 + 0.1) * (1.7 - (rank % 4) as f32);
+                let of_sub_group = it.sub_group().reduce(product, |a, b| a + b);
+                let of_group = it.group().reduce(product, |a, b| a + b);
+                out[it.id()] = (span, of_group.to_bits(), of_sub_group.to_bits());
+            })?;
+            let out = out.to_vec()?;
+            for (rank, &got) in out.iter().enumerate() {
+                assert_eq!(got, ([0, size as u32], out[0].1, out[rank / 32 * 32].2), "{size}");
+            }
         }
         Ok(())
     });

@@ -9,6 +9,7 @@ mod float_bits;
 mod floats;
 mod gathers;
 mod generics;
+mod halves;
 mod items;
 mod libm_lookalike;
 mod nested;
@@ -17,6 +18,7 @@ mod panics;
 mod places;
 mod recursion;
 mod same_program;
+mod unrolling;
 mod widths;
 
 use sikl::prelude::*;

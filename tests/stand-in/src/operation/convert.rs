@@ -11,7 +11,9 @@ pub(super) fn operation(modifiers: &[&str], to: Type, from: Type) -> Option<Oper
         (true, false, ["rn"]) if to.bits == 32 => {
             Box::new(move |[a, ..]| (from.integer(a) as f32).to_bits().into())
         }
-        (true, false, ["rn"]) => Box::new(move |[a, ..]| (from.integer(a) as f64).to_bits()),
+        (true, false, ["rn"]) if to.bits == 64 => {
+            Box::new(move |[a, ..]| (from.integer(a) as f64).to_bits())
+        }
         (false, true, [mode] | [mode, "sat"]) => {
             let round = to_whole(mode)?;
             let for_nan = if from.bits == 64 || to.bits == 64 { 1 << (to.bits - 1) } else { 0 };

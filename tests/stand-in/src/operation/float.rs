@@ -13,6 +13,7 @@ pub(super) fn operation(words: &[&str], ty: Type) -> Option<Operation> {
         ["mul"] | ["mul", "rn"] => |a, b, _| a * b,
         ["div", "rn" | "full" | "approx"] => |a, b, _| a / b,
         ["fma", "rn"] if ty.bits == 32 => |a, b, c| (a as f32).mul_add(b as f32, c as f32).into(),
+        // For 16 bits this rounds twice, which changes nothing where it is only a sum or a product.
         ["fma", "rn"] => f64::mul_add,
         ["sqrt", "rn" | "approx"] => |a, _, _| a.sqrt(),
         ["rcp", "rn" | "approx"] => |a, _, _| a.recip(),

@@ -81,7 +81,7 @@ pub(crate) fn atomic(name: &str, ty: Type, space: Option<Space>) -> Option<Opera
         "cas" => Some(Box::new(
             move |[old, expected, new, _]| if ty.cut(old ^ expected) == 0 { new } else { old },
         )),
-        "add" if ty.kind == Kind::Float && space != Some(Space::Shared) => {
+        "add" if ty.kind == Kind::Float && ty.bits > 16 && space != Some(Space::Shared) => {
             named(&["add", "ftz"], &[ty])
         }
         "add" | "min" | "max" | "and" | "or" | "xor" => named(&[name], &[ty]),

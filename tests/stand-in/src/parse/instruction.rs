@@ -57,6 +57,7 @@ pub(super) fn decode(instruction: &str, arguments: &[Argument]) -> Result<Vec<Ac
             let meeting = match (*mode, from) {
                 ("ballot", [_]) => Meeting::Ballot,
                 ("idx", [_, _, One(Operand::Constant(31))]) => Meeting::ShuffleFrom,
+                ("bfly", [_, _, One(Operand::Constant(31))]) => Meeting::ShuffleXor,
                 ("up", [_, _, One(Operand::Constant(0))]) => Meeting::ShuffleUp,
                 _ => bail!(unknown()),
             };
@@ -125,7 +126,8 @@ fn call(arguments: &[Argument]) -> Result<Action> {
 fn access(words: &[&str], types: &[Type], arguments: &[Argument]) -> Result<Action> {
     let &[ty] = types else { bail!("an access has one type") };
     let space = words.iter().find_map(|word| Space::named(word));
-    let is_kept = |word: &&str| Space::named(word).is_none() && !["v2", "v4"].contains(word);
+    let is_kept =
+        |word: &&str| Space::named(word).is_none() && !["v2", "v4", "noftz"].contains(word);
     let words: Vec<&str> = words.iter().copied().filter(is_kept).collect();
     let at = |base, offset| Access { ty, space, base, offset };
     let atomic = |name, access, to, from| {

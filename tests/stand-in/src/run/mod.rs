@@ -92,6 +92,7 @@ fn meet_in_warp(warp: &mut [Thread<'_>]) -> bool {
             }
             Meeting::ShuffleFrom => first_of(other),
             Meeting::ShuffleUp => first_of(lane.checked_sub(other).unwrap_or(lane)),
+            Meeting::ShuffleXor => first_of(lane ^ other),
             Meeting::Barrier | Meeting::WarpBarrier => None,
         };
         thread.resume(result.unwrap_or(u32::from_le_bytes([UNWRITTEN; 4]).into()));

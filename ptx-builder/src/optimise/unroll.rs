@@ -1,0 +1,84 @@
+//! Turns calls of `sikl::unroll` into what LLVM's loop passes read.
+//!
+//! A hint changes no result, whichever loop it lands on.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+
+use crate::llvm::{Block, Flow, Module, Target, Value};
+use crate::nvptx::intrinsics::UNROLL;
+
+const DISABLE: &str = "llvm.loop.unroll.disable";
+
+struct Loop {
+    /// The blocks that go back to its start.
+    latches: Vec<Block>,
+    blocks: HashSet<Block>,
+}
+
+/// This comes after inlining, which brings a closure into its iterator's loop, and before any loop pass.
+pub(crate) fn mark_loops(module: &Module<'_>) -> Result<()> {
+    let Some(note) = module.function(UNROLL) else { return Ok(()) };
+    // This parts loops that share their start, as that of a `filter` and the user's do.
+    module.run("function(loop-simplify)", &Target::neutral())?;
+    let hints = note.users();
+    for function in hints.iter().map(|hint| hint.function()).collect::<HashSet<_>>() {
+        let loops = loops_of(function);
+        let with_loop = |&hint: &Value| {
+            let around = loops.iter().filter(|around| around.blocks.contains(&hint.block()));
+            Some((hint, around.min_by_key(|around| around.blocks.len())?))
+        };
+        let placed: Vec<_> = hints.iter().filter_map(with_loop).collect();
+        for &(hint, around) in &placed {
+            // An iterator may run its first or last step outside its loop, and so in the next one out.
+            let belongs_further_in = placed.iter().any(|&(copy, inner)| {
+                inner.blocks.len() < around.blocks.len()
+                    && around.blocks.contains(&copy.block())
+                    && written_at(copy) == written_at(hint)
+            });
+            if !belongs_further_in {
+                mark(around, hint.operands()[0]);
+            }
+        }
+    }
+    hints.into_iter().for_each(Value::erase);
+    Ok(())
+}
+
+/// Whether the loop that `latch` ends is not to be unrolled.
+pub(crate) fn stays_rolled(latch: Block) -> bool {
+    latch.terminator().has_loop_property(DISABLE)
+}
+
+fn mark(around: &Loop, count: Value) {
+    let (name, value) = match count.constant() {
+        Some(0) => ("llvm.loop.unroll.full", None),
+        Some(1) => (DISABLE, None),
+        Some(_) => ("llvm.loop.unroll.count", Some(count)),
+        None => return,
+    };
+    let branches: Vec<_> = around.latches.iter().map(|latch| latch.terminator()).collect();
+    Value::set_loop_property(&branches, name, value);
+}
+
+fn written_at(hint: Value) -> Option<(String, usize, usize)> {
+    let at = hint.locations().find(|at| at.is_users())?;
+    Some((at.file(), at.position().line, at.position().column))
+}
+
+fn loops_of(function: Value) -> Vec<Loop> {
+    let flow = Flow::of(function);
+    let at = |header: Block| {
+        let mut latches = flow.predecessors(header).to_vec();
+        latches.retain(|&from| from == header || flow.strictly_dominates(header, from));
+        let (mut blocks, mut waiting) = (HashSet::from([header]), latches.clone());
+        while let Some(block) = waiting.pop() {
+            if blocks.insert(block) {
+                waiting.extend(flow.predecessors(block));
+            }
+        }
+        (!latches.is_empty()).then_some(Loop { latches, blocks })
+    };
+    function.blocks().into_iter().filter_map(at).collect()
+}
