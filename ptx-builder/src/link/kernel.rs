@@ -15,7 +15,7 @@ use crate::model::site::FloatMode;
 use crate::model::{Architecture, Facts, KernelJob};
 use crate::nvptx::call_graph::CallGraph;
 use crate::nvptx::{
-    assembler_bugs, atomics, float_bits, lanes, lines, llvm_bugs, maths, recursion,
+    assembler_bugs, atomics, float_bits, halves, lanes, lines, llvm_bugs, maths, recursion,
     stack, wrapper,
 };
 use crate::settings;
@@ -123,6 +123,7 @@ impl<'a> Linker<'a> {
     fn add_maths(&self, module: &Module<'_>, context: &Context, mode: FloatMode) -> Result<bool> {
         let settings = &self.request.job.settings;
         maths::allow_rounding_changes(module, mode);
+        halves::replace_half_crate(module, context, mode)?;
         if settings.has_libdevice && mode != FloatMode::Strict {
             maths::replace_libm_crate(module);
         }
@@ -152,6 +153,7 @@ impl<'a> Linker<'a> {
                 linked.stack_bytes = linked.stack_bytes.max(bytes);
             }
             let name = format!("{}.{}.sm_{}.ptx", forms.kernel.name, form.name(), architecture.0);
+            halves::write_instructions(&module, architecture)?;
             self.emit(&module, forms.kernel, forms.target, &name)?;
             linked.modules.push(PtxFile { architecture, form, name });
         }

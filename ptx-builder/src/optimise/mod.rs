@@ -10,4 +10,5 @@ pub(crate) mod proof;
 mod reach;
 pub(crate) mod run_ahead;
 pub(crate) mod specialisable;
+pub(crate) mod unroll;
 pub(crate) mod widen;
