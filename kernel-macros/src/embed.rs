@@ -78,7 +78,8 @@ pub(crate) fn without_code(name: &str, options: &Options, private: &TokenStream)
 fn target(Target { architecture, modules }: &Target, private: &TokenStream) -> TokenStream {
     let modules = modules.iter().map(|Module { ptx, form, machine_code }| {
         // One literal costs rustc far less than a token for each step of a proof.
-        let (ptx, form) = (c_string(ptx), serde_json::to_string(form).expect("a form is plain data"));
+        let (ptx, form) =
+            (c_string(ptx), serde_json::to_string(form).expect("a form is plain data"));
         let machine_code = machine_code.iter().map(|(card, code)| {
             let code = Literal::byte_string(code);
             quote!((#card, #code))

@@ -45,6 +45,8 @@ pub struct Form {
     pub is_aligned: bool,
     /// Whether a work-item may take long.
     pub has_loop: bool,
+    /// Whether the neighbours in a row read elements that are far apart.
+    pub reads_across_rows: bool,
     /// What a launch must prove to take it.
     pub required: Vec<Proof>,
     /// The checks that it has.
@@ -58,8 +60,8 @@ pub struct Form {
 pub struct Batch {
     /// How many there are.
     pub size: usize,
-    /// Whether they go the same way at each branch, except near edges. Otherwise data decides that.
-    pub stays_in_step: bool,
+    /// Whether it is likely to be faster than a thread for each.
+    pub is_promising: bool,
 }
 
 /// A place where a form may panic.
@@ -82,7 +84,8 @@ pub fn switch_line(register: &str, switch: usize) -> String {
 
 /// Undoes [`switch_line`].
 pub fn parse_switch(line: &str) -> Option<(&str, usize)> {
-    let (register, switch) = line.trim().strip_prefix("mov.pred ")?.split_once(", -1; // check ")?;
+    let (register, switch) =
+        line.trim().strip_prefix("mov.pred ")?.split_once(", -1; // check ")?;
     Some((register, switch.parse().ok()?))
 }
 

@@ -188,8 +188,13 @@ impl Pipeline<'_> {
 
         let origins: Vec<_> =
             entries.iter().map(|entry| (&sites[&entry.site].written, &entry.keys[..])).collect();
-        built.images =
-            link::images(&job, &linked, &origins, (&crates.map, self.settings.machine_code.as_ref()), [&unplaced, &folder.join("ptx")])?;
+        built.images = link::images(
+            &job,
+            &linked,
+            &origins,
+            (&crates.map, self.settings.machine_code.as_ref()),
+            [&unplaced, &folder.join("ptx")],
+        )?;
         built.calls_maths = linked.iter().any(|kernel| kernel.calls_maths);
         Ok(())
     }

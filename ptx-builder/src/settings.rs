@@ -49,7 +49,9 @@ impl MachineCode {
         );
         let mut found = cuda_folders().into_iter().map(|cuda| cuda.join("bin/ptxas"));
         let Some(ptxas) = found.find(|file| file.is_file()) else {
-            bail!("{NAME} needs NVIDIA's ptxas: install a CUDA toolkit, and set CUDA_HOME to its folder")
+            bail!(
+                "{NAME} needs NVIDIA's ptxas: install a CUDA toolkit, and set CUDA_HOME to its folder"
+            )
         };
         Ok(Some(MachineCode { cards, ptxas }))
     }

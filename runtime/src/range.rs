@@ -133,7 +133,10 @@ impl<const D: usize> Shape<D> {
 
     fn of_ranges(ranges: [Range<usize>; D]) -> Self {
         let start = ranges.each_ref().map(|range| range.start);
-        Shape { space: Space { start, extent: ranges.map(|range| range.len()) }, groups: Groups::Free }
+        Shape {
+            space: Space { start, extent: ranges.map(|range| range.len()) },
+            groups: Groups::Free,
+        }
     }
 
     /// Checks a shape that is not empty against the limit on a group's size.
@@ -157,7 +160,10 @@ impl<const D: usize> Shape<D> {
             }
             Groups::Work(local) => {
                 require!(
-                    global.into_iter().zip(local).all(|(global, local)| global.is_multiple_of(local)),
+                    global
+                        .into_iter()
+                        .zip(local)
+                        .all(|(global, local)| global.is_multiple_of(local)),
                     "the work-group size {local:?} does not divide the global size {global:?}"
                 );
                 local

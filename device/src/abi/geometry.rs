@@ -15,6 +15,8 @@ const MAX_GRID_YZ: usize = 65_535;
 /// The most threads that a block has along its last axis.
 pub const MAX_BLOCK_Z: usize = 64;
 const WARP: usize = 32;
+/// In a row of at least this many ids, warps start at multiples of their size, as cache lines do.
+const LONG_ROW: usize = 8 * WARP;
 
 /// The entries from which a kernel's forms are made. Each launch takes the last that its arguments allow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -59,6 +61,8 @@ pub struct Header {
     local: [usize; 3],
     /// Whether blocks and threads are only counted, because the shape does not fit the hardware's.
     flat: usize,
+    /// Where the first thread of a row is, in the narrow variant. It may be before the start.
+    origin: usize,
 }
 
 /// A thread's special registers, each as `[x, y, z]`.
@@ -129,7 +133,14 @@ impl Header {
     pub(super) fn new<const D: usize>(space: Space<D>, local: [usize; D], flat: bool) -> Self {
         let pad = |values: [usize; D]| per_dimension(|d| *values.get(d).unwrap_or(&0));
         let (start, extent, local) = (pad(space.start), pad(space.extent), pad(local));
-        Header { fault_slot: 0, start, extent, local, flat: flat.into() }
+        Header {
+            fault_slot: 0,
+            start,
+            extent,
+            local,
+            flat: flat.into(),
+            origin: space.start[D - 1],
+        }
     }
 
     #[inline(always)]
@@ -176,18 +187,24 @@ impl Header {
             from_xyz(per_dimension(|axis| block[axis] * size[axis] + thread[axis]));
         let (mut coords, mut is_inside) = ([0; D], true);
         each_dimension!(d < D, {
-            let step = if d == D - 1 { lanes } else { 1 };
-            let (before, offset) = (space.start[d] % step, fit(position[d] * step));
-            if d == 0 && matches!(variant, Variant::Narrow) {
-                let stride = batch_stride(D);
-                let skipped = offset / stride * stride * batch.others();
-                let first = (space.start[d] + offset + skipped) & (NARROW_LIMIT - 1);
-                coords[d] = batch.coordinate(first, stride);
-                is_inside &= coords[d] < space.end(d);
+            if matches!(variant, Variant::Narrow) {
+                let (mut offset, stride) = (fit(position[d]), batch_stride(D));
+                if d == 0 {
+                    offset += offset / stride * stride * batch.others();
+                }
+                let origin = if d == D - 1 { self.origin } else { self.start[d] };
+                coords[d] = (origin + offset) & (NARROW_LIMIT - 1);
+                if d == 0 {
+                    coords[d] = batch.coordinate(coords[d], stride);
+                }
+                is_inside &=
+                    (d < D - 1 || coords[d] >= space.start[d]) & (coords[d] < space.end(d));
             } else {
+                let step = if d == D - 1 { lanes } else { 1 };
+                let (before, offset) = (space.start[d] % step, fit(position[d] * step));
                 is_inside &= offset < fit(space.extent[d] + before);
                 coords[d] = fit(space.start[d] - before).wrapping_add(offset);
-                if !matches!(variant, Variant::General) {
+                if matches!(variant, Variant::Wide) {
                     coords[d] &= NARROW_LIMIT - 1;
                 }
             }
@@ -274,29 +291,41 @@ impl Geometry {
         group: Group<D>,
     ) -> Option<Self> {
         let (mut wanted, stride) = (to_xyz(space.extent), batch_stride(D));
+        let before = match variant {
+            Variant::Wide => space.start[D - 1] % items,
+            Variant::Narrow if wanted[0] >= LONG_ROW => space.start[D - 1] % WARP,
+            _ => 0,
+        };
+        wanted[0] += before;
         match variant {
-            Variant::Wide => wanted[0] = (space.start[D - 1] % items + wanted[0]).div_ceil(items),
-            _ => wanted[D - 1] = wanted[D - 1].min(wanted[D - 1].div_ceil(items * stride).saturating_mul(stride)),
+            Variant::Wide => wanted[0] = wanted[0].div_ceil(items),
+            Variant::Narrow => {
+                wanted[D - 1] = wanted[D - 1].min(wanted[D - 1].div_ceil(items * stride) * stride)
+            }
+            Variant::General => {}
         }
         let block = match group {
             Group::Exactly(extents) => to_xyz(extents),
             Group::Like(preferred) => block_shape(wanted, preferred),
         };
         let mut grid: [usize; 3] = per_dimension(|axis| wanted[axis].div_ceil(block[axis]));
-        let mut first_blocks = grid[D - 1];
         if D == 2 {
             grid[2] = grid[1].div_ceil(MAX_GRID_YZ);
             grid[1] = grid[1].div_ceil(grid[2]);
-            first_blocks = grid[1] * grid[2];
         }
         // The threads past the end tell that by their coordinate, which therefore must not wrap.
-        let reach = || space.start[0] + (first_blocks * block[D - 1]).next_multiple_of(stride) * items;
-        if variant == Variant::Narrow && reach() > NARROW_LIMIT {
+        let wraps = |d: usize| {
+            let (axis, continued) = (D - 1 - d, if D == 2 && d == 0 { grid[2] } else { 1 });
+            let threads = (grid[axis] * continued * block[axis]).next_multiple_of(stride);
+            space.start[d] + threads * if d == 0 { items } else { 1 } > NARROW_LIMIT
+        };
+        if variant == Variant::Narrow && (0..D).any(wraps) {
             return None;
         }
         let flat = (product(block), space.len().div_ceil(product(block)));
         let (grid, block, flat) = fit(variant, grid, block, flat)?;
-        let header = Header::new(space, [0; D], flat);
+        let header =
+            Header { origin: space.start[D - 1] - before, ..Header::new(space, [0; D], flat) };
         Some(Geometry { variant, grid, block, header, items, has_groups: false })
     }
 
@@ -326,7 +355,12 @@ impl Geometry {
             return self.header.place(self.variant, &at).map(|place| place.coords());
         }
         if self.variant != Variant::Wide {
-            return self.header.first_id(self.variant, 1, Item { size: self.items, index: lane }, &at);
+            return self.header.first_id(
+                self.variant,
+                1,
+                Item { size: self.items, index: lane },
+                &at,
+            );
         }
         let alone = Item { size: 1, index: 0 };
         let mut coords = self.header.first_id::<D>(self.variant, self.items, alone, &at)?;
@@ -404,9 +438,15 @@ mod tests {
                 (0..5).flat_map(|s| (1..40).map(move |w| (s, w, w % 7 + 1)))
             {
                 let line = Space { start: [start], extent: [width * 9] };
-                assert_each_id_once(Geometry::for_range(line, variant, items, Group::Exactly([50])), line);
+                assert_each_id_once(
+                    Geometry::for_range(line, variant, items, Group::Exactly([50])),
+                    line,
+                );
                 let cube = Space { start: [1, 2, start], extent: [height + 2, 3, width] };
-                assert_each_id_once(Geometry::for_range(cube, variant, items, Group::Like([16, 4, 1])), cube);
+                assert_each_id_once(
+                    Geometry::for_range(cube, variant, items, Group::Like([16, 4, 1])),
+                    cube,
+                );
             }
         }
     }
@@ -423,7 +463,10 @@ mod tests {
     fn shapes_beyond_the_hardware_need_the_general_variant() {
         let deep = Space { start: [0; 3], extent: [70_001, 1, 2] };
         assert!(Geometry::for_range(deep, Variant::Narrow, 1, Group::Like([2, 1, 1])).is_none());
-        assert_each_id_once(Geometry::for_range(deep, Variant::General, 1, Group::Like([2, 1, 1])), deep);
+        assert_each_id_once(
+            Geometry::for_range(deep, Variant::General, 1, Group::Like([2, 1, 1])),
+            deep,
+        );
 
         let space = Space { start: [0; 3], extent: [256, 2, 3] };
         assert!(Geometry::for_groups(space, [128, 2, 1], Variant::Narrow).is_none());

@@ -147,7 +147,8 @@ impl<const D: usize> Entry for RangeKind<D> {
             |first| Cursor { narrow, covered: wide, ..Cursor::new(memories, space, first) };
         if const { !A::REDUCES } {
             if let Some(first) = header.first_id::<D>(variant, lanes, Undecided, at) {
-                let earlier = if matches!(variant, Variant::Narrow) { Undecided.coordinate(0, 1) } else { 0 };
+                let earlier =
+                    if matches!(variant, Variant::Narrow) { Undecided.coordinate(0, 1) } else { 0 };
                 // SAFETY: the geometry gives each id to one thread, and `variant` says what holds.
                 unsafe {
                     run_chunk::<Site, A, D>(

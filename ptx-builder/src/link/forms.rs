@@ -39,7 +39,9 @@ impl<'context> Forms<'_, 'context> {
         let mut forms = vec![(general, Form { checks, ..Form::default() })];
 
         let narrow = self.simplified(Variant::Narrow)?;
-        let mut bases = vec![self.single(narrow.clone(), Form { variant: Variant::Narrow, ..Form::default() })?];
+        let mut bases = vec![
+            self.single(narrow.clone(), Form { variant: Variant::Narrow, ..Form::default() })?,
+        ];
         if self.facts.lanes > 1 && widen::gains_from_coarsening(&narrow, self.facts)? {
             let wide = self.simplified(Variant::Wide)?;
             bases.extend(self.proven(wide.clone(), Variant::Wide)?);
@@ -47,8 +49,8 @@ impl<'context> Forms<'_, 'context> {
         } else {
             bases.extend(self.proven(narrow.clone(), Variant::Narrow)?);
         }
-        if batch::is_possible(&narrow) && !self.may_fail_in_a_call {
-            for size in [2, 4, 8] {
+        if !self.may_fail_in_a_call {
+            for size in batch::sizes(&narrow)? {
                 bases.extend(self.batched(narrow.clone(), size)?);
             }
         }
@@ -57,8 +59,9 @@ impl<'context> Forms<'_, 'context> {
             forms.push((module, form));
         }
         let has_loop = widen::has_loop(wrapper::kernel(&narrow)?);
+        let reads_across_rows = widen::reads_across_rows(&narrow, wrapper::kernel(&narrow)?);
         for (module, form) in &mut forms {
-            form.has_loop = has_loop;
+            (form.has_loop, form.reads_across_rows) = (has_loop, reads_across_rows);
             if form.is_proven {
                 specialisable::expose_parameters(wrapper::kernel(module)?, &self.kernel.name);
             }
@@ -96,7 +99,8 @@ impl<'context> Forms<'_, 'context> {
     fn proven(&self, module: Module<'context>, variant: Variant) -> Result<Option<Made<'context>>> {
         batch::set_size(&module, 1)?;
         let proof = proof::remove_checks(&module, wrapper::kernel(&module)?);
-        let form = |proof| Form { variant, is_proven: true, required: vec![proof], ..Form::default() };
+        let form =
+            |proof| Form { variant, is_proven: true, required: vec![proof], ..Form::default() };
         proof.map(|proof| self.single(module, form(proof))).transpose()
     }
 
@@ -108,7 +112,14 @@ impl<'context> Forms<'_, 'context> {
         let constant = self.buffers(kernel, |pointer| pointer == Pointer::ReadOnly);
         let Some(batch) = batch::run_in_step(&module, size, &constant)? else { return Ok(None) };
         inline::optimise(&module, self.target)?;
-        let form = Form { variant: Variant::Narrow, batch: Some(batch), is_proven: true, required, checks, ..Form::default() };
+        let form = Form {
+            variant: Variant::Narrow,
+            batch: Some(batch),
+            is_proven: true,
+            required,
+            checks,
+            ..Form::default()
+        };
         Ok(Some((module, form)))
     }
 

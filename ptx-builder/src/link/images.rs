@@ -26,12 +26,16 @@ pub(crate) fn images(
     let folder = &std::env::current_dir()?;
     let closures: Vec<_> =
         kernels.iter().map(|(site, _)| (site.file.as_str(), site.at.line)).collect();
-    let origin = |index: usize| {
-        Origin { map, closure: closures[index], panic_places: &linked[index].panic_places, folder }
+    let origin = |index: usize| Origin {
+        map,
+        closure: closures[index],
+        panic_places: &linked[index].panic_places,
+        folder,
     };
     // The runtime takes the newest PTX that a card runs, so only that is assembled for it.
     let cards = |architecture| {
-        let newest = move |card| job.settings.architectures.iter().rfind(|&&it| it <= card).copied();
+        let newest =
+            move |card| job.settings.architectures.iter().rfind(|&&it| it <= card).copied();
         let all = machine_code.into_iter().flat_map(|wanted| &wanted.cards).copied();
         all.filter(move |&card| newest(card) == Some(architecture))
     };

@@ -15,8 +15,8 @@ use crate::model::site::FloatMode;
 use crate::model::{Architecture, Facts, KernelJob};
 use crate::nvptx::call_graph::CallGraph;
 use crate::nvptx::{
-    assembler_bugs, atomics, float_bits, halves, lanes, lines, llvm_bugs, maths, recursion,
-    stack, wrapper,
+    assembler_bugs, atomics, float_bits, halves, lanes, lines, llvm_bugs, maths, recursion, stack,
+    wrapper,
 };
 use crate::settings;
 
@@ -102,8 +102,15 @@ impl<'a> Linker<'a> {
         for &architecture in &job.settings.architectures {
             let (entries, context, target) = (&module, &context, &Target::new(architecture)?);
             let recursion_bytes = Cell::new(0);
-            let forms =
-                Forms { kernel, facts, entries, may_fail_in_a_call, context, target, recursion_bytes };
+            let forms = Forms {
+                kernel,
+                facts,
+                entries,
+                may_fail_in_a_call,
+                context,
+                target,
+                recursion_bytes,
+            };
             self.add_forms(&forms, architecture, &mut linked)?;
         }
         Ok(linked)

@@ -19,6 +19,8 @@ const OPTIONS: &[(Range<u32>, &str)] = &[
     // As nvcc does, unroll loops of a fixed length freely: their arrays then stay in registers.
     // A product and its sum count as two, so 16 steps of an 8 by 8 tile need more than 2,000.
     (ALL, "-unroll-threshold=4000"),
+    // With the odd steps last, the unrolled ones start where their row does, which may be aligned.
+    (ALL, "-unroll-runtime-epilog"),
     // More steps than this gain nothing, and take long to build.
     (ALL, "-unroll-full-max-count=256"),
     // As nvcc does, add `f32`s atomically in one instruction, although that flushes subnormals.

@@ -318,11 +318,13 @@ impl Value {
         let attribute = |name| {
             let kind = attribute_kind(name);
             let own = call!(LLVMGetCallSiteEnumAttribute(self.0, WHOLE_FUNCTION, kind));
-            let inherited = |callee: Value| call!(LLVMGetEnumAttributeAtIndex(callee.0, WHOLE_FUNCTION, kind));
+            let inherited =
+                |callee: Value| call!(LLVMGetEnumAttributeAtIndex(callee.0, WHOLE_FUNCTION, kind));
             [Some(own), self.callee().map(inherited)].into_iter().flatten().find(|it| !it.is_null())
         };
         attribute("convergent").is_none()
-            && attribute("memory").is_some_and(|memory| call!(LLVMGetEnumAttributeValue(memory)) == 0)
+            && attribute("memory")
+                .is_some_and(|memory| call!(LLVMGetEnumAttributeValue(memory)) == 0)
     }
 
     pub(crate) fn block(self) -> Block {
@@ -352,6 +354,11 @@ impl Value {
         (self.is(opcode::LOAD) || self.is(opcode::STORE))
             && call!(LLVMGetVolatile(self.0)) == 0
             && self.ordering() == 0
+    }
+
+    /// The type of what a load reads or a store writes.
+    pub(crate) fn moved_type(self) -> Type {
+        if self.is(opcode::STORE) { self.operands()[0].ty() } else { self.ty() }
     }
 
     pub(crate) fn aligned_to(self, bytes: u32) -> Value {

@@ -75,7 +75,8 @@ impl<'a> Addresses<'a> {
     }
 
     fn of(&mut self, value: Value) -> Sum {
-        if let Some(known) = value.constant().map(Sum::constant).or(self.sums.get(&value).cloned()) {
+        if let Some(known) = value.constant().map(Sum::constant).or(self.sums.get(&value).cloned())
+        {
             return known;
         }
         // What a loop's variable is to the values that it is made from.
@@ -132,7 +133,10 @@ impl<'a> Addresses<'a> {
 
     fn scaled_index(&mut self, address: Value) -> Option<Sum> {
         let &[_, index] = &address.operands()[..] else { return None };
-        Some(self.of(index).times(&Sum::constant(self.module.size_of(address.stepped_type()) as i64)))
+        Some(
+            self.of(index)
+                .times(&Sum::constant(self.module.size_of(address.stepped_type()) as i64)),
+        )
     }
 
     /// Each of several values is multiplied by an unknown, which is 1 for the one that was taken.

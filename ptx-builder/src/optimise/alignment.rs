@@ -39,14 +39,19 @@ pub(crate) fn align(module: &Module<'_>, kernel: Value, buffers: &[Value]) -> Op
     for block in kernel.blocks() {
         let mut neighbours = HashMap::<(u32, Sum), Vec<Access>>::new();
         for instruction in block.instructions().into_iter().filter(|it| it.is_plain_access()) {
-            let moved = if instruction.is(opcode::STORE) { instruction.operands()[0] } else { instruction };
             let (base, offset) = addresses.of_access(instruction).split();
-            let access = Access { instruction, offset, size: module.size_of(moved.ty()) as i64 };
+            let access = Access {
+                instruction,
+                offset,
+                size: module.size_of(instruction.moved_type()) as i64,
+            };
             neighbours.entry((instruction.opcode(), base)).or_default().push(access);
         }
         for ((_, base), accesses) in &neighbours {
             for width in [WIDEST, WIDEST / 2, WIDEST / 4] {
-                let Some(multiples) = multiples(base, width, &addresses, kernel, buffers) else { continue };
+                let Some(multiples) = multiples(base, width, &addresses, kernel, buffers) else {
+                    continue;
+                };
                 if raise(accesses, width) {
                     needed.extend(multiples);
                     gains = true;
@@ -55,7 +60,8 @@ pub(crate) fn align(module: &Module<'_>, kernel: Value, buffers: &[Value]) -> Op
         }
     }
     // A large element is copied whole, and LLVM works out that alignment by itself.
-    let is_copy = |call: &Value| call.callee().is_some_and(|it| it.name().starts_with("llvm.memcpy."));
+    let is_copy =
+        |call: &Value| call.callee().is_some_and(|it| it.name().starts_with("llvm.memcpy."));
     gains |= kernel.instructions().iter().any(is_copy);
     buffers.iter().for_each(|buffer| buffer.align_parameter(WIDEST as u32));
     gains.then(|| proof_of(&needed))
@@ -70,7 +76,8 @@ fn multiples(
     buffers: &[Value],
 ) -> Option<Vec<Multiple>> {
     let parameter = |load: Value| {
-        let offset = load.is(opcode::LOAD).then(|| load.operands()[0].offset_in_params(kernel))??;
+        let offset =
+            load.is(opcode::LOAD).then(|| load.operands()[0].offset_in_params(kernel))??;
         let bits = load.ty().integer_bits().filter(|bits| bits % 8 == 0)?;
         (offset >= FIRST_KNOWN_BYTE).then_some((bits as u8, offset as u16))
     };

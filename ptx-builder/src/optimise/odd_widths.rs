@@ -11,7 +11,7 @@ pub(crate) fn split_accesses(module: &Module<'_>, target: &Target) -> Result<()>
         |access: Value| if access.is(opcode::STORE) { access.operands()[0] } else { access };
     let mut has_changed = false;
     for access in wrapper::kernel(module)?.instructions() {
-        let bits = access.is_plain_access().then(|| moved(access).ty().integer_bits()).flatten();
+        let bits = access.is_plain_access().then(|| access.moved_type().integer_bits()).flatten();
         if let Some(bits) = bits.filter(|bits| bits % 8 == 0 && !bits.is_power_of_two()) {
             split(access, moved(access), bits);
             has_changed = true;

@@ -10,6 +10,9 @@ use crate::llvm::{Block, Flow, Module, Target, Value};
 use crate::nvptx::intrinsics::UNROLL;
 
 const DISABLE: &str = "llvm.loop.unroll.disable";
+const FULL: &str = "llvm.loop.unroll.full";
+const COUNT: &str = "llvm.loop.unroll.count";
+const PROPERTIES: [&str; 3] = [DISABLE, FULL, COUNT];
 
 struct Loop {
     /// The blocks that go back to its start.
@@ -46,6 +49,28 @@ pub(crate) fn mark_loops(module: &Module<'_>) -> Result<()> {
     Ok(())
 }
 
+/// Asks for the short innermost loops among the `hot` blocks to be unrolled, and for no other to be.
+pub(crate) fn unroll_only(function: Value, hot: &HashSet<Block>) {
+    /// Enough for one wide load of `f32`s.
+    const STEPS: i64 = 4;
+    const MOST_INSTRUCTIONS: usize = 120;
+    let (loops, number) = (loops_of(function), function.ty().of_width(32));
+    for around in &loops {
+        let is_inside = |other: &&Loop| other.blocks.is_subset(&around.blocks);
+        let size: usize = around.blocks.iter().map(|block| block.instructions().len()).sum();
+        let is_users =
+            PROPERTIES.iter().any(|name| around.latches[0].terminator().has_loop_property(name));
+        if !hot.contains(&around.latches[0]) {
+            mark(around, number.integer(1));
+        } else if !is_users
+            && loops.iter().filter(is_inside).count() == 1
+            && size <= MOST_INSTRUCTIONS
+        {
+            mark(around, number.integer(STEPS));
+        }
+    }
+}
+
 /// Whether the loop that `latch` ends is not to be unrolled.
 pub(crate) fn stays_rolled(latch: Block) -> bool {
     latch.terminator().has_loop_property(DISABLE)
@@ -53,9 +78,9 @@ pub(crate) fn stays_rolled(latch: Block) -> bool {
 
 fn mark(around: &Loop, count: Value) {
     let (name, value) = match count.constant() {
-        Some(0) => ("llvm.loop.unroll.full", None),
+        Some(0) => (FULL, None),
         Some(1) => (DISABLE, None),
-        Some(_) => ("llvm.loop.unroll.count", Some(count)),
+        Some(_) => (COUNT, Some(count)),
         None => return,
     };
     let branches: Vec<_> = around.latches.iter().map(|latch| latch.terminator()).collect();

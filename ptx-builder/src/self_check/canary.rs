@@ -100,8 +100,7 @@ fn check_kernels(kernels: &Kernels<'_>, verdict: &mut Verdict) {
         expect(entry(&kernels.get("two_variables", "narrow")?.ptx), " 12345;", 1)
     });
     verdict.check("LLVM joins a thread's neighbouring accesses", || {
-        let code =
-            entry(&kernels.get("generic_u32", "wide")?.ptx);
+        let code = entry(&kernels.get("generic_u32", "wide")?.ptx);
         let is_wide =
             |access: &str| code.lines().any(|line| line.contains(access) && line.contains(".v"));
         ensure!(
@@ -113,7 +112,10 @@ fn check_kernels(kernels: &Kernels<'_>, verdict: &mut Verdict) {
     verdict.check("the checks of a counted loop can be proven and removed", || {
         let Module { ptx, form, .. } = kernels.get("counted", "proven")?;
         let is_loop = |step: &sikl_proof::Step| matches!(step, sikl_proof::Step::Loop(..));
-        ensure!(form.required.iter().flat_map(|proof| &proof.steps).any(is_loop), "the proof has no loop");
+        ensure!(
+            form.required.iter().flat_map(|proof| &proof.steps).any(is_loop),
+            "the proof has no loop"
+        );
         ensure!(ptx.contains("[counted_param_0+"), "the runtime could not find its sizes");
         expect(entry(ptx), "call", 0).and(expect(ptx, ".local", 0))
     });

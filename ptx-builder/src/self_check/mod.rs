@@ -161,7 +161,11 @@ impl Judge<'_> {
         let root = scratch.path().join("canary.rs");
         fs::write(&root, canary::SOURCE)?;
         let host = self.host.for_program("sikl_canary", &root);
-        let settings = Settings { architectures: vec![Architecture(80)], machine_code: None, ..self.settings.clone() };
+        let settings = Settings {
+            architectures: vec![Architecture(80)],
+            machine_code: None,
+            ..self.settings.clone()
+        };
         let folder = scratch.path().join("canary");
         let pipeline = Pipeline {
             host: &host,
@@ -193,7 +197,8 @@ mod tests {
         let (release, mut verdict) = (Release::of(&rustc)?, Verdict::default());
         Trial { release: &release, scratch: scratch.path() }.check_flags(&mut verdict);
 
-        let settings = Settings { architectures: Vec::new(), libdevice: None, llvm: None, machine_code: None };
+        let settings =
+            Settings { architectures: Vec::new(), libdevice: None, llvm: None, machine_code: None };
         let error = refusal(&release, &settings, &verdict).to_string();
         assert_eq!(verdict.0.len(), 1, "{error}");
         for part in

@@ -49,11 +49,9 @@ impl Builtins {
     #[cold]
     fn load(gpu: &Gpu) -> Result<Builtins> {
         gpu.bind()?;
-        let (mut module, mut fill, mut copy) = (null_mut(), Handle::null(), Handle::null());
-        let (text, options, values) = (PTX.as_ptr().cast::<c_void>(), null_mut(), null_mut());
-        // SAFETY: the texts are C strings, there are no options, and the outputs are live.
+        let (module, mut fill, mut copy) = (gpu.compile(PTX)?, Handle::null(), Handle::null());
+        // SAFETY: the module and the outputs are live, and the names are C strings.
         unsafe {
-            call!(cuModuleLoadDataEx(&raw mut module, text, 0, options, values))?;
             call!(cuModuleGetFunction(&raw mut fill.0, module, c"sikl_fill".as_ptr()))?;
             call!(cuModuleGetFunction(&raw mut copy.0, module, c"sikl_copy".as_ptr()))?;
         }

@@ -10,6 +10,9 @@ use sikl_device::__private::{Arg, FaultRecord, Geometry, Header, Params};
 use smallvec::SmallVec;
 
 use super::driver::call;
+use super::driver::types::{
+    CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, CUlaunchAttribute_st, CUlaunchConfig_st,
+};
 use super::plan::{self, Captures, Plan, Request, Trial};
 use super::{Allocation, Gpu, Slot, Stream};
 use crate::lowering::Image;
@@ -27,6 +30,8 @@ pub(crate) struct Launch {
     local_bytes: u32,
     plan: Arc<Plan>,
     trial: Option<Trial>,
+    /// Otherwise it is part of a graph.
+    runs_once: bool,
     /// The driver copies them, so they go once the launch is issued.
     arguments: Option<Box<Arguments>>,
     /// The captures, if they are too large to be a parameter.
@@ -51,6 +56,48 @@ impl Arguments {
 
 // `enqueue` stores the fault slot in the first word.
 const _: () = assert!(offset_of!(Params<()>, header) == 0 && offset_of!(Header, fault_slot) == 0);
+
+/// # Safety
+/// The parameters are the function's, and it waits for the kernel before it if it `overlaps`.
+#[inline]
+unsafe fn start(
+    plan: &Plan,
+    local_bytes: u32,
+    stream: &Stream,
+    parameters: *mut *mut c_void,
+    overlaps: bool,
+) -> Result<()> {
+    static OVERLAP: CUlaunchAttribute_st = CUlaunchAttribute_st {
+        id: CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+        value: [1, 0, 0, 0, 0, 0, 0, 0],
+    };
+    let Geometry { grid, block, .. } = *plan.geometry();
+    let (function, stream, extra) =
+        (plan.function.handle.0, stream.handle.0, std::ptr::null_mut::<*mut c_void>());
+    let (attributes, attribute_count) = (&raw const OVERLAP, 1);
+    let config =
+        CUlaunchConfig_st { grid, block, local_bytes, stream, attributes, attribute_count };
+    let ([x, y, z], [width, height, depth]) = (grid, block);
+    // SAFETY: passed on from the caller. The driver only reads the configuration.
+    Ok(unsafe {
+        match overlaps {
+            true => call!(cuLaunchKernelEx(&raw const config, function, parameters, extra)),
+            false => call!(cuLaunchKernel(
+                function,
+                x,
+                y,
+                z,
+                width,
+                height,
+                depth,
+                local_bytes,
+                stream,
+                parameters,
+                extra
+            )),
+        }
+    }?)
+}
 
 impl Launch {
     /// Plans a launch that is not empty and is within the device's limits. `None` means that it
@@ -82,7 +129,16 @@ impl Launch {
         }
         let (dimensions, local_bytes, arguments) =
             (request.dimensions, request.local_bytes, Some(arguments));
-        Ok(Some(Launch { image, dimensions, local_bytes, plan, trial, arguments, _indirect: indirect }))
+        Ok(Some(Launch {
+            image,
+            dimensions,
+            local_bytes,
+            plan,
+            trial,
+            runs_once,
+            arguments,
+            _indirect: indirect,
+        }))
     }
 
     /// Lets go of what only [`Launch::enqueue`] needs.
@@ -104,24 +160,11 @@ impl Launch {
         let mut parameters = SmallVec::<[*mut c_void; 16]>::new();
         parameters.push(params.as_mut_ptr().cast());
         pointers.iter_mut().for_each(|pointer| parameters.push(std::ptr::from_mut(pointer).cast()));
-        let Geometry { grid, block, .. } = *plan.geometry();
+        let (parameters, overlaps) =
+            (parameters.as_mut_ptr(), self.runs_once && plan.function.may_overlap);
         // SAFETY: the parameters are those that the builder gave the entry, and the driver copies
         // them before it returns. The caller vouches for the memory.
-        let mut launch = || Ok(unsafe {
-            call!(cuLaunchKernel(
-                plan.function.handle.0,
-                grid[0],
-                grid[1],
-                grid[2],
-                block[0],
-                block[1],
-                block[2],
-                self.local_bytes,
-                stream.handle.0,
-                parameters.as_mut_ptr(),
-                std::ptr::null_mut::<*mut c_void>(),
-            ))
-        }?);
+        let launch = || unsafe { start(plan, self.local_bytes, stream, parameters, overlaps) };
         match &mut self.trial {
             Some(trial) => trial.around(stream, launch),
             None => launch(),

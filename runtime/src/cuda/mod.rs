@@ -15,6 +15,7 @@ mod launch;
 mod managed;
 mod memory;
 mod module;
+mod overlap;
 mod plan;
 mod specialise;
 mod staging;

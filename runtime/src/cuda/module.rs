@@ -1,13 +1,14 @@
 //! Has the driver compile and load one module of a kernel.
 
 use std::ffi::{CStr, c_void};
+use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
 use super::driver::types::*;
 use super::driver::{self, DriverError, Handle, call};
-use super::{Gpu, attributes};
+use super::{Gpu, attributes, overlap};
 use crate::error::error;
 use crate::lowering::Image;
 use crate::{Error, Result};
@@ -19,6 +20,8 @@ pub(super) struct Function {
     pub(super) handle: Handle<CUfunc_st>,
     /// The largest group that its registers allow.
     pub(super) max_threads: usize,
+    /// Whether it waits for the kernel before it by itself.
+    pub(super) may_overlap: bool,
     has_all_local_memory: AtomicBool,
 }
 
@@ -32,19 +35,36 @@ pub(super) struct Usage {
 
 impl Gpu {
     /// Loads `machine_code` if there is some that the driver takes, and otherwise compiles `ptx`.
-    pub(super) fn load(&self, image: &Image, ptx: &CStr, machine_code: Option<&[u8]>) -> Result<Function> {
+    pub(super) fn load(
+        &self,
+        image: &Image,
+        ptx: &CStr,
+        machine_code: Option<&[u8]>,
+    ) -> Result<Function> {
         self.bind()?;
         let name = image.name.to_string_lossy();
         let assembled = machine_code.and_then(|code| {
-            let warn = |error: &_| tracing::warn!("compiling {name}, since its machine code does not load: {error}");
+            let warn = |error: &_| {
+                tracing::warn!("compiling {name}, since its machine code does not load: {error}")
+            };
             load_machine_code(code).inspect_err(warn).ok()
         });
-        let module = assembled.map_or_else(|| self.compile(ptx), Ok);
-        let module = module.map_err(|error| error.context(format_args!("cannot load kernel {name}")))?;
+        let waiting =
+            assembled.is_none().then(|| overlap::with_wait(ptx, self.architecture)).flatten();
+        let module = assembled.map_or_else(|| self.compile(waiting.as_deref().unwrap_or(ptx)), Ok);
+        let module =
+            module.map_err(|error| error.context(format_args!("cannot load kernel {name}")))?;
         self.reserve_stack(image.stack_bytes)?;
-        let mut function = Function { handle: Handle::null(), max_threads: 0, has_all_local_memory: false.into() };
+        let mut function = Function {
+            handle: Handle::null(),
+            max_threads: 0,
+            may_overlap: waiting.is_some(),
+            has_all_local_memory: false.into(),
+        };
         // SAFETY: the module is live, the name is a C string, and the output is live.
-        unsafe { call!(cuModuleGetFunction(&raw mut function.handle.0, module, image.name.as_ptr())) }?;
+        unsafe {
+            call!(cuModuleGetFunction(&raw mut function.handle.0, module, image.name.as_ptr()))
+        }?;
         function.max_threads = function.attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
         Ok(function)
     }
@@ -63,24 +83,12 @@ impl Gpu {
         Ok(())
     }
 
-    fn compile(&self, ptx: &CStr) -> Result<CUmodule> {
+    pub(super) fn compile(&self, ptx: &CStr) -> Result<CUmodule> {
         let mut log = [0u8; 4096];
-        let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-        let mut values: [*mut c_void; 2] =
-            [log.as_mut_ptr().cast(), std::ptr::without_provenance_mut(log.len() - 1)];
-        let (mut module, text) = (std::ptr::null_mut(), ptx.as_ptr().cast::<c_void>());
-        // SAFETY: the PTX is a C string, and each option has its value.
-        let loaded = unsafe {
-            call!(cuModuleLoadDataEx(
-                &raw mut module,
-                text,
-                2,
-                options.as_mut_ptr(),
-                values.as_mut_ptr()
-            ))
-        };
+        // SAFETY: the PTX is a C string.
+        let loaded = unsafe { load_module(ptx.as_ptr().cast(), &mut log) };
         let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-        loaded.map(|()| module).map_err(|error| self.explain(error, &ptx.to_string_lossy(), &log))
+        loaded.map_err(|error| self.explain(error, &ptx.to_string_lossy(), &log))
     }
 
     /// Only a refusal of the PTX itself is `NoKernel`, on which an older target is tried.
@@ -107,14 +115,40 @@ impl Gpu {
     }
 }
 
-fn load_machine_code(code: &[u8]) -> Result<CUmodule> {
+fn load_machine_code(code: &[u8]) -> Result<CUmodule, DriverError> {
     // The driver reads the file's tables in place.
     let mut words = vec![0u64; code.len().div_ceil(8)];
     bytemuck::cast_slice_mut(&mut words)[..code.len()].copy_from_slice(code);
-    let (mut module, image) = (std::ptr::null_mut(), words.as_ptr().cast::<c_void>());
-    let (options, values) = (std::ptr::null_mut(), std::ptr::null_mut::<*mut c_void>());
-    // SAFETY: the image is a whole file from NVIDIA's assembler, of which the driver keeps a copy.
-    unsafe { call!(cuModuleLoadDataEx(&raw mut module, image, 0, options, values)) }?;
+    // SAFETY: the code is a whole file from NVIDIA's assembler.
+    unsafe { load_module(words.as_ptr().cast(), &mut [0; 2]) }
+}
+
+/// Loads into the current context, and writes any errors to `log`. Unlike `cuModuleLoadData`, these
+/// calls do not hold up other threads' launches while the driver compiles.
+///
+/// # Safety
+/// `code` is PTX that ends in a zero, or a file of machine code.
+unsafe fn load_module(code: *const c_void, log: &mut [u8]) -> Result<CUmodule, DriverError> {
+    let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+    let mut values: [*mut c_void; 2] =
+        [log.as_mut_ptr().cast(), std::ptr::without_provenance_mut(log.len() - 1)];
+    let (options, values) = (options.as_mut_ptr(), values.as_mut_ptr());
+    let (mut library, mut module) = (null_mut(), null_mut());
+    let (no_options, no_values) = (null_mut::<CUlibraryOption>(), null_mut::<*mut c_void>());
+    // SAFETY: each option has its value, the outputs are live, and the driver copies the code.
+    unsafe {
+        call!(cuLibraryLoadData(
+            &raw mut library,
+            code,
+            options,
+            values,
+            2,
+            no_options,
+            no_values,
+            0
+        ))?;
+        call!(cuLibraryGetModule(&raw mut module, library))?;
+    }
     Ok(module)
 }
 
@@ -132,7 +166,12 @@ impl Function {
         let (mut groups, size) = (0, threads as i32);
         // SAFETY: the function and the output are live.
         unsafe {
-            call!(cuOccupancyMaxActiveBlocksPerMultiprocessor(&raw mut groups, self.handle.0, size, local_bytes))
+            call!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                &raw mut groups,
+                self.handle.0,
+                size,
+                local_bytes
+            ))
         }?;
         let most = attributes::get(gpu.handle, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
         Ok(Usage {

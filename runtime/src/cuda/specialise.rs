@@ -49,7 +49,9 @@ impl Fixed {
             match self.constant_for(line, &params) {
                 Some(constant) => new += &constant,
                 // This says the same, and keeps the registers within what the block can have.
-                None if self.block.is_some() && line.starts_with(".maxnreg") => new += ".minnctapersm 1\n",
+                None if self.block.is_some() && line.starts_with(".maxnreg") => {
+                    new += ".minnctapersm 1\n"
+                }
                 // LLVM puts this on the remainder of an unrolled loop, whose length is now known.
                 None if !self.parameters.is_empty() && line.trim() == ".pragma \"nounroll\";" => {}
                 None => new += line,
@@ -61,7 +63,10 @@ impl Fixed {
     /// The line that gives a register the value that `line` would read into it.
     fn constant_for(&self, line: &str, params: &str) -> Option<String> {
         if let Some((register, switch)) = sikl_proof::parse_switch(line) {
-            return self.switched_off.contains(&switch).then(|| format!("\tmov.pred {register}, 0;\n"));
+            return self
+                .switched_off
+                .contains(&switch)
+                .then(|| format!("\tmov.pred {register}, 0;\n"));
         }
         let (instruction, register, source) = parse(line)?;
         let (bits, value) = match instruction {
@@ -110,7 +115,12 @@ mod tests {
             Parameter { bits: 64, offset: 8, value: 7 << 32 | 5 },
             Parameter { bits: 32, offset: 16, value: -1 },
         ];
-        let fixed = Fixed { block: Some([32, 8, 1]), grid: Some([3, 4, 1]), parameters, switched_off: vec![1] };
+        let fixed = Fixed {
+            block: Some([32, 8, 1]),
+            grid: Some([3, 4, 1]),
+            parameters,
+            switched_off: vec![1],
+        };
         let ptx =
             CString::new(format!(".entry k(\n.param k_param_0\n)\n{{\n\t{line}\n}}")).unwrap();
         let new = fixed.put_into(&ptx).unwrap().into_string().unwrap();

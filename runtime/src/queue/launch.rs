@@ -147,7 +147,14 @@ impl Queue {
                         return Ok(Work::CpuKernel(on_cpu(&pointers, survey.local_bytes)));
                     };
                     let request = cuda::Request::new::<A, D>(gpu, image, shape, &survey, &pointers);
-                    let launch = cuda::Launch::plan(gpu, image, &request, args, &pointers, !self.is_recording())?;
+                    let launch = cuda::Launch::plan(
+                        gpu,
+                        image,
+                        &request,
+                        args,
+                        &pointers,
+                        !self.is_recording(),
+                    )?;
                     launch.map(Work::GpuKernel).ok_or_else(|| {
                         unready = Some((gpu, request));
                         error!(NoKernel, "the kernel is not loaded")

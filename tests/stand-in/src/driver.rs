@@ -131,8 +131,11 @@ exports! {
         failing_with(INVALID_VALUE, ends.map(|(to, from)| unsafe { to.copy_from(from, bytes) }))
     };
 
-    fn cuModuleLoadDataEx(
-        module: Out<'_, &'static Module>, text: *const c_char, _: c_uint, _: usize, _: usize,
+    // A library is its one module.
+    fn cuLibraryGetModule(module: Out<'_, usize>, library: usize) { give(module, library) };
+    fn cuLibraryLoadData(
+        module: Out<'_, &'static Module>, text: *const c_char,
+        _: usize, _: usize, _: c_uint, _: usize, _: usize, _: c_uint,
     ) {
         // SAFETY: PTX is a C string.
         let text = unsafe { CStr::from_ptr(text) }.to_string_lossy();

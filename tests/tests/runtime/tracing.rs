@@ -195,7 +195,7 @@ fn the_log_has_each_call_and_a_bad_trace_folder_is_reported() {
         assert_eq!(test.on(device).stderr(), "");
         let log = test.on(device).env("SIKL_LOG", "1").stderr();
         let (call, result) = match device.kind() {
-            DeviceKind::Gpu => ("cuLaunchKernel(0x", ") = CUDA_SUCCESS"),
+            DeviceKind::Gpu => ("cuLaunchKernel", ") = CUDA_SUCCESS"),
             _ => ("run_on_host(\"", ") = Ok(())"),
         };
         assert!(log.lines().any(|line| line.contains(call) && line.ends_with(result)), "{log}");

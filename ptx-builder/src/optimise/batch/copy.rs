@@ -1,6 +1,6 @@
 //! Writes the code that runs a batch in step, and makes a loop of the original for when it cannot.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::survey::{Role, Survey, role};
 use crate::llvm::{Block, Builder, Flow, Value, opcode};
@@ -46,8 +46,14 @@ impl Copies {
     }
 }
 
-/// `indices` are the calls that tell the items apart.
-pub(super) fn put_before(kernel: Value, flow: &Flow, survey: &Survey, indices: &[Value], size: usize) {
+/// `indices` are the calls that tell the items apart. Returns the new code's blocks.
+pub(super) fn put_before(
+    kernel: Value,
+    flow: &Flow,
+    survey: &Survey,
+    indices: &[Value],
+    size: usize,
+) -> HashSet<Block> {
     let (live, entry): (Vec<Block>, _) = (flow.live_blocks().collect(), kernel.blocks()[0]);
     let (start, at) = (entry.new_before(), entry.terminator());
     let builder = Builder::at_end(start, at);
@@ -81,7 +87,8 @@ pub(super) fn put_before(kernel: Value, flow: &Flow, survey: &Survey, indices: &
             let made: Vec<Value> = (0..items).map(copy).collect();
             if value == block.terminator() {
                 let successors = block.successors().into_iter().enumerate();
-                successors.for_each(|(side, next)| made[0].set_successor(side, copies.of_block(next)));
+                successors
+                    .for_each(|(side, next)| made[0].set_successor(side, copies.of_block(next)));
             }
             copies.values.insert(value, made);
         }
@@ -90,11 +97,15 @@ pub(super) fn put_before(kernel: Value, flow: &Flow, survey: &Survey, indices: &
         for (value, from) in phi.incoming().into_iter().filter(|(_, from)| live.contains(from)) {
             let departure = copies.departures.get(&(from, phi.block())).copied();
             for (item, copy) in copies.values[&phi].iter().enumerate() {
-                copy.add_incoming(copies.of(value, item), departure.unwrap_or(copies.of_block(from)));
+                copy.add_incoming(
+                    copies.of(value, item),
+                    departure.unwrap_or(copies.of_block(from)),
+                );
             }
         }
     }
     repeat_original(&live, copies.restart, indices, size);
+    copies.blocks.into_values().collect()
 }
 
 /// Has `restart` lead to a loop that runs the `live` blocks once for each item.

@@ -17,6 +17,8 @@ use anyhow::Result;
 use sikl_proof::Batch;
 
 use super::address::{Addresses, Precision};
+use super::reach::with_users;
+use super::{unroll, widen};
 use crate::llvm::{Builder, Flow, Module, Value, opcode};
 use crate::nvptx::intrinsics::READABLE;
 use crate::nvptx::wrapper;
@@ -42,9 +44,29 @@ fn calls(module: &Module<'_>, name: &str) -> Vec<Value> {
     module.function(name).map_or(Vec::new(), Value::users)
 }
 
-/// Whether the kernel is over a plain range, and has no reductions.
-pub(crate) fn is_possible(module: &Module<'_>) -> bool {
-    !calls(module, OTHERS).is_empty()
+/// The sizes of batch that are worth building. A kernel with work-groups or reductions has none.
+pub(crate) fn sizes(module: &Module<'_>) -> Result<Vec<usize>> {
+    /// A thread keeps about this much in flight to hide the time that memory takes.
+    const BYTES_OF_A_LOAD: u64 = 16;
+    /// Beyond this, a larger batch takes more registers than it is worth.
+    const MOST_BYTES: u64 = 512;
+
+    let (kernel, own) =
+        (wrapper::kernel(module)?, with_users(calls(module, COORDINATE).into_iter()));
+    let sizes = |operation| {
+        let accesses = own.iter().filter(move |access| access.is(operation));
+        accesses.map(|access| module.size_of(access.moved_type()))
+    };
+    let Some(widest) = sizes(opcode::LOAD).chain(sizes(opcode::STORE)).max() else {
+        return Ok(Vec::new());
+    };
+    let size = (BYTES_OF_A_LOAD / widest.max(1)).clamp(2, 8).next_power_of_two() as usize;
+    Ok(match widen::has_loop(kernel) {
+        // How much the items of a loop share, and so gain, only a measurement shows.
+        true => vec![4, 8],
+        false if size as u64 * sizes(opcode::LOAD).sum::<u64>() > MOST_BYTES => vec![2],
+        false => vec![size],
+    })
 }
 
 /// Makes the kernel that of any one item in a batch of `size`, which is a power of two.
@@ -84,10 +106,11 @@ pub(crate) fn run_in_step(
     kernel.run("instcombine<no-verify-fixpoint>,simplifycfg,adce")?;
     let (flow, indices) = (Flow::of(kernel), calls(module, INDEX));
     let Some(survey) = Survey::of(kernel, &flow, &indices, size) else { return Ok(None) };
-    copy::put_before(kernel, &flow, &survey, &indices, size);
+    let in_step = copy::put_before(kernel, &flow, &survey, &indices, size);
+    unroll::unroll_only(kernel, &in_step);
     kernel.run("instsimplify,early-cse")?;
     share_loads(module, kernel, constant);
-    Ok(Some(Batch { size, stays_in_step: survey.stays_in_step }))
+    Ok(Some(Batch { size, is_promising: survey.is_promising }))
 }
 
 /// Removes each load of a value that an earlier one has. LLVM does not see that `y * w + w` is `(y + 1) * w`.

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use crate::llvm::{Block, Flow, Value, opcode};
 use crate::optimise::reach::{reached_from, with_users};
+use crate::optimise::widen;
 
 /// The most instructions of a batch. A longer item has enough work of its own to overlap.
 const MOST_INSTRUCTIONS: usize = 2000;
@@ -11,7 +12,7 @@ const MOST_INSTRUCTIONS: usize = 2000;
 pub(super) struct Survey {
     /// The instructions that each item runs for itself.
     pub(super) own: HashSet<Value>,
-    pub(super) stays_in_step: bool,
+    pub(super) is_promising: bool,
 }
 
 #[derive(PartialEq)]
@@ -60,7 +61,10 @@ impl Survey {
         let from_data = with_users(live.iter().copied().filter(is_data));
         let after_effects = reached_from(effects().map(Value::block));
 
-        let mut stays_in_step = true;
+        // A loop has loads enough in flight, and gains only from those that its items share.
+        let is_shared =
+            |load: &Value| is_data(load) && !own.contains(load) && is_in_loop(load.block());
+        let mut is_promising = !widen::has_loop(kernel) || live.iter().any(is_shared);
         for block in flow.live_blocks() {
             let (branch, successors) = (block.terminator(), block.successors());
             let may_part = own.contains(&branch);
@@ -76,10 +80,14 @@ impl Survey {
                 if stays(&successors[0]) != stays(&successors[1]) {
                     return None;
                 }
-                stays_in_step &= !from_data.contains(&branch);
             }
+            is_promising &= !(may_part && from_data.contains(&branch));
         }
         let copies = live.iter().filter(|value| own.contains(value)).count() * size;
-        (copies <= MOST_INSTRUCTIONS).then_some(Survey { own, stays_in_step })
+        (copies <= MOST_INSTRUCTIONS).then_some(Survey { own, is_promising })
     }
+}
+
+fn is_in_loop(block: Block) -> bool {
+    reached_from(block.successors()).contains(&block)
 }

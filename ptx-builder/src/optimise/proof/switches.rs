@@ -38,7 +38,8 @@ pub(crate) fn add_switches(kernel: Value) -> (Vec<Check>, Proof) {
     let switches: Vec<Value> = (0..failures.len()).map(switch).collect();
     let mut listed = Vec::new();
     for (edge, failure) in checks {
-        let (number, branch) = (failures.partition_point(|&it| it < failure), edge.from.terminator());
+        let (number, branch) =
+            (failures.partition_point(|&it| it < failure), edge.from.terminator());
         let builder = Builder::before(branch);
         branch.set_condition(if edge.holds {
             builder.binary(opcode::AND, edge.condition, switches[number])
@@ -59,7 +60,8 @@ fn describe(edge: Edge, depends_on_data: bool, switch: Option<usize>) -> Check {
     // LLVM drops the line of an instruction that it has made of two.
     let failure = edge.from.successors()[usize::from(!edge.holds)].terminator();
     let sources = [edge.from.terminator(), edge.condition, failure];
-    let mut places = sources.into_iter().filter(|it| it.is_instruction()).flat_map(Value::locations);
+    let mut places =
+        sources.into_iter().filter(|it| it.is_instruction()).flat_map(Value::locations);
     let place = places.find(|at| at.is_users() && at.position().line > 0);
     let (file, line) = place.map(|at| (at.file(), at.position().line)).unwrap_or_default();
     Check { file, line, depends_on_data, switch }

@@ -8,6 +8,7 @@
 #![cfg_attr(not(feature = "cust"), allow(dead_code, reason = "only `adopt` calls some"))]
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 use libloading::Library;
@@ -57,11 +58,20 @@ macro_rules! functions {
     };
 }
 
+static DRIVER: OnceLock<&'static Library> = OnceLock::new();
+
+/// Whether the driver has the function of this name.
+pub(crate) fn exists(name: &str) -> bool {
+    // SAFETY: this takes the symbol's address, and reads nothing through it.
+    DRIVER.get().is_some_and(|driver| unsafe { driver.get::<*mut c_void>(name) }.is_ok())
+}
+
 /// Leads each function to `driver`, if that has it.
 ///
 /// # Safety
 /// The library is CUDA's driver.
 pub(super) unsafe fn bind(driver: &'static Library) {
+    DRIVER.get_or_init(|| driver);
     for &(name, address) in ADDRESSES {
         // SAFETY: this takes the symbol's address, and reads nothing through it.
         if let Ok(symbol) = unsafe { driver.get::<*mut c_void>(name) }
@@ -160,14 +170,24 @@ functions! {
         parameters: *mut *mut c_void,
         extra: *mut *mut c_void,
     );
-    fn cuModuleGetFunction(function: *mut CUfunction, module: CUmodule, name: *const c_char);
-    fn cuModuleLoadDataEx(
-        module: *mut CUmodule,
-        image: *const c_void,
-        count: c_uint,
-        options: *mut CUjit_option,
-        values: *mut *mut c_void,
+    fn cuLaunchKernelEx(
+        config: *const CUlaunchConfig_st,
+        function: CUfunction,
+        parameters: *mut *mut c_void,
+        extra: *mut *mut c_void,
     );
+    fn cuLibraryGetModule(module: *mut CUmodule, library: CUlibrary);
+    fn cuLibraryLoadData(
+        library: *mut CUlibrary,
+        code: *const c_void,
+        jit_options: *mut CUjit_option,
+        jit_values: *mut *mut c_void,
+        jit_count: c_uint,
+        options: *mut CUlibraryOption,
+        values: *mut *mut c_void,
+        count: c_uint,
+    );
+    fn cuModuleGetFunction(function: *mut CUfunction, module: CUmodule, name: *const c_char);
     fn cuOccupancyMaxActiveBlocksPerMultiprocessor(
         blocks: *mut c_int,
         function: CUfunction,

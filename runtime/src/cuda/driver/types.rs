@@ -23,6 +23,7 @@ handles! {
     CUfunction = *mut CUfunc_st;
     CUgraph = *mut CUgraph_st;
     CUgraphExec = *mut CUgraphExec_st;
+    CUlibrary = *mut CUlib_st;
     CUmodule = *mut CUmod_st;
     CUstream = *mut CUstream_st;
 }
@@ -93,6 +94,10 @@ enums! {
         CU_JIT_ERROR_LOG_BUFFER = 5,
         CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES = 6,
     }
+    CUlaunchAttributeID {
+        CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION = 6,
+    }
+    CUlibraryOption {}
     CUlimit {
         CU_LIMIT_STACK_SIZE = 0,
     }
@@ -111,6 +116,40 @@ enums! {
     CUstreamCaptureMode {
         CU_STREAM_CAPTURE_MODE_RELAXED = 2,
     }
+}
+
+#[repr(C)]
+pub(crate) struct CUlaunchConfig_st {
+    pub(crate) grid: [c_uint; 3],
+    pub(crate) block: [c_uint; 3],
+    pub(crate) local_bytes: c_uint,
+    pub(crate) stream: CUstream,
+    pub(crate) attributes: *const CUlaunchAttribute_st,
+    pub(crate) attribute_count: c_uint,
+}
+
+#[repr(C)]
+pub(crate) struct CUlaunchAttribute_st {
+    pub(crate) id: CUlaunchAttributeID,
+    /// A union, of which a flag is the first four bytes.
+    pub(crate) value: [u64; 8],
+}
+
+#[test]
+fn structs_are_cudarcs() {
+    use std::mem::offset_of;
+
+    use cudarc::driver::sys;
+    type Ours = CUlaunchConfig_st;
+    type Theirs = sys::CUlaunchConfig_st;
+    assert_eq!(size_of::<Ours>(), size_of::<Theirs>());
+    assert_eq!(offset_of!(Ours, local_bytes), offset_of!(Theirs, sharedMemBytes));
+    assert_eq!(offset_of!(Ours, attributes), offset_of!(Theirs, attrs));
+    assert_eq!(size_of::<CUlaunchAttribute_st>(), size_of::<sys::CUlaunchAttribute_st>());
+    assert_eq!(
+        offset_of!(CUlaunchAttribute_st, value),
+        offset_of!(sys::CUlaunchAttribute_st, value)
+    );
 }
 
 pub(crate) const CU_EVENT_DISABLE_TIMING: c_uint = 2;

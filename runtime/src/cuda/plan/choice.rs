@@ -9,14 +9,29 @@ use super::settings::SETTINGS;
 use super::{Captures, Request};
 use crate::cuda::specialise::{Fixed, Parameter};
 
-/// The shape of group, as `[x, y, z]`, that a range of each number of dimensions starts with. Any
-/// kernel has the registers for these.
-const FIRST_SHAPES: [[usize; 3]; 3] = [[256, 1, 1], [32, 8, 1], [32, 8, 1]];
-/// The shapes that are tried next.
-const OTHER_SHAPES: [&[[usize; 3]]; 3] = [
-    &[[128, 1, 1], [512, 1, 1], [64, 1, 1], [1024, 1, 1]],
-    &[[128, 2, 1], [256, 1, 1], [64, 4, 1], [128, 1, 1], [32, 4, 1], [16, 16, 1], [8, 32, 1], [32, 16, 1], [4, 32, 1]],
-    &[[128, 2, 1], [64, 4, 1], [32, 4, 1], [32, 4, 2], [32, 2, 4], [64, 2, 2], [64, 4, 2], [32, 16, 1], [8, 8, 4]],
+/// The shapes of group, as `[x, y, z]`, that a range of each number of dimensions tries.
+const SHAPES: [&[[usize; 3]]; 3] = [
+    &[[256, 1, 1], [128, 1, 1], [512, 1, 1], [64, 1, 1]],
+    &[
+        [128, 1, 1],
+        [256, 1, 1],
+        [64, 4, 1],
+        [32, 4, 1],
+        [32, 8, 1],
+        [16, 16, 1],
+        [8, 32, 1],
+        [4, 32, 1],
+    ],
+    &[
+        [64, 4, 1],
+        [128, 2, 1],
+        [32, 4, 1],
+        [32, 8, 1],
+        [32, 4, 2],
+        [32, 2, 4],
+        [64, 2, 2],
+        [8, 8, 4],
+    ],
 ];
 const WARP: usize = 32;
 /// With fewer groups than this for each multiprocessor, some would be idle for long.
@@ -66,12 +81,15 @@ impl Launch {
         let mut order: SmallVec<[usize; 8]> =
             (0..forms.len()).filter(|&form| Some(forms[form].variant) == variant).collect();
         order.sort_by_key(|&form| std::cmp::Reverse(self.promise(&forms[form])));
-        order.into_iter().filter_map(move |form| self.choice(form, self.first_shape(&forms[form]), functions))
+        order
+            .into_iter()
+            .filter_map(move |form| self.choice(form, self.first_shape(&forms[form]), functions))
     }
 
     fn promise(&self, form: &Form) -> impl Ord {
-        let is_trusted = |size| self.has_threads(size, THREADS_TO_TRUST_BATCHES) && size == 4;
-        let batch = form.batch.map_or(0, |it| if it.stays_in_step && is_trusted(it.size) { 1 } else { -1 });
+        let is_trusted = |size| self.has_threads(size, THREADS_TO_TRUST_BATCHES);
+        let batch =
+            form.batch.map_or(0, |it| if it.is_promising && is_trusted(it.size) { 1 } else { -1 });
         (batch, form.is_proven, form.is_aligned)
     }
 
@@ -93,13 +111,16 @@ impl Launch {
                 rivals.push(choice);
             }
         }
-        let shapes = OTHER_SHAPES[self.request.extent().len() - 1];
+        let shapes = SHAPES[self.request.extent().len() - 1];
         let tried: Vec<usize> = rivals.iter().map(|rival| rival.recipe.form).collect();
-        for (&shape, &form) in shapes.iter().flat_map(|shape| tried.iter().map(move |form| (shape, form))) {
+        for (&shape, &form) in
+            shapes.iter().flat_map(|shape| tried.iter().map(move |form| (shape, form)))
+        {
             let is_same = |new: &Choice, old: &Choice| {
                 (new.recipe.form, new.geometry.block) == (old.recipe.form, old.geometry.block)
             };
-            let is_allowed = self.request.is_free() && shape.iter().product::<usize>() <= self.most_threads();
+            let is_allowed =
+                self.request.is_free() && shape.iter().product::<usize>() <= self.most_threads();
             let choice = is_allowed.then(|| self.choice(form, shape, functions)).flatten();
             rivals.extend(choice.filter(|new| !rivals.iter().any(|old| is_same(new, old))));
         }
@@ -111,9 +132,18 @@ impl Launch {
     }
 
     fn first_shape(&self, form: &Form) -> [usize; 3] {
-        let mut shape = FIRST_SHAPES[self.request.extent().len() - 1];
+        // Any kernel has the registers for these.
+        let mut shape = match self.request.extent().len() {
+            1 => [256, 1, 1],
+            _ if form.reads_across_rows => [16, 16, 1],
+            // The rows of a group share what their loops read.
+            _ if form.has_loop => [32, 4, 1],
+            2 if form.batch.is_some() => [128, 1, 1],
+            _ => [64, 4, 1],
+        };
         let groups = GROUPS_TO_BALANCE * self.kernel.gpu.device.compute_units();
-        let balanced = if form.has_loop { (self.request.items() / groups).max(WARP) } else { usize::MAX };
+        let balanced =
+            if form.has_loop { (self.request.items() / groups).max(WARP) } else { usize::MAX };
         while shape.iter().product::<usize>() > self.most_threads().min(balanced) {
             shape[usize::from(shape[1] > 1)] /= 2;
         }
@@ -128,13 +158,18 @@ impl Launch {
         let form = &self.kernel.forms[index];
         let (geometry, sweep) = self.layout(form, shape)?;
         let parameter = |bits, offset| self.number(&geometry, bits, offset);
-        let launch = sikl_proof::Launch { parameter: &parameter, grid: geometry.grid, block: geometry.block };
+        let launch = sikl_proof::Launch {
+            parameter: &parameter,
+            grid: geometry.grid,
+            block: geometry.block,
+        };
         let holds = |proof: &Proof| SETTINGS.proves && proof.claim().holds(&launch);
         if form.is_aligned && !self.request.is_aligned || !form.required.iter().all(holds) {
             return None;
         }
 
-        let mut choice = Choice { recipe: Recipe { form: index, fixed: Fixed::default() }, geometry, sweep };
+        let mut choice =
+            Choice { recipe: Recipe { form: index, fixed: Fixed::default() }, geometry, sweep };
         let is_assembled = self.is_assembled(index);
         let is_too_large = functions.loaded().any(|(recipe, function)| {
             *recipe == choice.recipe && function.max_threads < choice.threads()
@@ -143,7 +178,14 @@ impl Launch {
             choice.recipe.fixed.block = Some(geometry.block);
         }
         if SETTINGS.proves && !is_assembled && functions.has_room() {
-            let verdicts = form.switches.claim().rules_out(&launch).enumerate().filter(|it| it.1).map(|it| it.0).collect();
+            let verdicts = form
+                .switches
+                .claim()
+                .rules_out(&launch)
+                .enumerate()
+                .filter(|it| it.1)
+                .map(|it| it.0)
+                .collect();
             choice.recipe.fixed.switched_off = verdicts;
         }
         Some(choice)
@@ -171,9 +213,11 @@ impl Launch {
             }
             _ => None,
         };
-        let (proofs, is_proven) = (&self.kernel.forms[*form].required, self.kernel.forms[*form].is_proven);
+        let (proofs, is_proven) =
+            (&self.kernel.forms[*form].required, self.kernel.forms[*form].is_proven);
         if SETTINGS.specialises && is_proven && !self.is_assembled(*form) {
-            fixed.parameters = proofs.iter().flat_map(|proof| &proof.steps).filter_map(parameter).collect();
+            fixed.parameters =
+                proofs.iter().flat_map(|proof| &proof.steps).filter_map(parameter).collect();
             if self.request.has_fixed_grid() {
                 (fixed.block, fixed.grid) = (Some(geometry.block), Some(geometry.grid));
             }

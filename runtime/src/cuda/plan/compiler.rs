@@ -1,6 +1,8 @@
 //! Compiles optional functions on a thread of their own, which lives while there are any.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
@@ -12,8 +14,11 @@ struct Jobs {
 }
 
 static JOBS: Mutex<Jobs> = Mutex::new(Jobs { waiting: VecDeque::new(), has_thread: false });
-/// Held while the driver compiles. It says whether the process is leaving.
-static IS_STOPPED: Mutex<bool> = Mutex::new(false);
+/// Held while the driver compiles.
+static COMPILING: Mutex<()> = Mutex::new(());
+static IS_STOPPED: AtomicBool = AtomicBool::new(false);
+/// Loading waits for the GPU's kernels, and one that never ends may be why the program is leaving.
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
 /// A process that leaves first drops the thread-local values of the thread that ends it, and then runs
 /// the destructors of libraries, some before Sikl's own handler.
@@ -35,7 +40,9 @@ thread_local! {
 /// Waits for the function that is being compiled, and starts no other. The driver's compiler must not
 /// be running while the process takes it apart.
 pub(crate) fn stop_compiling() {
-    *IS_STOPPED.lock() = true;
+    if !IS_STOPPED.swap(true, Ordering::SeqCst) {
+        drop(COMPILING.try_lock_for(LONGEST_WAIT));
+    }
 }
 
 /// If no thread can be had, launches go on with the functions that they have.
@@ -58,11 +65,11 @@ fn work() {
         jobs.waiting.pop_front()
     };
     for (kernel, recipe) in std::iter::from_fn(next) {
-        let is_stopped = IS_STOPPED.lock();
-        if let Some(Err(error)) = (!*is_stopped).then(|| kernel.load(recipe)) {
+        let _compiling = COMPILING.lock();
+        if !IS_STOPPED.load(Ordering::SeqCst)
+            && let Err(error) = kernel.load(recipe)
+        {
             tracing::warn!("a faster form is not available: {error}");
         }
-        // A thread that waits to leave goes before the next job.
-        parking_lot::MutexGuard::unlock_fair(is_stopped);
     }
 }

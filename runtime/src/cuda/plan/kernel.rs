@@ -82,7 +82,11 @@ impl Functions {
     }
 
     /// Asks for a function that launches can do without.
-    pub(super) fn ask(&mut self, kernel: &'static Kernel, recipe: &Recipe) -> Result<Progress, Unready> {
+    pub(super) fn ask(
+        &mut self,
+        kernel: &'static Kernel,
+        recipe: &Recipe,
+    ) -> Result<Progress, Unready> {
         match self.0.get(recipe) {
             Some(&progress) => Ok(progress),
             None if !self.has_room() => Ok(Progress::Unavailable),
@@ -113,7 +117,9 @@ impl Kernels {
         })?;
         let proofs = forms.iter().flat_map(|form| form.required.iter().chain([&form.switches]));
         let captured = |step: &Step| match *step {
-            Step::Parameter(bits, offset) if usize::from(offset) >= size_of::<Header>() => Some((bits, offset)),
+            Step::Parameter(bits, offset) if usize::from(offset) >= size_of::<Header>() => {
+                Some((bits, offset))
+            }
             _ => None,
         };
         let parameters = BTreeSet::from_iter(proofs.flat_map(|it| &it.steps).filter_map(captured));
@@ -150,7 +156,10 @@ impl Kernel {
                 Some(Unready::Needs(recipe)) => self.load(recipe)?,
                 Some(Unready::TooLarge) => {
                     let extent = request.extent();
-                    return Err(error!(InvalidInput, "the range {extent:?} needs more blocks than a grid has"));
+                    return Err(error!(
+                        InvalidInput,
+                        "the range {extent:?} needs more blocks than a grid has"
+                    ));
                 }
             }
         }
@@ -165,7 +174,8 @@ impl Kernel {
     ) -> Result<&'a mut Situation, Unready> {
         let mut numbers = Numbers::new();
         self.parameters.iter().for_each(|&(bits, at)| numbers.push(captures.number(bits, at)));
-        let is_same = |it: &Situation| it.launch.numbers == numbers && it.launch.request == *request;
+        let is_same =
+            |it: &Situation| it.launch.numbers == numbers && it.launch.request == *request;
         let index = match situations.iter().position(is_same) {
             Some(index) => index,
             None => {

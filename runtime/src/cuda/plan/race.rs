@@ -43,7 +43,11 @@ impl Timing {
 }
 
 impl Trial {
-    pub(in crate::cuda) fn around(&mut self, stream: &Stream, launch: impl FnOnce() -> Result<()>) -> Result<()> {
+    pub(in crate::cuda) fn around(
+        &mut self,
+        stream: &Stream,
+        launch: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
         let start = stream.record(true)?;
         launch()?;
         self.markers = Some(Box::new([start, stream.record(true)?]));
@@ -52,7 +56,8 @@ impl Trial {
 
     /// For a launch that is over and has not failed.
     pub(in crate::cuda) fn finish(&self) {
-        let seconds = self.markers.as_deref().and_then(|[start, end]| seconds_between(start, end).ok());
+        let seconds =
+            self.markers.as_deref().and_then(|[start, end]| seconds_between(start, end).ok());
         if let Some(time) = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()) {
             self.result.get_or_init(|| time);
         }
@@ -74,12 +79,19 @@ impl Race {
     pub(super) fn of(plans: Vec<Arc<Plan>>) -> Option<Race> {
         let waiting = (0..plans.len()).rev().collect();
         let entrants: Vec<_> = plans.into_iter().map(|plan| (plan, Duration::MAX)).collect();
-        (entrants.len() > 1).then_some(Race { entrants, waiting, running: Vec::new(), is_final: false, launches: 0 })
+        (entrants.len() > 1).then_some(Race {
+            entrants,
+            waiting,
+            running: Vec::new(),
+            is_final: false,
+            launches: 0,
+        })
     }
 
     pub(super) fn next_trial(&mut self) -> Option<(Arc<Plan>, Trial)> {
         self.launches += 1;
-        let is_turn = self.launches.is_multiple_of(LAUNCHES_FOR_A_TRIAL) || SETTINGS.is_exhaustive();
+        let is_turn =
+            self.launches.is_multiple_of(LAUNCHES_FOR_A_TRIAL) || SETTINGS.is_exhaustive();
         let (entrant, (timing, trial)) = (self.waiting.pop_if(|_| is_turn)?, Timing::new());
         self.running.push((entrant, timing));
         Some((self.entrants[entrant].0.clone(), trial))
@@ -106,8 +118,12 @@ impl Race {
 
     pub(super) fn leader(&self) -> &Arc<Plan> {
         let (first, first_time) = &self.entrants[0];
-        let leads = |(_, time): &&(_, Duration)| time.as_secs_f64() < CLEAR_LEAD * first_time.as_secs_f64();
+        let leads =
+            |(_, time): &&(_, Duration)| time.as_secs_f64() < CLEAR_LEAD * first_time.as_secs_f64();
         let fastest = self.entrants.iter().min_by_key(|(_, time)| *time);
-        fastest.filter(leads).filter(|_| *first_time < Duration::MAX).map_or(first, |(plan, _)| plan)
+        fastest
+            .filter(leads)
+            .filter(|_| *first_time < Duration::MAX)
+            .map_or(first, |(plan, _)| plan)
     }
 }

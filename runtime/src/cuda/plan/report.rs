@@ -39,7 +39,9 @@ fn update(kernel: &'static Kernel, request: &Request, change: impl FnOnce(&mut S
 }
 
 pub(super) fn note_launch(kernel: &'static Kernel, request: &Request, plan: &Arc<Plan>) {
-    update(kernel, request, |size| (size.launches, size.plan) = (size.launches + 1, Some(plan.clone())));
+    update(kernel, request, |size| {
+        (size.launches, size.plan) = (size.launches + 1, Some(plan.clone()))
+    });
 }
 
 pub(super) fn note_race(kernel: &'static Kernel, request: &Request, race: &Race) {
@@ -68,7 +70,9 @@ pub(super) fn form_name(kernel: &Kernel, plan: &Plan) -> String {
 
 impl Size {
     fn describe(&self, text: &mut String) -> fmt::Result {
-        let (Size { kernel, launches, request, .. }, Some(plan)) = (self, &self.plan) else { return Ok(()) };
+        let (Size { kernel, launches, request, .. }, Some(plan)) = (self, &self.plan) else {
+            return Ok(());
+        };
         let (form, function) = (&kernel.forms[plan.choice.recipe.form], plan.function);
         writeln!(text, ", {launches} launch{}", if *launches == 1 { "" } else { "es" })?;
         writeln!(text, "  form: {}", self.summary(plan))?;
@@ -95,7 +99,9 @@ impl Size {
         if lines.is_empty() {
             writeln!(text, "  no check stayed")?;
         }
-        lines.iter().try_for_each(|(file, line, why)| writeln!(text, "  check at {file}:{line}: {why}"))
+        lines
+            .iter()
+            .try_for_each(|(file, line, why)| writeln!(text, "  check at {file}:{line}: {why}"))
     }
 
     fn summary(&self, plan: &Plan) -> String {
@@ -114,7 +120,9 @@ impl Size {
 fn reason(form: &Form, check: &Check) -> &'static str {
     match form.variant {
         Variant::General => "a buffer or the range is too large for 32-bit indices",
-        _ if check.depends_on_data => "it depends on data, or on arithmetic that proofs do not follow",
+        _ if check.depends_on_data => {
+            "it depends on data, or on arithmetic that proofs do not follow"
+        }
         _ if !SETTINGS.proves => "SIKL_NO_PROOFS is set",
         _ if check.switch.is_none() => "the kernel has too many indices to prove",
         _ => "these sizes do not rule out its failure, as far as the proof can tell",

@@ -44,7 +44,8 @@ impl Request {
             std::array::from_fn(|d| (d + D).checked_sub(3).map_or(with, |d| values[d]))
         };
         let is_aligned = abi::are_aligned(pointers);
-        let fills = space.len() >= gpu.device.compute_units() * THREADS_TO_FILL_A_UNIT * image.lanes;
+        let fills =
+            space.len() >= gpu.device.compute_units() * THREADS_TO_FILL_A_UNIT * image.lanes;
         let fastest = match survey.is_narrow() {
             true if fills && is_aligned && survey.has_whole_lanes(image.lanes) => Variant::Wide,
             true => Variant::Narrow,
@@ -105,7 +106,8 @@ impl Request {
         lanes: usize,
         preferred: [usize; 3],
     ) -> Option<(Geometry, Option<SweepPlan>)> {
-        let last = |values: [usize; 3]| -> [usize; D] { std::array::from_fn(|d| values[3 - D + d]) };
+        let last =
+            |values: [usize; 3]| -> [usize; D] { std::array::from_fn(|d| values[3 - D + d]) };
         let space = Space { start: last(self.space.start), extent: last(self.space.extent) };
         let (variant, items) = match form.variant {
             Variant::General => (abi::Variant::General, 1),
@@ -164,7 +166,11 @@ impl<'a> Captures<'a> {
         unsafe {
             let (from, to) = (self.start.add(offset), (&raw mut value).cast());
             // A length that is known spares nearly every number a call.
-            if len == 8 { from.copy_to_nonoverlapping(to, 8) } else { from.copy_to_nonoverlapping(to, len) }
+            if len == 8 {
+                from.copy_to_nonoverlapping(to, 8)
+            } else {
+                from.copy_to_nonoverlapping(to, len)
+            }
             std::arch::asm!("/* {} */", in(reg) &raw mut value, options(nostack, preserves_flags));
         }
         i64::from_le(value) << (64 - bits) >> (64 - bits)

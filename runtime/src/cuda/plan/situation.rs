@@ -52,14 +52,22 @@ impl Situation {
                         && recipe.fixed.serves(&choice.recipe.fixed)
                         && function.max_threads >= choice.threads()
                 });
-                let (recipe, function) = serving.max_by_key(|(it, _)| it.fixed.switched_off.len())?;
+                let (recipe, function) =
+                    serving.max_by_key(|(it, _)| it.fixed.switched_off.len())?;
                 Some(Plan { function, choice: Choice { recipe: recipe.clone(), ..choice } })
             };
             let plan = [best.clone()].into_iter().chain(choices).find_map(loaded);
             (plan.ok_or_else(|| Unready::Needs(best.recipe.clone()))?, best)
         };
         let awaited = (plan.choice.recipe != best.recipe).then_some(best);
-        Ok(Situation { launch, plan: Arc::new(plan), awaited, stage: Stage::New, launches: 0, timing: None })
+        Ok(Situation {
+            launch,
+            plan: Arc::new(plan),
+            awaited,
+            stage: Stage::New,
+            launches: 0,
+            timing: None,
+        })
     }
 
     pub(super) fn has_recurred(&self) -> bool {
@@ -88,7 +96,9 @@ impl Situation {
         if let Some(choice) = &self.awaited {
             match functions.ask(kernel, &choice.recipe)? {
                 Progress::Compiling => return Ok(()),
-                Progress::Loaded(function) => self.plan = Arc::new(Plan { function, choice: choice.clone() }),
+                Progress::Loaded(function) => {
+                    self.plan = Arc::new(Plan { function, choice: choice.clone() })
+                }
                 Progress::Unavailable => {}
             }
             self.awaited = None;
@@ -98,10 +108,13 @@ impl Situation {
 
         match &mut self.stage {
             Stage::Specialised if self.timing.as_ref().is_some_and(Timing::is_pending) => {}
-            Stage::Specialised if SETTINGS.tunes && (time >= Some(SHORTEST_TUNED) || is_exhaustive) => {
+            Stage::Specialised
+                if SETTINGS.tunes && (time >= Some(SHORTEST_TUNED) || is_exhaustive) =>
+            {
                 let mut rivals = launch.rivals(&self.plan.choice, functions).into_iter();
                 let first = rivals.next().into_iter();
-                self.stage = Stage::Entering(first.chain(rivals.map(|it| launch.specialised(it))).collect());
+                self.stage =
+                    Stage::Entering(first.chain(rivals.map(|it| launch.specialised(it))).collect());
             }
             Stage::Specialised => self.stage = Stage::Settled,
             Stage::Entering(rivals) => {
@@ -110,7 +123,8 @@ impl Situation {
                 if !progress.iter().any(|it| matches!(it, Progress::Compiling)) {
                     let plans = rivals.drain(..).zip(progress).filter_map(|(choice, progress)| {
                         let Progress::Loaded(function) = progress else { return None };
-                        (function.max_threads >= choice.threads()).then(|| Arc::new(Plan { function, choice }))
+                        (function.max_threads >= choice.threads())
+                            .then(|| Arc::new(Plan { function, choice }))
                     });
                     self.stage = Race::of(plans.collect()).map_or(Stage::Settled, Stage::Racing);
                 }

@@ -1,0 +1,64 @@
+//! Lets the GPU get a kernel ready while the one before it ends, which sm_90 and later cards allow.
+//!
+//! Such a kernel may start before its predecessor's writes are visible, so its first instruction
+//! waits for them. Nothing else about the order of a stream changes.
+
+use std::ffi::{CStr, CString};
+
+use super::driver::functions;
+
+const OLDEST_CARD: u32 = 90;
+const OLDEST_PTX: (u32, u32) = (7, 8);
+
+/// The PTX with that wait at the start of its entry, if a card of `architecture` can overlap it.
+pub(super) fn with_wait(ptx: &CStr, architecture: u32) -> Option<CString> {
+    (architecture >= OLDEST_CARD && functions::exists("cuLaunchKernelEx")).then(|| add_wait(ptx))?
+}
+
+fn add_wait(ptx: &CStr) -> Option<CString> {
+    let (before, rest) = ptx.to_str().ok()?.split_once("\n.target sm_")?;
+    let (target, rest) = rest.split_once('\n')?;
+    let (major, minor) = before.rsplit_once(".version ")?.1.trim().split_once('.')?;
+    let is_new_enough = (major.parse().ok()?, minor.parse().ok()?) >= OLDEST_PTX;
+    let target = target.parse::<u32>().ok().filter(|_| is_new_enough)?.max(OLDEST_CARD);
+
+    let (functions, entry) = rest.split_once(".entry ")?;
+    let (name, (head, body)) = (entry.split_once('(')?.0, entry.split_once("\n{\n")?);
+    // The assembler moves a load of read-only memory as it likes, but never above an exit. The first
+    // word of a launch is an address, so no thread takes this one.
+    let wait = format!(
+        "{{\n.reg .b64 %first;\n.reg .pred %never;\ngriddepcontrol.wait;\n\
+         ld.param.b64 %first, [{name}_param_0];\nsetp.eq.b64 %never, %first, 0;\n@%never exit;\n}}"
+    );
+    CString::new(format!(
+        "{before}\n.target sm_{target}\n{functions}.entry {head}\n{{\n{wait}\n{body}"
+    ))
+    .ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn module(version: &str, target: u32) -> CString {
+        let text = format!(
+            ".version {version}\n.target sm_{target}\n.func f()\n{{\n}}\n.entry k(\n)\n{{\nret;\n}}"
+        );
+        CString::new(text).unwrap()
+    }
+
+    #[test]
+    fn the_entry_waits_before_all_else() {
+        for (built, needed) in [(80, "sm_90\n"), (120, "sm_120\n")] {
+            let text = add_wait(&module("8.7", built)).unwrap().into_string().unwrap();
+            let (before, after) = text.split_once("griddepcontrol.wait;").unwrap();
+            assert!(before.contains(needed) && before.contains(".entry k("), "{text}");
+            assert!(after.contains("[k_param_0]") && after.contains("ret;"), "{text}");
+        }
+    }
+
+    #[test]
+    fn older_ptx_has_no_such_instruction() {
+        assert_eq!(add_wait(&module("7.0", 75)), None);
+    }
+}
