@@ -168,7 +168,7 @@ unsafe fn copy_block(from: *const u8, to: *mut u8, bytes: usize) {
 #[cfg(target_arch = "nvptx64")]
 unsafe extern "C" {
     /// Lets the builder read these bytes ahead of a loop's checks. Only the narrow variant says so.
-    fn sikl_readable(start: *const u8, bytes: usize);
+    fn sikl_readable(start: *const u8, bytes: usize, element_size: usize, element_align: usize);
 }
 
 macro_rules! buffer_arg {
@@ -229,7 +229,7 @@ macro_rules! buffer_arg {
                 if matches!(Pointers::$pointer, Pointers::ReadOnly) && cursor.narrow && !cursor.covered {
                     let bytes = size_of::<T>() * product(elements.shape);
                     // SAFETY: those are the buffer's bytes, and nothing writes to them.
-                    unsafe { sikl_readable(elements.data.cast(), bytes) };
+                    unsafe { sikl_readable(elements.data.cast(), bytes, size_of::<T>(), align_of::<T>()) };
                 }
                 $view { elements, _borrow: PhantomData }
             }

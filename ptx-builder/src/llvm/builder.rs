@@ -80,6 +80,10 @@ impl Builder {
         call!(LLVMBuildCondBr(self.0, condition.0, yes.0, no.0));
     }
 
+    pub(crate) fn unreachable(&self) {
+        call!(LLVMBuildUnreachable(self.0));
+    }
+
     /// One PTX instruction with no effect but its result, which is `$0` in `text`.
     pub(crate) fn assembly(&self, result: Type, text: &str, register: &str) -> Value {
         self.assembly_of(result, text, register, &[])

@@ -59,6 +59,7 @@ functions! {
     LLVMBuildRetVoid(Ref) -> Ref;
     LLVMBuildSelect(Ref, Ref, Ref, Ref, Text) -> Ref;
     LLVMBuildStore(Ref, Ref, Ref) -> Ref;
+    LLVMBuildUnreachable(Ref) -> Ref;
     LLVMCloneModule(Ref) -> Ref;
     LLVMConstInt(Ref, u64, c_int) -> Ref;
     LLVMConstIntGetSExtValue(Ref) -> i64;
@@ -111,6 +112,7 @@ functions! {
     LLVMGetIncomingBlock(Ref, c_uint) -> Ref;
     LLVMGetInitializer(Ref) -> Ref;
     LLVMGetInlineAsm(Ref, *const u8, usize, *const u8, usize, c_int, c_int, c_uint, c_int) -> Ref;
+    LLVMGetInlineAsmHasSideEffects(Ref) -> c_int;
     LLVMGetInstructionOpcode(Ref) -> c_uint;
     LLVMGetInstructionParent(Ref) -> Ref;
     LLVMGetIntTypeWidth(Ref) -> c_uint;
@@ -189,6 +191,7 @@ functions! {
     LLVMSetMetadata(Ref, c_uint, Ref);
     LLVMSetNSW(Ref, c_int);
     LLVMSetOperand(Ref, c_uint, Ref);
+    LLVMSetSuccessor(Ref, c_uint, Ref);
     LLVMSetTarget(Ref, Text);
     LLVMSetValueName2(Ref, *const u8, usize);
     LLVMTargetMachineEmitToMemoryBuffer(Ref, Ref, c_uint, *mut Text, *mut Ref) -> c_int;

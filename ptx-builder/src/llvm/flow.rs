@@ -126,6 +126,23 @@ impl Flow {
         })
     }
 
+    pub(crate) fn is_doomed(&self, block: Block) -> bool {
+        self.doomed.contains(&block)
+    }
+
+    /// The blocks from which the thread can still return, each before its successors.
+    pub(crate) fn returning(&self) -> Vec<Block> {
+        let returns = |block: &Block| block.successors().is_empty() && !self.is_doomed(*block);
+        let mut pending: Vec<Block> = self.order.iter().copied().filter(returns).collect();
+        let mut found = HashSet::new();
+        while let Some(block) = pending.pop() {
+            if found.insert(block) {
+                pending.extend(self.predecessors(block));
+            }
+        }
+        self.order.iter().copied().filter(|block| found.contains(block)).collect()
+    }
+
     pub(crate) fn is_check(&self, block: Block) -> bool {
         block.successors().iter().any(|next| self.doomed.contains(next))
     }

@@ -145,6 +145,11 @@ impl Value {
         }
     }
 
+    /// The type in whose sizes an address counts its first index.
+    pub(crate) fn indexed_type(self) -> Type {
+        Type(call!(LLVMGetGEPSourceElementType(self.0)))
+    }
+
     /// Where this address lies in the first parameter of `kernel`, if at a fixed place in it.
     pub(crate) fn offset_in_params(self, kernel: Value) -> Option<i64> {
         if self == kernel.parameter(0) {
@@ -156,6 +161,14 @@ impl Value {
 
     pub(crate) fn is_assembly(self) -> bool {
         !call!(LLVMIsAInlineAsm(self.0)).is_null()
+    }
+
+    /// Whether it is a call of assembly that only computes its result.
+    pub(crate) fn is_pure_assembly(self) -> bool {
+        let called = self.is(opcode::CALL).then(|| Value(call!(LLVMGetCalledValue(self.0))));
+        called.is_some_and(|code| {
+            code.is_assembly() && call!(LLVMGetInlineAsmHasSideEffects(code.0)) == 0
+        })
     }
 
     pub(crate) fn is_function(self) -> bool {
@@ -376,6 +389,10 @@ impl Value {
 
     pub(crate) fn set_condition(self, condition: Value) {
         call!(LLVMSetCondition(self.0, condition.0));
+    }
+
+    pub(crate) fn set_successor(self, index: usize, block: Block) {
+        call!(LLVMSetSuccessor(self.0, index as u32, block.0));
     }
 
     pub(crate) fn next(self) -> Option<Value> {

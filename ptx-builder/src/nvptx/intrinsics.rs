@@ -90,10 +90,10 @@ define i32 @sikl_relay_get(i32 %index) {
   ret i32 %frozen
 }
 
-declare void @sikl_note_readable(ptr readnone captures(none), i64) nounwind willreturn nosync nofree nocallback memory(inaccessiblemem: write)
+declare void @sikl_note_readable(ptr readnone captures(none), i64, i64, i64) nounwind willreturn nosync nofree nocallback memory(inaccessiblemem: write)
 
-define void @sikl_readable(ptr %start, i64 %bytes) {
-  call void @sikl_note_readable(ptr %start, i64 %bytes)
+define void @sikl_readable(ptr %start, i64 %bytes, i64 %size, i64 %align) {
+  call void @sikl_note_readable(ptr %start, i64 %bytes, i64 %size, i64 %align)
   ret void
 }
 

@@ -1,12 +1,13 @@
 //! Loops whose steps run straight through, except where they leave.
 
+use super::effects::may_be_copied;
 use crate::llvm::{Block, Edge, Flow, Value, opcode};
 
 pub(super) struct Chain {
     /// The block before the loop, which leads nowhere else.
     pub(super) entry: Block,
     /// From the header to the block that goes back to it.
-    blocks: Vec<Block>,
+    pub(super) blocks: Vec<Block>,
     /// The edges that stay in the loop where another leaves it, in order.
     pub(super) onward: Vec<Edge>,
 }
@@ -61,12 +62,4 @@ impl Chain {
         let start = usize::from(incoming[0].1 == self.latch());
         (incoming[start].0, incoming[1 - start].0)
     }
-}
-
-/// Threads that meet at a barrier or a shuffle must all be at the same copy of it.
-fn may_be_copied(instruction: Value) -> bool {
-    !instruction.is(opcode::CALL)
-        || instruction.callee().is_some_and(|callee| {
-            callee.name().starts_with("llvm.") && !callee.has_attribute("convergent")
-        })
 }

@@ -6,9 +6,6 @@ use super::chain::Chain;
 use super::schedule::Schedule;
 use crate::llvm::{Block, Builder, Module, Value, opcode};
 
-/// What the narrow variant's buffers are aligned to.
-const BUFFER_ALIGNMENT: u32 = 16;
-
 /// One block of the new loop, with what must hold to go on from it.
 struct Round {
     block: Block,
@@ -57,7 +54,10 @@ pub(super) fn put_before(chain: &mut Chain, schedule: &Schedule, module: &Module
             let operands: Vec<_> = value.operands().into_iter().map(|old| copies.of(old)).collect();
             let copy = match (ahead.get(&value), schedule.buffers.get(&value), value.callee()) {
                 (Some(&round), Some(&buffer), _) => {
-                    load_ahead(value, operands[0], buffer, &mut rounds[round - 1..], module)
+                    let Round { builder, is_inside, .. } = &mut rounds[round - 1];
+                    let (offset, fits) = buffer.locate(value, operands[0], builder, module);
+                    *is_inside = builder.binary(opcode::AND, *is_inside, fits);
+                    buffer.read(value, offset, &rounds[round].builder)
                 }
                 // A new call has no attribute that would make poison a fault.
                 (Some(&round), _, Some(callee)) => {
@@ -121,30 +121,4 @@ pub(super) fn put_before(chain: &mut Chain, schedule: &Schedule, module: &Module
 
 fn declares_scope(instruction: Value) -> bool {
     instruction.callee().is_some_and(|callee| callee.name().ends_with("noalias.scope.decl"))
-}
-
-/// Tests `address` in the first of `rounds`, and reads it in the second.
-fn load_ahead(
-    load: Value,
-    address: Value,
-    (start, bytes): (Value, Value),
-    rounds: &mut [Round],
-    module: &Module<'_>,
-) -> Value {
-    let Round { builder, is_inside, .. } = &mut rounds[0];
-    let (word, alignment) = (bytes.ty(), load.alignment().min(BUFFER_ALIGNMENT));
-    let [to, from] = [address, start].map(|at| builder.cast(opcode::ADDRESS_TO_INTEGER, at, word));
-    // Neither of these changes the offset of a load that the old loop would make: that is not
-    // poison, and both it and the buffer are aligned. Any other load becomes one that is harmless.
-    let offset = builder.freeze(builder.binary(opcode::SUBTRACT, to, from));
-    let offset = builder.binary(opcode::AND, offset, word.integer(-i64::from(alignment)));
-
-    let subtract = module.declare("llvm.usub.sat.i64", word.function(&[word; 2]));
-    // An offset below `bytes - (size - 1)` leaves room for the whole value, and none is if that is
-    // negative. Nothing writes to the buffer, so the value is the same however early it is read.
-    let overhang = word.integer(module.size_of(load.ty()) as i64 - 1);
-    let fits = builder.is_below(offset, builder.call(subtract, &[bytes, overhang]));
-    *is_inside = builder.binary(opcode::AND, *is_inside, fits);
-    let builder = &rounds[1].builder;
-    builder.load(load.ty(), builder.offset(start, offset)).aligned_to(alignment)
 }

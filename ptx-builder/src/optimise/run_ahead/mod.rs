@@ -1,62 +1,92 @@
-//! Unrolls loops that still have checks in them, by testing several steps' checks at once.
+//! Tests the checks that remain early and together, so that loads need not wait for them one by one.
 //!
-//! No load can start before the check in front of it, so such a loop waits for memory at every step.
-//! A new loop is put before it that works out, for a group of steps, whether any would leave the
-//! loop. If none would, it runs the group with no branch. Otherwise the old loop takes over from the
-//! group's first step, and ends or fails just as it always did. So no check is lost.
+//! No load can start before the check in front of it, and a loop with a check does not unroll. So:
 //!
-//! Working that out must have no effect and no fault. It is only arithmetic, and loads from buffers
-//! that the kernel only reads, each of which is first compared with its buffer's size.
+//! - A check whose index moves evenly is tested once, before its loop (`whole_loop`).
+//! - A loop with other checks gets a new one in front of it (`group`). That works out, for a group of
+//!   steps, whether any would leave the loop, and if none would, runs them with no branch.
+//!   Otherwise the old loop takes over from the group's first step.
+//! - The checks of straight code are tested where the first of them is (`straight`).
+//!
+//! A work-item that fails such a test runs the checks one by one, and fails just as it always did.
+//! A test has no effect and no fault. It is only arithmetic, and loads from buffers that the kernel
+//! only reads, each of which is first compared with its buffer's size.
 
 mod chain;
+mod check;
+mod early;
+mod effects;
 mod group;
+mod loops;
+mod offsets;
+mod readable;
+mod replay;
 mod schedule;
+mod straight;
+mod whole_loop;
+
+use std::collections::HashSet;
 
 use anyhow::Result;
 
-use crate::llvm::{Flow, Module, Target, Value};
+use crate::llvm::{Flow, Module, Target, Value, opcode};
 use crate::model::site::Options;
-use crate::nvptx::intrinsics::READABLE;
 use crate::nvptx::wrapper;
 use chain::Chain;
-use schedule::{Readable, Schedule};
+use loops::Loop;
+use readable::Readable;
+use schedule::Schedule;
 
-/// A loop gets a group of each of these lengths, so that few steps are left for the slow loop.
-const GROUP_STEPS: [usize; 2] = [8, 2];
+/// Each loop then has one way in and one way round, and hands its values out through phis.
+const TIDY: &str = "function(instsimplify,adce,simplifycfg,loop-simplify,lcssa)";
 /// The most instructions in a group. A longer step has enough work of its own to overlap.
 const GROUP_LIMIT: usize = 400;
+/// The most bytes that a group loads. They are all in registers at once.
+const GROUP_BYTES: u64 = 160;
 
-/// For the narrow variant, whose buffers are aligned to 16 bytes.
+/// For the narrow variant, whose buffers have fewer than 2^31 elements.
 pub(crate) fn unroll_checked_loops(
     module: &Module<'_>,
     options: &Options,
     target: &Target,
 ) -> Result<()> {
-    // Each loop then has one way in and one way round, and hands its values out through phis.
-    module.run("function(instsimplify,adce,simplifycfg,loop-simplify,lcssa)", target)?;
+    module.run(TIDY, target)?;
     let kernel = wrapper::kernel(module)?;
-    let notes = module.function(READABLE).map_or(Vec::new(), Value::users);
-    let sizes: Vec<_> = notes.iter().map(|note| (note.block(), note.operands())).collect();
-    notes.into_iter().for_each(Value::erase);
+    let flow = Flow::of(kernel);
+    let (loops, readable) = (Loop::all(&flow), Readable::of(module, &flow));
+    offsets::shorten(&loops, &flow, &readable, module);
+    if loops.iter().filter(|it| whole_loop::lift_checks(it, &flow, &readable)).count() > 0 {
+        module.run(TIDY, target)?;
+    }
 
     let flow = Flow::of(kernel);
+    let (readable, mut left_over) = (Readable::of(module, &flow), HashSet::new());
     let chains: Vec<Chain> =
-        kernel.blocks().into_iter().filter_map(|header| Chain::at(header, &flow)).collect();
+        flow.returning().into_iter().filter_map(|header| Chain::at(header, &flow)).collect();
     for mut chain in chains {
-        let known = sizes.iter().filter(|(block, _)| {
-            flow.is_reachable(*block) && flow.strictly_dominates(*block, chain.header())
-        });
-        let readable: Readable = known.map(|(_, note)| (note[0], note[1])).collect();
-        for steps in GROUP_STEPS {
-            if steps * chain.body().len() <= GROUP_LIMIT
-                && let Some(schedule) = Schedule::of(&chain, steps, &readable)
-            {
+        for steps in group_lengths(&chain, module) {
+            if let Some(schedule) = Schedule::of(&chain, steps, &readable) {
                 group::put_before(&mut chain, &schedule, module);
                 free_registers(kernel, options);
+                left_over.extend(chain.blocks.iter().copied());
             }
         }
     }
+
+    let flow = Flow::of(kernel);
+    straight::gather_checks(left_over, &flow, &Readable::of(module, &flow), module);
+    readable::erase_notes(module);
     Ok(())
+}
+
+/// The longest group that fits, and then one of two, so that few steps are left for the old loop.
+fn group_lengths(chain: &Chain, module: &Module<'_>) -> Vec<usize> {
+    let body = chain.body();
+    let loads = body.iter().filter(|value| value.is(opcode::LOAD));
+    let bytes: u64 = loads.map(|load| module.size_of(load.ty()).max(4)).sum();
+    let fits =
+        |&steps: &usize| steps * body.len() <= GROUP_LIMIT && steps as u64 * bytes <= GROUP_BYTES;
+    [8, 4].into_iter().find(fits).into_iter().chain(Some(2).filter(fits)).collect()
 }
 
 /// Given no limit, the assembler aims for 32 registers, and gets there by making a group's loads wait
