@@ -17,7 +17,9 @@ use crate::nvptx::{
     assembler_bugs, atomics, float_bits, lanes, lines, llvm_bugs, maths, recursion, refusals,
     stack, wrapper,
 };
-use crate::optimise::{inline, odd_widths, proof, run_ahead, specialisable, widen};
+use crate::optimise::{
+    inline, odd_widths, proof, run_ahead, short_comparisons, specialisable, widen,
+};
 use crate::settings;
 
 pub(super) struct Linker<'a> {
@@ -203,6 +205,7 @@ impl<'a> Linker<'a> {
         target: &Target,
         name: &str,
     ) -> Result<()> {
+        short_comparisons::shorten(module)?;
         atomics::keep_atomic_orderings(module);
         atomics::drop_compiler_fences(module);
         llvm_bugs::guard_shifts(module);

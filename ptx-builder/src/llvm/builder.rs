@@ -72,6 +72,11 @@ impl Builder {
         Value(call!(LLVMBuildICmp(self.0, predicate::BELOW, a.0, b.0, c"".as_ptr())))
     }
 
+    /// `place` is as [`Value::predicate`] gives it.
+    pub(crate) fn compare(&self, place: usize, a: Value, b: Value) -> Value {
+        Value(call!(LLVMBuildICmp(self.0, predicate::EQUAL + place as u32, a.0, b.0, c"".as_ptr())))
+    }
+
     pub(crate) fn jump(&self, to: Block) {
         call!(LLVMBuildBr(self.0, to.0));
     }

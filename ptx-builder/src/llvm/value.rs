@@ -136,7 +136,7 @@ impl Value {
     }
 
     /// The base and the offset of an address that lies a fixed number of bytes from another.
-    fn byte_offset(self) -> Option<(Value, i64)> {
+    pub(crate) fn byte_offset(self) -> Option<(Value, i64)> {
         let is_in_bytes = self.is(opcode::ADDRESS)
             && Type(call!(LLVMGetGEPSourceElementType(self.0))).integer_bits() == Some(8);
         match is_in_bytes.then(|| self.operands())?[..] {

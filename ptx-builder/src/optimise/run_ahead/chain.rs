@@ -1,7 +1,9 @@
 //! Loops whose steps run straight through, except where they leave.
 
+use super::early::Early;
 use super::effects::may_be_copied;
-use crate::llvm::{Block, Edge, Flow, Value, opcode};
+use super::loops::Loop;
+use crate::llvm::{Block, Edge, Flow, Module, Value, opcode};
 
 pub(super) struct Chain {
     /// The block before the loop, which leads nowhere else.
@@ -13,14 +15,9 @@ pub(super) struct Chain {
 }
 
 impl Chain {
-    /// The loop that starts at `header`, if it is a chain and has a check in it.
+    /// The loop that starts at `header`, if it is a chain.
     pub(super) fn at(header: Block, flow: &Flow) -> Option<Self> {
-        let &[first, second] = flow.predecessors(header) else { return None };
-        let (entry, latch) = match [first, second].map(|from| flow.goes_back(from, header)) {
-            [false, true] => (first, second),
-            [true, false] => (second, first),
-            _ => return None,
-        };
+        let Loop { entry, latch, .. } = Loop::at(header, flow)?;
         let mut blocks = vec![latch];
         while blocks[0] != header {
             blocks.insert(0, flow.only_predecessor(blocks[0])?);
@@ -31,11 +28,34 @@ impl Chain {
                 onward.push(flow.edge(from, to)?);
             }
         }
-        let is_plain = entry.successors().len() == 1
-            && blocks[1..].iter().all(|block| block.phis().is_empty());
-        let has_check = blocks.iter().any(|&block| flow.is_check(block));
+        let is_plain = blocks[1..].iter().all(|block| block.phis().is_empty());
         let chain = Chain { entry, blocks, onward };
-        (is_plain && has_check && chain.body().into_iter().all(may_be_copied)).then_some(chain)
+        (is_plain && chain.body().into_iter().all(may_be_copied)).then_some(chain)
+    }
+
+    pub(super) fn as_loop(&self, flow: &Flow) -> Loop {
+        let leaves = |edge: &&Edge| !flow.is_check(edge.from);
+        let leaving = self.onward.iter().filter(leaves).map(|edge| edge.from).collect();
+        Loop { entry: self.entry, blocks: self.blocks.clone(), latch: self.latch(), leaving }
+    }
+
+    /// Whether its loads wait for each other unless it gets a group. LLVM and the assembler unroll
+    /// only a loop with one way out, whose counter moves by a constant.
+    pub(super) fn needs_group(&self, flow: &Flow, module: &Module<'_>) -> bool {
+        if self.blocks.iter().any(|&block| flow.is_check(block)) {
+            return true;
+        }
+        let (steps, mut early) = (self.as_loop(flow), Early::new(self.entry, &self.blocks));
+        let mut stride = |value: Value| match value.ty().width() {
+            Some(_) => steps.stride(value, &mut early),
+            None => steps.byte_stride(value, &mut early, module),
+        };
+        let is_counted = matches!(self.onward[..], [Edge { condition, .. }]
+            if condition.is(opcode::COMPARE)
+                && condition.operands().into_iter().all(|side| stride(side).is_some_and(Value::is_integer_constant)));
+        let moves =
+            |load: Value| stride(load.operands()[0]).is_some_and(|by| by.constant() != Some(0));
+        !is_counted && self.body().into_iter().filter(|value| value.is(opcode::LOAD)).any(moves)
     }
 
     pub(super) fn header(&self) -> Block {

@@ -1,6 +1,7 @@
 //! What a check tests, in a form that can be tested elsewhere and for several checks at once.
 
 use crate::llvm::{Block, Builder, Flow, Value, opcode};
+use crate::optimise::interval::is_within;
 
 /// A branch with one way that only leads to a report.
 #[derive(Clone, Copy)]
@@ -58,7 +59,7 @@ impl Test {
         let either = if self.holds { opcode::OR } else { opcode::AND };
         let operands = self.condition.is(either).then(|| self.condition.operands())?;
         let sides = [0, 1].map(|side| Test::new(operands[side], self.holds));
-        let off = sides.iter().position(|side| side.condition.is_pure_assembly() && !side.holds)?;
+        let off = sides.iter().position(|side| is_switch(side.condition) && !side.holds)?;
         Some((sides[1 - off], sides[off].condition))
     }
 
@@ -89,6 +90,10 @@ impl Test {
     }
 }
 
+fn is_switch(value: Value) -> bool {
+    value.is(opcode::CALL) && value.operands().last().is_some_and(|code| code.is_assembly())
+}
+
 /// Checks that `index` plus any of some constants is below `limit`, which is not negative.
 ///
 /// If the least and the greatest sum are, then so are those between, since none has wrapped.
@@ -104,7 +109,7 @@ impl Bound {
     pub(super) fn of(check: Check) -> Option<Self> {
         let Order { low: mut index, high, may_equal, is_signed } = check.test.order()?;
         let limit = match may_equal {
-            true => high.ty().integer(high.constant()?.checked_add(1)?),
+            true => high.ty().integer(high.constant().filter(|&c| c >= 0)?.checked_add(1)?),
             false => high,
         };
         let mut added = 0;
@@ -120,7 +125,7 @@ impl Bound {
         }
         let bits = limit.ty().integer_bits().filter(|&bits| bits >= 32)?;
         let bound = Bound { index, limit, least: added, greatest: added, checks: vec![check] };
-        (!is_signed && used_bits(limit) < bits).then_some(bound)
+        (!is_signed && is_within(limit, 0, i64::MAX >> (64 - bits))).then_some(bound)
     }
 
     pub(super) fn join(self, others: &mut Vec<Bound>) {
@@ -142,31 +147,8 @@ impl Bound {
     pub(super) fn ends(&self, index: Value, builder: &Builder) -> Vec<Value> {
         let mut ends = vec![self.least, self.greatest];
         ends.dedup();
-        ends.into_iter().map(|c| builder.binary(opcode::ADD, index, index.ty().integer(c))).collect()
+        ends.into_iter()
+            .map(|c| builder.binary(opcode::ADD, index, index.ty().integer(c)))
+            .collect()
     }
-}
-
-/// The integer has only zeros above this many bits.
-pub(super) fn used_bits(value: Value) -> u32 {
-    fn within(depth: u32, value: Value) -> u32 {
-        let all = value.ty().width().unwrap_or(u32::MAX / 4);
-        if let Some(constant) = value.constant() {
-            return all.min(64 - constant.leading_zeros());
-        }
-        if depth == 0 || !value.is_instruction() {
-            return all;
-        }
-        let of = |index: usize| within(depth - 1, value.operands()[index]);
-        all.min(match value.opcode() {
-            opcode::AND => of(0).min(of(1)),
-            opcode::ADD | opcode::OR => of(0).max(of(1)) + 1,
-            opcode::MULTIPLY => of(0) + of(1),
-            opcode::SELECT => of(1).max(of(2)),
-            opcode::REMAINDER => of(1),
-            opcode::ZERO_EXTEND | opcode::TRUNCATE | opcode::DIVIDE | opcode::SHIFT_RIGHT => of(0),
-            opcode::SIGN_EXTEND if Some(of(0)) < value.operands()[0].ty().width() => of(0),
-            _ => all,
-        })
-    }
-    within(6, value)
 }

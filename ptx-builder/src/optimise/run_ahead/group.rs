@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use super::chain::Chain;
+use super::early::Early;
 use super::schedule::Schedule;
-use crate::llvm::{Block, Builder, Module, Value, opcode};
+use crate::llvm::{Block, Builder, Flow, Module, Value, opcode};
 
 /// One block of the new loop, with what must hold to go on from it.
 struct Round {
@@ -28,10 +29,12 @@ impl Copies {
 }
 
 /// Puts the new loop between the chain's entry and its header, and gives the chain a new entry.
-pub(super) fn put_before(chain: &mut Chain, schedule: &Schedule, module: &Module<'_>) {
+pub(super) fn put_before(chain: &mut Chain, schedule: &Schedule, flow: &Flow, module: &Module<'_>) {
     let (header, latch, phis) = (chain.header(), chain.latch(), chain.header().phis());
     let at = latch.terminator();
     let [yes, no] = [1, 0].map(|truth| at.ty().of_width(1).integer(truth));
+    let (later_steps, strides) = even_parts(chain, schedule, flow, module);
+    let count = schedule.steps.len() as i64;
     let new_round = || {
         let block = header.new_before();
         Round { block, builder: Builder::at_end(block, at), stays: yes, is_inside: yes }
@@ -45,6 +48,14 @@ pub(super) fn put_before(chain: &mut Chain, schedule: &Schedule, module: &Module
         rounds[0].builder.phi(phi.ty(), [start].into_iter())
     };
     let variables: Vec<Value> = phis.iter().map(variable).collect();
+    // Where the steps can be counted, one comparison stands for all their tests of the loop's end.
+    let steps_left = later_steps.map(|later| {
+        let Round { builder, stays, .. } = &mut rounds[0];
+        let left = builder.phi(later.ty(), [(later, chain.entry)].into_iter());
+        *stays = builder.is_below(later.ty().integer(count - 2), left);
+        left
+    });
+    let mut spans = HashMap::new();
     // The group's very last branch is taken for real, so that the loop may end with a group.
     let last_edge = chain.onward.last().filter(|edge| edge.from == latch);
     let (mut values, mut copies) = (variables.clone(), Copies::default());
@@ -54,10 +65,18 @@ pub(super) fn put_before(chain: &mut Chain, schedule: &Schedule, module: &Module
             let operands: Vec<_> = value.operands().into_iter().map(|old| copies.of(old)).collect();
             let copy = match (ahead.get(&value), schedule.buffers.get(&value), value.callee()) {
                 (Some(&round), Some(&buffer), _) => {
-                    let Round { builder, is_inside, .. } = &mut rounds[round - 1];
-                    let (offset, fits) = buffer.locate(value, operands[0], builder, module);
-                    *is_inside = builder.binary(opcode::AND, *is_inside, fits);
-                    buffer.read(value, offset, &rounds[round].builder)
+                    // The first step tests for all, if the load moves evenly.
+                    let stride = strides.get(&value).copied();
+                    if step == 0 || stride.is_none() {
+                        let size = module.size_of(value.ty()) as i64;
+                        let span = (operands[0], size + stride.unwrap_or(0) * (count - 1));
+                        let Round { builder, is_inside, .. } = &mut rounds[round - 1];
+                        let (offset, fits) = buffer.locate(value, span, builder);
+                        *is_inside = builder.binary(opcode::AND, *is_inside, fits);
+                        spans.insert(value, offset);
+                    }
+                    let further = stride.unwrap_or(0) * step as i64;
+                    buffer.read(value, spans[&value], further, &rounds[round].builder)
                 }
                 // A new call has no attribute that would make poison a fault.
                 (Some(&round), _, Some(callee)) => {
@@ -72,7 +91,8 @@ pub(super) fn put_before(chain: &mut Chain, schedule: &Schedule, module: &Module
             }
             copies.0.insert(value, copy);
         }
-        let is_cut_short = step + 1 == schedule.steps.len() && last_edge.is_some();
+        let is_cut_short =
+            steps_left.is_some() || step + 1 == schedule.steps.len() && last_edge.is_some();
         for edge in &chain.onward[..chain.onward.len() - usize::from(is_cut_short)] {
             let Round { builder, stays, .. } =
                 &mut rounds[*ahead.get(&edge.condition).unwrap_or(&0)];
@@ -90,6 +110,10 @@ pub(super) fn put_before(chain: &mut Chain, schedule: &Schedule, module: &Module
         builder.branch(passes, rounds.get(index + 1).unwrap_or(&rest).block, slow.block);
     }
     variables.iter().zip(values).for_each(|(phi, next)| phi.add_incoming(next, rest.block));
+    if let Some(left) = steps_left {
+        let next = rest.builder.binary(opcode::SUBTRACT, left, left.ty().integer(count));
+        left.add_incoming(next, rest.block);
+    }
     match last_edge {
         Some(edge) => {
             // Values leave a loop only through the phis of its exits, so these are all to mend.
@@ -117,6 +141,26 @@ pub(super) fn put_before(chain: &mut Chain, schedule: &Schedule, module: &Module
         tested.for_each(|edge| edge.condition = new);
     }
     chain.entry = slow.block;
+}
+
+/// How many steps follow the first, and by how many bytes each early load moves on in a step, as far
+/// as those are known.
+fn even_parts(
+    chain: &Chain,
+    schedule: &Schedule,
+    flow: &Flow,
+    module: &Module<'_>,
+) -> (Option<Value>, HashMap<Value, i64>) {
+    let (steps, mut early) = (chain.as_loop(flow), Early::new(chain.entry, &chain.blocks));
+    // It is poison only if a check fails in the first step, and then no group runs.
+    let later = steps.later_steps(flow, &mut early).map(|later| early.builder.freeze(later));
+    let stride = |load: Value| {
+        let bytes = steps.byte_stride(load.operands()[0], &mut early, module)?.constant()?;
+        let is_usable = (0..1 << 20).contains(&bytes) && bytes % i64::from(load.alignment()) == 0;
+        is_usable.then_some((load, bytes))
+    };
+    let loads = chain.body().into_iter().filter(|value| schedule.buffers.contains_key(value));
+    (later, loads.filter_map(stride).collect())
 }
 
 fn declares_scope(instruction: Value) -> bool {

@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::check::{Order, Test, used_bits};
+use super::check::{Order, Test};
 use super::early::Early;
-use crate::llvm::{Block, Flow, Value, opcode};
+use crate::llvm::{Block, Builder, Flow, Module, Value, opcode};
+use crate::optimise::interval::is_within;
 
 /// An index is a short expression. This also keeps shared operands from taking long.
 const MOST_DEPTH: u32 = 10;
@@ -14,9 +15,9 @@ pub(super) struct Loop {
     pub(super) entry: Block,
     /// The header is the first.
     pub(super) blocks: Vec<Block>,
-    latch: Block,
+    pub(super) latch: Block,
     /// The blocks that can leave the loop without a failure.
-    leaving: Vec<Block>,
+    pub(super) leaving: Vec<Block>,
 }
 
 impl Loop {
@@ -25,7 +26,7 @@ impl Loop {
         flow.returning().into_iter().filter_map(|header| Loop::at(header, flow)).collect()
     }
 
-    fn at(header: Block, flow: &Flow) -> Option<Self> {
+    pub(super) fn at(header: Block, flow: &Flow) -> Option<Self> {
         let &[first, second] = flow.predecessors(header) else { return None };
         let (entry, latch) = match [first, second].map(|from| flow.goes_back(from, header)) {
             [false, true] => (first, second),
@@ -50,6 +51,23 @@ impl Loop {
         Some(Loop { entry, blocks, latch, leaving })
     }
 
+    /// Puts an empty block between the entry and the header. The header's phis are made anew.
+    pub(super) fn set_entry_apart(&self) -> Block {
+        let (header, branch) = (self.blocks[0], self.entry.terminator());
+        let between = header.new_before();
+        Builder::at_end(between, branch).jump(header);
+        branch.set_successor(0, between);
+        // LLVM's C interface cannot change the block that a phi's value comes from.
+        for phi in header.phis() {
+            let moved = |(value, from)| (value, if from == self.entry { between } else { from });
+            phi.replace_by(
+                Builder::before(phi).phi(phi.ty(), phi.incoming().into_iter().map(moved)),
+            );
+            phi.erase();
+        }
+        between
+    }
+
     /// Whether no step can end, or end the loop, before it has been through `block`.
     pub(super) fn always_runs(&self, block: Block, flow: &Flow) -> bool {
         self.leaving.iter().chain([&self.latch]).all(|&end| dominates(block, end, flow))
@@ -71,6 +89,53 @@ impl Loop {
         self.stride_within(MOST_DEPTH, value, early)
     }
 
+    /// The same for an address, in bytes.
+    pub(super) fn byte_stride(
+        &self,
+        address: Value,
+        early: &mut Early,
+        module: &Module<'_>,
+    ) -> Option<Value> {
+        let long = address.ty().of_width(64);
+        if self.is_fixed(address, early) {
+            return Some(long.zero());
+        }
+        let parts =
+            |address: Value| match address.is(opcode::ADDRESS).then(|| address.operands())?[..] {
+                [base, index] if index.ty() == long => {
+                    Some((base, index, long.integer(module.size_of(address.indexed_type()) as i64)))
+                }
+                _ => None,
+            };
+        let (mut total, mut link) = (long.zero(), self.next(address).unwrap_or(address));
+        let is_variable = link != address;
+        // A variable moves by the offsets that lead from it to its next value. Any other address
+        // moves as its offsets and its base do.
+        loop {
+            let (base, index, size) = parts(link)?;
+            let moved = match is_variable {
+                true => self.is_fixed(index, early).then(|| early.value(index))??,
+                false => self.stride(index, early)?,
+            };
+            let bytes = early.builder.binary(opcode::MULTIPLY, moved, size);
+            total = early.builder.binary(opcode::ADD, total, bytes);
+            if !is_variable {
+                let base = self.byte_stride(base, early, module)?;
+                return Some(early.builder.binary(opcode::ADD, total, base));
+            } else if base == address {
+                return Some(total);
+            }
+            link = base;
+        }
+    }
+
+    /// What a variable of the loop is on coming round.
+    fn next(&self, value: Value) -> Option<Value> {
+        let is_variable = value.is(opcode::PHI) && value.block() == self.blocks[0];
+        let incoming = is_variable.then(|| value.incoming())?;
+        Some(incoming.into_iter().find(|(_, from)| *from == self.latch)?.0)
+    }
+
     fn stride_within(&self, depth: u32, value: Value, early: &mut Early) -> Option<Value> {
         if self.is_fixed(value, early) {
             return Some(value.ty().zero());
@@ -81,8 +146,8 @@ impl Loop {
             other => other,
         };
         let (a, b) = match operation {
-            opcode::PHI if value.block() == self.blocks[0] => {
-                let next = value.incoming().into_iter().find(|(_, from)| *from == self.latch)?.0;
+            opcode::PHI => {
+                let next = self.next(value)?;
                 let is_sum = next.is(opcode::ADD) || next.is(opcode::SUBTRACT);
                 let sides = is_sum.then(|| next.operands())?;
                 let step = match sides.iter().position(|&side| side == value)? {
@@ -118,7 +183,8 @@ impl Loop {
 
     /// Exactly how many steps follow the first one, if no check fails.
     pub(super) fn later_steps(&self, flow: &Flow, early: &mut Early) -> Option<Value> {
-        let edge = flow.edge(self.latch, self.blocks[0]).filter(|_| self.leaving == [self.latch])?;
+        let edge =
+            flow.edge(self.latch, self.blocks[0]).filter(|_| self.leaving == [self.latch])?;
         let stays = Test::new(edge.condition, edge.holds);
         let order = stays.order();
         let sides = order.map(|order| [order.low, order.high]).or(stays.difference())?;
@@ -129,7 +195,7 @@ impl Loop {
             _ => return None,
         };
         let (low, high) = (early.value(sides[0])?, early.value(sides[1])?);
-        let (builder, ty) = (&early.builder, low.ty());
+        let (builder, ty) = (&early.builder, Some(low.ty()).filter(|ty| ty.width() >= Some(8))?);
         let gap = builder.binary(opcode::SUBTRACT, high, low);
         let Some(Order { may_equal, .. }) = order else {
             let steps = builder.binary(opcode::MULTIPLY, gap, ty.integer(closing));
@@ -139,7 +205,7 @@ impl Loop {
         let rises_to_small = limit == sides[1]
             && (1..1 << 16).contains(&closing)
             && ty.integer_bits() == Some(64)
-            && used_bits(limit) < 63;
+            && is_within(limit, 0, 1 << 62);
         if !(closing == 1 && !may_equal || rises_to_small) {
             return None;
         }

@@ -55,7 +55,7 @@ pub(crate) fn unroll_checked_loops(
     let flow = Flow::of(kernel);
     let (loops, readable) = (Loop::all(&flow), Readable::of(module, &flow));
     offsets::shorten(&loops, &flow, &readable, module);
-    if loops.iter().filter(|it| whole_loop::lift_checks(it, &flow, &readable)).count() > 0 {
+    if loops.iter().filter(|it| whole_loop::lift_checks(it, &flow, &readable, module)).count() > 0 {
         module.run(TIDY, target)?;
     }
 
@@ -63,10 +63,10 @@ pub(crate) fn unroll_checked_loops(
     let (readable, mut left_over) = (Readable::of(module, &flow), HashSet::new());
     let chains: Vec<Chain> =
         flow.returning().into_iter().filter_map(|header| Chain::at(header, &flow)).collect();
-    for mut chain in chains {
+    for mut chain in chains.into_iter().filter(|chain| chain.needs_group(&flow, module)) {
         for steps in group_lengths(&chain, module) {
             if let Some(schedule) = Schedule::of(&chain, steps, &readable) {
-                group::put_before(&mut chain, &schedule, module);
+                group::put_before(&mut chain, &schedule, &flow, module);
                 free_registers(kernel, options);
                 left_over.extend(chain.blocks.iter().copied());
             }

@@ -9,11 +9,12 @@ use super::early::Early;
 use super::loops::Loop;
 use super::readable::{Buffer, Readable};
 use crate::llvm::{Builder, Flow, Module, Value, opcode};
+use crate::optimise::short_comparisons::low_half;
 
 /// Neighbours up to this many elements apart share one address, plus a constant for each. That
 /// address is this far before the middle one, so that its offset fits an `i32` for them all.
 const REACH: i64 = 1024;
-const MOST_DEPTH: u32 = 8;
+const MOST_TERMS: usize = 8;
 
 /// An address, as the start of its buffer plus multiples of elements plus `bytes`.
 struct Sum {
@@ -63,7 +64,7 @@ impl Sum {
             let scale = module.size_of(address.indexed_type()) as i64;
             let mut pending = vec![index];
             while let Some(term) = pending.pop() {
-                if term.ty().integer_bits() != Some(64) || sum.terms.len() > MOST_DEPTH as usize {
+                if term.ty().integer_bits() != Some(64) || sum.terms.len() > MOST_TERMS {
                     return None;
                 } else if let Some(constant) = term.constant() {
                     sum.bytes = sum.bytes.checked_add(constant.checked_mul(scale)?)?;
@@ -83,7 +84,7 @@ impl Sum {
         let (long, size) = (self.terms[0].0.ty(), buffer.element_size);
         let short = long.of_width(32);
         let offset = self.terms.iter().fold(short.integer(-REACH), |sum, &(term, factor)| {
-            let term = low_half(MOST_DEPTH, term, builder);
+            let term = low_half(term, builder);
             let term = builder.binary(opcode::MULTIPLY, term, short.integer(factor));
             builder.binary(opcode::ADD, sum, term)
         });
@@ -91,15 +92,4 @@ impl Sum {
         let bytes = builder.without_signed_wrap(opcode::MULTIPLY, offset, long.integer(size));
         builder.offset(builder.offset(buffer.start, bytes), long.integer(self.bytes + REACH * size))
     }
-}
-
-fn low_half(depth: u32, value: Value, builder: &Builder) -> Value {
-    let is_short_shift = value.is(opcode::SHIFT_LEFT)
-        && value.operands()[1].constant().is_some_and(|by| (0..32).contains(&by));
-    let wraps = [opcode::ADD, opcode::SUBTRACT, opcode::MULTIPLY].iter().any(|&it| value.is(it));
-    if depth == 0 || !(wraps || is_short_shift) {
-        return builder.cast(opcode::TRUNCATE, value, value.ty().of_width(32));
-    }
-    let [a, b] = [0, 1].map(|side| low_half(depth - 1, value.operands()[side], builder));
-    builder.binary(value.opcode(), a, b)
 }

@@ -74,33 +74,39 @@ impl<'a> Readable<'a> {
 }
 
 impl Buffer {
-    /// The offset at which to read in place of `load` from `address`, and whether that is inside the
-    /// buffer. Neither is ever poison.
+    /// What both `load` and the start of the buffer are aligned to.
+    pub(super) fn alignment_of(self, load: Value) -> u32 {
+        load.alignment().min(self.alignment)
+    }
+
+    /// The offset at which to read in place of `load` from `address`, and whether `span` bytes from
+    /// there are inside the buffer. Neither is ever poison.
     pub(super) fn locate(
         self,
         load: Value,
-        address: Value,
+        (address, span): (Value, i64),
         builder: &Builder,
-        module: &Module<'_>,
     ) -> (Value, Value) {
-        let (word, alignment) = (self.bytes.ty(), load.alignment().min(self.alignment));
+        let (word, alignment) = (self.bytes.ty(), i64::from(self.alignment_of(load)));
         let [to, from] =
             [address, self.start].map(|at| builder.cast(opcode::ADDRESS_TO_INTEGER, at, word));
         // Neither of these changes the offset of a load that the kernel would make: that is not
         // poison, and both it and the buffer are aligned. Any other load becomes one that is harmless.
         let offset = builder.freeze(builder.binary(opcode::SUBTRACT, to, from));
-        let offset = builder.binary(opcode::AND, offset, word.integer(-i64::from(alignment)));
+        let offset = builder.binary(opcode::AND, offset, word.integer(-alignment));
 
-        let subtract = module.declare("llvm.usub.sat.i64", word.function(&[word; 2]));
-        // An offset below `bytes - (size - 1)` leaves room for the whole value, and none is if that
-        // is negative.
-        let overhang = word.integer(module.size_of(load.ty()) as i64 - 1);
-        (offset, builder.is_below(offset, builder.call(subtract, &[self.bytes, overhang])))
+        // An offset below `bytes - (span - 1)` leaves room, and none is if that is negative.
+        let overhang = word.integer(span - 1);
+        let rest = builder.binary(opcode::SUBTRACT, self.bytes, overhang);
+        let room = builder.select(builder.is_below(overhang, self.bytes), rest, word.zero());
+        (offset, builder.is_below(offset, room))
     }
 
-    /// Nothing writes to the buffer, so the value is the same however early it is read.
-    pub(super) fn read(self, load: Value, offset: Value, builder: &Builder) -> Value {
-        let alignment = load.alignment().min(self.alignment);
-        builder.load(load.ty(), builder.offset(self.start, offset)).aligned_to(alignment)
+    /// Reads `further` bytes into a span that starts at `offset`. Nothing writes to the buffer, so the
+    /// value is the same however early it is read.
+    pub(super) fn read(self, load: Value, offset: Value, further: i64, builder: &Builder) -> Value {
+        let span = builder.offset(self.start, offset);
+        let address = builder.offset(span, offset.ty().integer(further));
+        builder.load(load.ty(), address).aligned_to(self.alignment_of(load))
     }
 }

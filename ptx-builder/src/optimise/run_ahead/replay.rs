@@ -27,9 +27,8 @@ impl Replay {
             all.extend(reports.filter(|&to| flow.is_doomed(to) && seen.insert(to)));
             next += 1;
         }
-        let [body, reports] = [blocks, &all[blocks.len()..]].map(|blocks| {
-            blocks.iter().flat_map(|block| block.instructions()).collect::<Vec<_>>()
-        });
+        let [body, reports] = [blocks, &all[blocks.len()..]]
+            .map(|blocks| blocks.iter().flat_map(|block| block.instructions()).collect::<Vec<_>>());
         let needed = only_the_checks(&body, &reports, readable).or_else(|| {
             let is_copyable = body.iter().copied().all(may_be_copied);
             is_copyable.then(|| body.iter().chain(&reports).copied().collect())

@@ -7,7 +7,7 @@ use super::effects::is_harmless;
 use super::readable::{Buffer, Readable};
 use crate::llvm::{Value, opcode};
 
-/// A loop that follows a list would need a round for each step, and gain nothing.
+/// Each round is a branch, and a wait for memory.
 const MOST_ROUNDS: usize = 3;
 
 pub(super) struct Schedule {
@@ -51,7 +51,10 @@ impl Schedule {
             }
             steps.push(rounds);
         }
-        let rounds = steps.iter().flat_map(HashMap::values).max().unwrap_or(&0) + 1;
-        (rounds <= MOST_ROUNDS).then_some(Schedule { steps, rounds, buffers })
+        let rounds_of = |step: &HashMap<Value, usize>| step.values().max().unwrap_or(&0) + 1;
+        let rounds = steps.iter().map(rounds_of).max()?;
+        // A loop that follows a list needs more rounds with each step, and would gain nothing.
+        let overlaps = rounds == rounds_of(&steps[0]) || count > MOST_ROUNDS;
+        (rounds <= MOST_ROUNDS && overlaps).then_some(Schedule { steps, rounds, buffers })
     }
 }

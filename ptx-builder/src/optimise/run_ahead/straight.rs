@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 
 use super::check::{Bound, Check};
-use super::early::Early;
+use super::early::{Early, base_and_offset};
 use super::effects::may_be_copied;
 use super::readable::Readable;
 use super::replay::Replay;
@@ -63,7 +63,9 @@ fn round(
         match (early.value(check.test.condition), Bound::of(check)) {
             (None, _) => waiting.push(check),
             (_, Some(bound)) => bound.join(&mut bounds),
-            (Some(value), None) => early.require(check.test.passes(value, &early.builder), &[check]),
+            (Some(value), None) => {
+                early.require(check.test.passes(value, &early.builder), &[check])
+            }
         }
     }
     for bound in bounds {
@@ -73,20 +75,17 @@ fn round(
         }
     }
 
-    // A load that is not inside its buffer is never reached, so some check before it fails.
-    let mut loads = Vec::new();
-    for load in awaited_loads(later, &waiting) {
-        let address = load.operands()[0];
-        let buffer = readable.holding(address).and_then(|it| readable.known(it.start, later[0]));
-        if let Some((buffer, address)) = buffer.zip(early.value(address)) {
-            let (offset, fits) = buffer.locate(load, address, &early.builder, module);
-            early.require(fits, &[]);
-            loads.push((load, buffer, offset));
-        }
+    let (mut awaited, mut loads) = (awaited_loads(later, &waiting), Vec::new());
+    while let Some(&load) = awaited.first() {
+        let (base, alignment) = (base_and_offset(load).0, load.alignment());
+        let is_near =
+            |it: &mut Value| base_and_offset(*it).0 == base && it.alignment() == alignment;
+        let near: Vec<_> = awaited.extract_if(.., is_near).collect();
+        loads.extend(early.locate(&near, readable, module));
     }
 
     let mut covered: HashSet<Block> = early.tested.iter().map(|check| check.block).collect();
-    covered.extend(loads.iter().map(|(load, ..)| load.block()));
+    covered.extend(loads.iter().map(|early| early.load.block()));
     let last = later.iter().rposition(|block| covered.contains(block))?;
     let (entry, first) = set_branch_apart(head.block, later[0]);
     let replayed = [&[first], &later[..=last]].concat();
@@ -95,10 +94,7 @@ fn round(
 
     early.tested.iter().for_each(|check| check.remove());
     Check { block: first, ..head }.remove();
-    for (load, buffer, offset) in loads {
-        load.replace_by(buffer.read(load, offset, &Builder::before(first.terminator())));
-        load.erase();
-    }
+    loads.into_iter().for_each(|load| load.make_before(first.terminator()));
     Some(())
 }
 

@@ -3,16 +3,23 @@
 //! Only checks that every step reaches are taken, and the number of steps is exact. So a work-item
 //! that fails the test is certain to fail in the loop.
 
-use super::check::{Bound, Check, used_bits};
+use super::check::{Bound, Check};
 use super::early::Early;
 use super::loops::Loop;
 use super::readable::Readable;
 use super::replay::Replay;
-use crate::llvm::{Builder, Flow, Value, opcode};
+use crate::llvm::{Block, Builder, Flow, Module, Value, opcode};
+use crate::optimise::interval::is_within;
 
 /// Returns whether any check left the loop.
-pub(super) fn lift_checks(steps: &Loop, flow: &Flow, readable: &Readable<'_>) -> bool {
-    let mut checks: Vec<_> = steps.blocks.iter().filter_map(|&at| Check::ending(at, flow)).collect();
+pub(super) fn lift_checks(
+    steps: &Loop,
+    flow: &Flow,
+    readable: &Readable<'_>,
+    module: &Module<'_>,
+) -> bool {
+    let mut checks: Vec<_> =
+        steps.blocks.iter().filter_map(|&at| Check::ending(at, flow)).collect();
     checks.retain(|check| steps.always_runs(check.block, flow));
     if checks.is_empty() {
         return false;
@@ -32,13 +39,35 @@ pub(super) fn lift_checks(steps: &Loop, flow: &Flow, readable: &Readable<'_>) ->
     for bound in bounds {
         require_in_each_step(&bound, steps, later, &mut early);
     }
-    if early.tested.is_empty() {
+    // LLVM takes no load out of a loop from behind a check.
+    let mut loads = Vec::new();
+    for load in loads_behind_checks(steps, flow, &early.tested) {
+        if steps.is_fixed(load.operands()[0], &mut early) {
+            loads.extend(early.locate(&[load], readable, module));
+        }
+    }
+    if early.tested.is_empty() && loads.is_empty() {
         return false;
     }
     let Some(replay) = Replay::of(&steps.blocks, flow, readable) else { return false };
     replay.run_unless(early.verdict, steps.entry);
     early.tested.into_iter().for_each(Check::remove);
+    let place = steps.set_entry_apart().terminator();
+    loads.into_iter().for_each(|load| load.make_before(place));
     true
+}
+
+/// The loads that every step makes, after a check that is not among `lifted`.
+fn loads_behind_checks(steps: &Loop, flow: &Flow, lifted: &[Check]) -> Vec<Value> {
+    let mut always = steps.blocks.clone();
+    always.retain(|&block| steps.always_runs(block, flow));
+    let stays = |&block: &Block| {
+        Check::ending(block, flow).is_some() && lifted.iter().all(|check| check.block != block)
+    };
+    let staying: Vec<Block> = always.iter().copied().filter(stays).collect();
+    always.retain(|&block| staying.iter().any(|&check| flow.strictly_dominates(check, block)));
+    let values = always.into_iter().flat_map(Block::instructions);
+    values.filter(|value| value.is(opcode::LOAD) && value.is_plain_access()).collect()
 }
 
 fn require_in_each_step(
@@ -53,7 +82,7 @@ fn require_in_each_step(
     // One 32-bit index is below such a limit just when its extension is.
     let is_extended = (index.is(opcode::ZERO_EXTEND) || index.is(opcode::SIGN_EXTEND))
         && index.operands()[0].ty().integer_bits() == Some(32)
-        && used_bits(bound.limit) < 32
+        && is_within(bound.limit, 0, i32::MAX.into())
         && bound.adds_nothing();
     let limit = if is_extended {
         index = index.operands()[0];
@@ -77,7 +106,13 @@ fn require_in_each_step(
 /// Whether an index that starts below `limit` is still so after each of `count` strides.
 ///
 /// The limit is not negative, so no stride can wrap from one index below it to another.
-fn stays_below(first: Value, stride: Value, count: Value, limit: Value, builder: &Builder) -> Value {
+fn stays_below(
+    first: Value,
+    stride: Value,
+    count: Value,
+    limit: Value,
+    builder: &Builder,
+) -> Value {
     let ty = first.ty();
     // A loop that takes one step may have poison for a stride.
     let stride = if stride.is_integer_constant() { stride } else { builder.freeze(stride) };

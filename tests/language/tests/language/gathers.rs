@@ -1,6 +1,7 @@
-//! A GPU tests the checks of several steps of a loop at once. The loop must still give the plain
-//! one's result, and fail at the plain one's step.
+//! A GPU tests many checks at once: those of straight code, of several steps, or of a whole loop. A
+//! kernel must still give the plain one's result, and fail at the plain one's check.
 
+use sikl::View;
 use sikl::prelude::*;
 use sikl_tests::each_device;
 
@@ -107,5 +108,161 @@ fn a_search_stops_at_its_match_even_at_the_end_of_the_buffer() {
             assert_eq!(got, (found < len).then(|| vec![found]), "in {len}");
         }
         Ok(())
+    });
+}
+
+/// Runs `launch` for each case, and expects the CPU's output or its error. Some cases must give each.
+/// Only the first item is to do anything.
+fn check_as_on_cpu<Case: Copy + std::fmt::Debug>(
+    cases: impl Iterator<Item = Case> + Clone,
+    launch: impl Fn(&Queue, Case, &mut Numbers) -> sikl::Result<Event>,
+) {
+    each_device(|q| {
+        let cpu = Queue::on(sikl::Device::cpu())?;
+        let outcome = |q: &Queue, case, items| {
+            let mut out = Buffer::filled(items, 0)?;
+            launch(q, case, &mut out)?.wait().and_then(|()| Ok(out.to_vec()?[0]))
+        };
+        let mut seen = [false; 2];
+        for (case, items) in cases.clone().flat_map(|case| ITEMS.map(|items| (case, items))) {
+            let [got, expected] =
+                [q, &cpu].map(|q| outcome(q, case, items).map_err(|error| error.to_string()));
+            assert_eq!(got, expected, "{case:?} with {items} items");
+            seen[usize::from(got.is_ok())] = true;
+        }
+        assert_eq!(seen, [true; 2]);
+        Ok(())
+    });
+}
+
+fn grid(shape: [usize; 2]) -> sikl::Result<Buffer<u64, 2>> {
+    Buffer::from_vec(shape, (0..shape[0] * shape[1]).map(|k| (k * k + 1) as u64).collect())
+}
+
+fn pairs(count: usize) -> impl Iterator<Item = [usize; 2]> + Clone {
+    (0..count * count).map(move |k| [k / count, k % count])
+}
+
+#[test]
+#[kernel]
+fn a_stencil_fails_at_its_first_bad_neighbour() {
+    check_as_on_cpu(pairs(7), |q, centre, out| {
+        let (a, centre) = (grid([5, 6])?, Buffer::from(centre.to_vec()));
+        q.parallel_for(out.len(), |i| {
+            if i[0] == 0 {
+                let (y, x) = (centre[0], centre[1]);
+                let mut sum = a[[y, x]];
+                sum += 3 * a[[y, x.wrapping_add(1)]];
+                sum += 5 * a[[y.wrapping_sub(1), x]];
+                sum += 7 * a[[y, x.wrapping_add(2)]];
+                sum += 11 * a[[y.wrapping_add(1), x.wrapping_sub(1)]];
+                out[i] = sum;
+            }
+        })
+    });
+}
+
+#[test]
+#[kernel]
+fn unrolled_gathers_fail_at_the_first_bad_index_or_the_first_missing_one() {
+    check_as_on_cpu(pairs(6), |q, [len, first_bad], out| {
+        let index = |k| if k < first_bad { 3 * k as u32 } else { LEN + k as u32 };
+        let indices = Buffer::from((0..len).map(index).collect::<Vec<_>>());
+        let values = grid([2, LEN as usize])?;
+        q.parallel_for(out.len(), |i| {
+            if i[0] == 0 {
+                out[i] = (0..4).fold(0, |sum, k| sum ^ values[[k % 2, indices[k] as usize]] << k);
+            }
+        })
+    });
+}
+
+fn read_both(sum: u64, a: &View<'_, u64, 2>, b: &View<'_, u64, 2>, index: usize) -> u64 {
+    sum.wrapping_mul(a[[index, 1]]) ^ b[[1, index]]
+}
+
+/// Each pair of ends for a loop, in each of these spellings, over two buffers of different lengths.
+macro_rules! counted_loops {
+    ($($name:ident: |$from:ident, $to:ident| $steps:expr, |$k:ident| $index:expr;)*) => {$(
+        #[test]
+        #[kernel]
+        fn $name() {
+            check_as_on_cpu(pairs(8), |q, [from, to], out| {
+                let (a, b) = (grid([6, 2])?, grid([2, 5])?);
+                let ends = Buffer::from(vec![from as u32, to as u32]);
+                q.parallel_for(out.len(), |i| {
+                    if i[0] == 0 {
+                        let ($from, $to) = (ends[0] as usize, ends[1] as usize);
+                        out[i] = $steps.fold(1, |sum, $k| read_both(sum, &a, &b, $index));
+                    }
+                })
+            });
+        }
+    )*};
+}
+
+counted_loops! {
+    a_rising_index_fails_at_its_step: |from, to| from..to, |k| k;
+    a_falling_index_fails_at_its_step: |from, to| (from..to).rev(), |k| usize::wrapping_sub(k, 1);
+    an_index_with_any_stride_fails_at_its_step:
+        |from, to| 0..to, |k| usize::wrapping_mul(k, from.wrapping_sub(3)).wrapping_add(2);
+    an_index_that_wraps_back_into_its_buffer_fails_on_the_way:
+        |from, to| 0..to, |k| usize::wrapping_mul(k, from << 62);
+    a_counter_that_skips_its_end_fails_at_its_step:
+        |from, to| std::iter::successors(Some(from), |k| Some(k.wrapping_add(3))).take_while(|&k| k <= to), |k| k;
+}
+
+#[test]
+#[kernel]
+fn a_loop_that_fails_later_still_sees_its_own_stores() {
+    check_as_on_cpu(pairs(6), |q, [steps, jump], out| {
+        let (a, mut places) = (grid([4, 7])?, Buffer::filled(2, 0usize)?);
+        let places = places.cells();
+        q.parallel_for(out.len(), |i| {
+            for k in 0..if i[0] == 0 { steps } else { 0 } {
+                places[k % 2].set(places[(k + jump) % 2].get().wrapping_add(jump));
+                out[i] ^= a[[k, places[0].get()]];
+            }
+        })
+    });
+}
+
+#[test]
+#[kernel]
+fn a_fixed_load_behind_a_check_on_data_is_not_made_outside_its_buffer() {
+    check_as_on_cpu(pairs(5), |q, [first_bad, own], out| {
+        let index = |k| if k < first_bad { k as u32 } else { LEN };
+        let indices = Buffer::from((0..3).map(index).collect::<Vec<_>>());
+        let (a, own) = (grid([1, 3])?, Buffer::from(vec![own]));
+        q.parallel_for(out.len(), |i| {
+            let mut sum = 0u64;
+            for k in 0..if i[0] == 0 { indices.len() } else { 0 } {
+                let other = a[[0, indices[k] as usize]];
+                if other > 1 {
+                    sum = sum.wrapping_add(1000 / other);
+                }
+                sum ^= a[[0, own[0]]];
+            }
+            out[i] = sum;
+        })
+    });
+}
+
+#[test]
+#[kernel]
+fn a_loop_with_barriers_fails_at_its_step() {
+    check_as_on_cpu(0..5, |q, steps, out| {
+        let (a, tile, cells) = (grid([3, 2])?, Local::<[u64; 2]>::new(), out.cells());
+        q.parallel_for(NdRange::new([2], [2]), |it| {
+            let ([t], mut sum) = (it.local_id(), 0);
+            for k in 0..steps {
+                // Only the second item can fail.
+                tile[t].set(a[[k * t, t]]);
+                it.barrier();
+                sum ^= tile[1 - t].get() << k;
+                it.barrier();
+            }
+            cells[t].set(sum);
+        })
     });
 }
