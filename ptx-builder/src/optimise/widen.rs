@@ -8,7 +8,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use crate::llvm::{Block, Module, Value, opcode};
+use crate::llvm::{Block, Flow, Module, Value, opcode};
 use crate::model::Facts;
 use crate::nvptx::intrinsics::RELAY;
 use crate::nvptx::wrapper::kernel;
@@ -20,7 +20,9 @@ const COARSEN_LIMIT: usize = 600;
 /// thread saves memory accesses without making the others strided.
 pub(crate) fn gains_from_coarsening(module: &Module<'_>, facts: &Facts) -> Result<bool> {
     let (kernel, buffers) = (kernel(module)?, facts.pointers.len());
-    let instructions = kernel.instructions();
+    // The ways to a report repeat some of the kernel's code.
+    let blocks = Flow::of(kernel).returning();
+    let instructions: Vec<_> = blocks.into_iter().flat_map(Block::instructions).collect();
     let is_real_call = |instruction: &Value| {
         instruction.opcode() == opcode::CALL
             && instruction

@@ -1,6 +1,6 @@
 //! What an instruction may do besides giving a value.
 
-use crate::llvm::{Value, opcode};
+use crate::llvm::{Value, opcode, ordering};
 use crate::nvptx::intrinsics::READABLE;
 
 /// Whether the instruction gives poison at worst, whatever its operands are.
@@ -25,6 +25,13 @@ pub(super) fn may_be_copied(instruction: Value) -> bool {
             let name = callee.name();
             name == READABLE || name.starts_with("llvm.") && !callee.has_attribute("convergent")
         })
+}
+
+/// Whether it is a fence, or an atomic access that orders others.
+pub(super) fn synchronises(instruction: Value) -> bool {
+    use opcode::*;
+    matches!(instruction.opcode(), FENCE | LOAD | STORE | COMPARE_EXCHANGE | READ_MODIFY_WRITE)
+        && instruction.ordering() >= ordering::ACQUIRE
 }
 
 /// Whether it only computes a value from its operands, or chooses the next block.

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use super::check::{Bound, Check};
 use super::early::{Early, base_and_offset};
-use super::effects::may_be_copied;
+use super::effects::{may_be_copied, synchronises};
 use super::readable::Readable;
 use super::replay::Replay;
 use crate::llvm::{Block, Builder, Flow, Module, Value, opcode};
@@ -43,7 +43,7 @@ fn run(first: Block, flow: &Flow, done: &mut HashSet<Block>) -> Vec<Block> {
         blocks.push(block);
         let follows = flow.only_predecessor(to).is_some()
             && to.phis().is_empty()
-            && to.instructions().into_iter().all(may_be_copied);
+            && to.instructions().into_iter().all(|it| may_be_copied(it) && !synchronises(it));
         next = follows.then_some(to);
     }
     blocks

@@ -309,6 +309,26 @@ fn a_loop_with_checks_on_data_starts_eight_loads_between_two_branches() {
     }
 }
 
+#[kernel]
+fn neighbours(q: &Queue, at: &Buffer<u32, 2>, a: &Buffer<f64, 2>, out: &mut Buffer<f64>) -> Launch {
+    q.parallel_for(out.len(), |i| {
+        let [y, x] = [0, 1].map(|d| at[[i[0], d]] as usize);
+        out[i] = a[[y, x]] + a[[y, x + 1]] + a[[y + 1, x]] + a[[x, y]];
+    })
+}
+
+#[test]
+fn checks_come_before_the_loads_of_straight_code_and_before_a_counted_loop() {
+    let code = entry("neighbours", "narrow");
+    let most = code.split("bra").map(|block| block.matches("ld.global.nc.b64").count()).max();
+    assert_eq!(most, Some(4), "in:\n{code}");
+
+    // Only a group of steps needs this limit.
+    let code = entry("product", "narrow");
+    assert_count(&code, ".maxnreg", 0);
+    assert!(code.split("bra").any(|block| block.matches("fma").count() >= 4), "in:\n{code}");
+}
+
 #[test]
 fn the_runtime_can_find_every_size_in_a_proven_variant() {
     let code = entry("product", "proven");
