@@ -18,6 +18,7 @@ use crate::nvptx::{
     assembler_bugs, atomics, float_bits, halves, lanes, lines, llvm_bugs, maths, recursion, stack,
     wrapper,
 };
+use crate::optimise::short_comparisons;
 use crate::settings;
 
 pub(super) struct Linker<'a> {
@@ -174,6 +175,7 @@ impl<'a> Linker<'a> {
         target: &Target,
         name: &str,
     ) -> Result<()> {
+        short_comparisons::shorten(module)?;
         atomics::keep_atomic_orderings(module);
         atomics::drop_compiler_fences(module);
         llvm_bugs::guard_shifts(module);

@@ -76,12 +76,21 @@ impl Builder {
         Value(call!(LLVMBuildICmp(self.0, predicate::BELOW, a.0, b.0, c"".as_ptr())))
     }
 
+    /// `place` is as [`Value::predicate`] gives it.
+    pub(crate) fn compare(&self, place: usize, a: Value, b: Value) -> Value {
+        Value(call!(LLVMBuildICmp(self.0, predicate::EQUAL + place as u32, a.0, b.0, c"".as_ptr())))
+    }
+
     pub(crate) fn jump(&self, to: Block) {
         call!(LLVMBuildBr(self.0, to.0));
     }
 
     pub(crate) fn branch(&self, condition: Value, yes: Block, no: Block) {
         call!(LLVMBuildCondBr(self.0, condition.0, yes.0, no.0));
+    }
+
+    pub(crate) fn unreachable(&self) {
+        call!(LLVMBuildUnreachable(self.0));
     }
 
     /// One PTX instruction with no effect but its result, which is `$0` in `text`.

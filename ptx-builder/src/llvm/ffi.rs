@@ -61,6 +61,7 @@ functions! {
     LLVMBuildRetVoid(Ref) -> Ref;
     LLVMBuildSelect(Ref, Ref, Ref, Ref, Text) -> Ref;
     LLVMBuildStore(Ref, Ref, Ref) -> Ref;
+    LLVMBuildUnreachable(Ref) -> Ref;
     LLVMCloneModule(Ref) -> Ref;
     LLVMConstInt(Ref, u64, c_int) -> Ref;
     LLVMConstIntGetSExtValue(Ref) -> i64;
@@ -116,6 +117,7 @@ functions! {
     LLVMGetIncomingBlock(Ref, c_uint) -> Ref;
     LLVMGetInitializer(Ref) -> Ref;
     LLVMGetInlineAsm(Ref, *const u8, usize, *const u8, usize, c_int, c_int, c_uint, c_int) -> Ref;
+    LLVMGetInlineAsmHasSideEffects(Ref) -> c_int;
     LLVMGetInstructionOpcode(Ref) -> c_uint;
     LLVMGetInstructionParent(Ref) -> Ref;
     LLVMGetIntTypeWidth(Ref) -> c_uint;

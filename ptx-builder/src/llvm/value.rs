@@ -140,16 +140,16 @@ impl Value {
     }
 
     /// The base and the offset of an address that lies a fixed number of bytes from another.
-    fn byte_offset(self) -> Option<(Value, i64)> {
-        let is_in_bytes = self.is(opcode::ADDRESS) && self.stepped_type().integer_bits() == Some(8);
+    pub(crate) fn byte_offset(self) -> Option<(Value, i64)> {
+        let is_in_bytes = self.is(opcode::ADDRESS) && self.indexed_type().integer_bits() == Some(8);
         match is_in_bytes.then(|| self.operands())?[..] {
             [base, offset] => Some((base, offset.constant()?)),
             _ => None,
         }
     }
 
-    /// What the first index of an address counts.
-    pub(crate) fn stepped_type(self) -> Type {
+    /// The type in whose sizes an address counts its first index.
+    pub(crate) fn indexed_type(self) -> Type {
         Type(call!(LLVMGetGEPSourceElementType(self.0)))
     }
 
@@ -164,6 +164,14 @@ impl Value {
 
     pub(crate) fn is_assembly(self) -> bool {
         !call!(LLVMIsAInlineAsm(self.0)).is_null()
+    }
+
+    /// Whether it is a call of assembly that only computes its result.
+    pub(crate) fn is_pure_assembly(self) -> bool {
+        let called = self.is(opcode::CALL).then(|| Value(call!(LLVMGetCalledValue(self.0))));
+        called.is_some_and(|code| {
+            code.is_assembly() && call!(LLVMGetInlineAsmHasSideEffects(code.0)) == 0
+        })
     }
 
     pub(crate) fn is_function(self) -> bool {

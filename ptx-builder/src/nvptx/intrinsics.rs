@@ -99,10 +99,10 @@ define zeroext i1 @sikl_adds_bf16_atomically() {
   ret i1 %does
 }
 
-declare void @sikl_note_readable(ptr readnone captures(none), i64) nounwind willreturn nosync nofree nocallback memory(inaccessiblemem: write)
+declare void @sikl_note_readable(ptr readnone captures(none), i64, i64, i64) nounwind willreturn nosync nofree nocallback memory(inaccessiblemem: write)
 
-define void @sikl_readable(ptr %start, i64 %bytes) {
-  call void @sikl_note_readable(ptr %start, i64 %bytes)
+define void @sikl_readable(ptr %start, i64 %bytes, i64 %size, i64 %align) {
+  call void @sikl_note_readable(ptr %start, i64 %bytes, i64 %size, i64 %align)
   ret void
 }
 

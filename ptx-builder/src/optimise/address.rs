@@ -135,7 +135,7 @@ impl<'a> Addresses<'a> {
         let &[_, index] = &address.operands()[..] else { return None };
         Some(
             self.of(index)
-                .times(&Sum::constant(self.module.size_of(address.stepped_type()) as i64)),
+                .times(&Sum::constant(self.module.size_of(address.indexed_type()) as i64)),
         )
     }
 

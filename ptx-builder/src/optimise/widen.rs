@@ -23,7 +23,9 @@ const SECTOR_BYTES: u64 = 32;
 /// thread saves memory accesses without making the others strided.
 pub(crate) fn gains_from_coarsening(module: &Module<'_>, facts: &Facts) -> Result<bool> {
     let (kernel, buffers) = (kernel(module)?, facts.pointers.len());
-    let instructions = kernel.instructions();
+    // The ways to a report repeat some of the kernel's code.
+    let blocks = Flow::of(kernel).returning();
+    let instructions: Vec<_> = blocks.into_iter().flat_map(Block::instructions).collect();
     let is_real_call = |instruction: &Value| {
         instruction.opcode() == opcode::CALL
             && instruction
