@@ -115,3 +115,18 @@ fn a_compiler_cache_is_told_all_that_the_ptx_depends_on() -> Result<()> {
     assert!(listed.contains("env-dep:SIKL_CUDA_ARCH") && listed.contains("src/gpu.rs"), "{listed}");
     Ok(())
 }
+
+#[test]
+fn machine_code_is_embedded_for_the_cards_that_are_named() -> Result<()> {
+    let project = Project::plain("machine_code", PROGRAM)?;
+    let errors = fail(project.cargo("build").env("SIKL_MACHINE_CODE", "sm_75"))?;
+    assert!(errors.contains("sm_75") && errors.contains("SIKL_CUDA_ARCH"), "{errors}");
+
+    succeed(project.cargo("build").env("SIKL_MACHINE_CODE", "sm_80,sm_90"))?;
+    let program = project.binary()?;
+    for card in [80, 90] {
+        let code = fs::read(project.output(&format!("ptx/main.narrow.sm_80.for_sm_{card}.cubin"))?)?;
+        assert!(code.starts_with(b"\x7fELF") && program.windows(code.len()).any(|part| part == code));
+    }
+    Ok(())
+}

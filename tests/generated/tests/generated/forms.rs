@@ -1,0 +1,133 @@
+//! Whichever form and shape a launch takes, it gives the same bits and the same failures.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, ensure};
+use sikl::prelude::*;
+use sikl::{Device, Grouped};
+
+use crate::gpu::{Gpu, LAUNCHES_FOR_EACH_FORM};
+
+type Grid = Buffer<f32, 2>;
+type Kernel = fn(&Queue, &Grid, &mut Grid) -> sikl::Result<Event>;
+
+/// Numbers whose products and sums all round.
+fn grid(shape: [usize; 2]) -> sikl::Result<Grid> {
+    Buffer::from_vec(shape, (1..=shape[0] * shape[1]).map(|k| (k % 97) as f32 / 7.3 + 0.1).collect())
+}
+
+#[kernel]
+fn stencil(q: &Queue, a: &Grid, out: &mut Grid) -> sikl::Result<Event> {
+    let ([h, w], flat) = (a.shape(), a.reshape(a.len())?);
+    q.parallel_for(out.shape(), |i| {
+        let ([y, x], k) = (i.coords(), i.linear());
+        if y == 0 || x == 0 || y + 1 >= h || x + 1 >= w {
+            out[i] = a[i];
+            return;
+        }
+        out[i] = a[[y, x - 1]] * a[[y, x + 1]] - flat[k - w] * flat[k + w] + 0.3 * a[i];
+    })
+}
+
+#[kernel(float = "fast")]
+fn product(q: &Queue, a: &Grid, out: &mut Grid) -> sikl::Result<Event> {
+    let [h, _] = a.shape();
+    q.parallel_for(out.shape(), |i| {
+        let terms = a.row(i[0]).iter().zip(a.row(i[1] % h));
+        out[i] = terms.map(|(x, y)| x * y / 3.0).sum::<f32>() / a[[0, 0]];
+    })
+}
+
+#[kernel]
+fn line(q: &Queue, a: &Grid, out: &mut Grid) -> sikl::Result<Event> {
+    let (a, mut out) = (a.reshape(a.len())?, out.reshape_mut(out.len())?);
+    q.parallel_for(3..a.len() - 1, |i| out[i] = a[i[0] - 1] * a[i[0] + 1] + a[a[i] as usize])
+}
+
+/// The forms that the launches took.
+fn in_each_form(gpu: &mut Gpu, kernel: Kernel, a: &Grid) -> Result<BTreeSet<String>> {
+    let run = |q: &Queue| {
+        let mut out = Buffer::filled(a.shape(), 0.0)?;
+        kernel(q, a, &mut out)?.wait().and_then(|()| out.to_vec())
+    };
+    let (expected, first) = (run(&Queue::on(Device::cpu())?)?, gpu.launch(run).1?);
+    let is_close = |(a, b): (&f32, &f32)| (a - b).abs() <= 1e-4 * b.abs().max(10.0);
+    ensure!(first.iter().zip(&expected).all(is_close), "it differs from the CPU");
+    let again = |_| {
+        let (form, got) = gpu.launch(run);
+        ensure!(got? == first, "{form} gives other bits for {:?}", a.shape());
+        Ok(form)
+    };
+    (0..2 * LAUNCHES_FOR_EACH_FORM).map(again).collect()
+}
+
+fn has(forms: &BTreeSet<String>, word: &str) -> bool {
+    forms.iter().any(|form| form.contains(word))
+}
+
+#[test]
+fn every_form_gives_the_same_bits() -> Result<()> {
+    for device in sikl_tests::gpus() {
+        for kernel in [stencil as Kernel, product, line] {
+            let forms = in_each_form(&mut Gpu::new(device)?, kernel, &grid([19, 24])?)?;
+            ensure!(["batched", "proven", "narrow"].iter().all(|it| has(&forms, it)), "{forms:?}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn rows_are_read_in_wide_pieces_only_where_they_are_aligned() -> Result<()> {
+    for device in sikl_tests::gpus() {
+        let gpu = &mut Gpu::new(device)?;
+        ensure!(has(&in_each_form(gpu, product, &grid([9, 20])?)?, "aligned"));
+        let (odd, larger) = (grid([9, 21])?, grid([1, 181])?);
+        let line = larger.reshape(181)?;
+        let shifted = line.slice(1..)?;
+        for a in [&odd, &*shifted.reshape([9, 20])?] {
+            let forms = in_each_form(gpu, product, a)?;
+            ensure!(has(&forms, "proven") && !has(&forms, "aligned"), "{forms:?}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_failure_in_a_batch_names_its_own_work_item() -> Result<()> {
+    for device in sikl_tests::gpus() {
+        let (gpu, good) = (&mut Gpu::new(device)?, grid([19, 24])?);
+        let mut forms = BTreeSet::new();
+        for launch in 0..3 * LAUNCHES_FOR_EACH_FORM {
+            let (mut a, place) = (Buffer::from_vec([19, 24], good.to_vec()?)?, 128 + 37 * launch % 256);
+            // A launch that fails is never timed, so the first few pass.
+            if launch > 3 {
+                a.write()?[place] = 1000.0;
+            }
+            let (form, result) = gpu.launch(|q| line(q, &a, &mut Buffer::filled([19, 24], 0.0)?)?.wait());
+            let error = result.err().map(|error| error.to_string());
+            let expected = format!("[{place}]: index out of bounds: the len is 456 but the index is 1000");
+            ensure!(error.as_ref().map(|it| it.ends_with(&expected)) == (launch > 3).then_some(true), "{error:?}");
+            forms.extend(error.map(|_| form));
+        }
+        ensure!(has(&forms, "batched"), "{forms:?}");
+    }
+    Ok(())
+}
+
+#[kernel]
+fn numbered(q: &Queue, group: [usize; 3]) -> sikl::Result<Vec<usize>> {
+    let mut out = Buffer::filled([18, 5, 300], 0)?;
+    q.parallel_for(Grouped::new([1..18, 0..5, 3..299], group), |i| out[i] += i[0] * i[1] + i[2])?;
+    out.to_vec()
+}
+
+#[test]
+fn a_shape_that_the_program_fixes_runs_each_id_once() -> Result<()> {
+    let expected = numbered(&Queue::on(Device::cpu())?, [1; 3])?;
+    for device in sikl_tests::gpus() {
+        for group in [[1, 1, 256], [3, 2, 7], [64, 1, 16]] {
+            ensure!(numbered(&Queue::on(device)?, group)? == expected, "{group:?}");
+        }
+    }
+    Ok(())
+}
