@@ -39,24 +39,30 @@ impl Claim<'_> {
         const NARROWING_PASSES: usize = 2;
         let mut values = vec![Interval::EMPTY; self.steps.len()];
         // This one has not seen what comes round a loop, so it cannot tell that nothing changes.
-        self.pass(launch, &mut values, true);
-        if self.steps.iter().any(|step| matches!(step, Step::Loop(..))) {
+        self.pass(launch, &mut values, 0, true);
+        if let Some(first) = self.steps.iter().position(|step| matches!(step, Step::Loop(..))) {
             // Loop variables grow by jumps until none changes. Each then holds its value on entry
             // and whatever it leads to, and so by induction its value on every trip.
-            while self.pass(launch, &mut values, true) {}
+            while self.pass(launch, &mut values, first, true) {}
             // A step that is worked out from such values covers every trip too, so these passes may
             // take back what the jumps overshot.
             for _ in 0..NARROWING_PASSES {
-                self.pass(launch, &mut values, false);
+                self.pass(launch, &mut values, first, false);
             }
         }
         self.failures.iter().all(|&failure| values[usize::from(failure)].is_empty())
     }
 
-    /// Returns whether a loop's variable changed.
-    fn pass(&self, launch: &Launch<'_>, values: &mut [Interval], is_growing: bool) -> bool {
+    /// Runs the steps from `first` on. Returns whether a loop's variable changed.
+    fn pass(
+        &self,
+        launch: &Launch<'_>,
+        values: &mut [Interval],
+        first: usize,
+        is_growing: bool,
+    ) -> bool {
         let mut changed = false;
-        for (index, step) in self.steps.iter().enumerate() {
+        for (index, step) in self.steps.iter().enumerate().skip(first) {
             let at = |id: u16| values[usize::from(id)];
             values[index] = match *step {
                 Step::Constant(value) => Interval::exactly(value),
@@ -69,11 +75,7 @@ impl Claim<'_> {
                         [launch.block, launch.grid][usize::from(register / 3 % 2)]
                             [usize::from(register % 3)],
                     );
-                    if register < 6 {
-                        Interval::exactly(0).join(Interval::exactly(size - 1))
-                    } else {
-                        Interval::exactly(size)
-                    }
+                    if register < 6 { Interval::below(size) } else { Interval::exactly(size) }
                 }
                 Step::Binary(operation, bits, a, b) => at(a).apply(operation, at(b), bits),
                 Step::Unsigned(bits, a) => at(a).unsigned(bits),

@@ -59,7 +59,11 @@ pub enum Operation {
     Multiply,
     Divide,
     Remainder,
+    SignedDivide,
+    SignedRemainder,
+    ShiftLeft,
     ShiftRight,
+    SignedShiftRight,
     And,
     /// `|` or `^`.
     Merge,
@@ -68,6 +72,8 @@ pub enum Operation {
     SignedMin,
     SignedMax,
     SaturatingSubtract,
+    /// The difference, or zero if the first is less than the second.
+    SignedExcess,
 }
 
 /// A comparison. `Below` and `Above` are unsigned, `Less` and `Greater` signed.

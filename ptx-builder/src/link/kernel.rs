@@ -17,7 +17,7 @@ use crate::nvptx::{
     assembler_bugs, atomics, float_bits, lanes, lines, llvm_bugs, maths, recursion, refusals,
     stack, wrapper,
 };
-use crate::optimise::{inline, odd_widths, proof, run_ahead, specialisable, widen};
+use crate::optimise::{inline, loops, odd_widths, proof, run_ahead, specialisable, widen};
 use crate::settings;
 
 pub(super) struct Linker<'a> {
@@ -154,6 +154,7 @@ impl<'a> Linker<'a> {
             }
             module.link(context.parse(&wrapper::wrapper(kernel, &facts, variant)?)?)?;
             inline::simplify(&module, &target)?;
+            loops::make_countable(&module)?;
             let allowed = recursion::settle_checks(&module, context)?;
             recursion_bytes.update(|bytes| allowed.max(bytes));
             anyhow::Ok(module)

@@ -106,6 +106,7 @@ functions! {
     LLVMGetFirstInstruction(Ref) -> Ref;
     LLVMGetFirstUse(Ref) -> Ref;
     LLVMGetGEPSourceElementType(Ref) -> Ref;
+    LLVMGetGlobalParent(Ref) -> Ref;
     LLVMGetICmpPredicate(Ref) -> c_uint;
     LLVMGetICmpSameSign(Ref) -> c_int;
     LLVMGetIncomingBlock(Ref, c_uint) -> Ref;
@@ -138,6 +139,7 @@ functions! {
     LLVMGetSuccessor(Ref, c_uint) -> Ref;
     LLVMGetTargetFromTriple(Text, *mut Ref, *mut Text) -> c_int;
     LLVMGetTypeContext(Ref) -> Ref;
+    LLVMGetPointerAddressSpace(Ref) -> c_uint;
     LLVMGetTypeKind(Ref) -> c_uint;
     LLVMGetUser(Ref) -> Ref;
     LLVMGetValueName2(Ref, *mut usize) -> Text;

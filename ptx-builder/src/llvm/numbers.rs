@@ -15,8 +15,10 @@ pub(crate) mod opcode {
     pub(crate) const MULTIPLY: u32 = 12;
     pub(crate) const FMUL: u32 = 13;
     pub(crate) const DIVIDE: u32 = 14;
+    pub(crate) const SIGNED_DIVIDE: u32 = 15;
     pub(crate) const FDIV: u32 = 16;
     pub(crate) const REMAINDER: u32 = 17;
+    pub(crate) const SIGNED_REMAINDER: u32 = 18;
     pub(crate) const FREM: u32 = 19;
     pub(crate) const SHIFT_LEFT: u32 = 20;
     pub(crate) const SHIFT_RIGHT: u32 = 21;

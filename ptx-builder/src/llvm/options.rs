@@ -16,6 +16,8 @@ const OPTIONS: &[(Range<u32>, &str)] = &[
     (ALL, "-expand-fp-convert-bits=64"),
     // A loop that ends on `<` bounds its counter for a proof. One rewritten to `!=` does not.
     (ALL, "-disable-lftr"),
+    // A GPU gains nothing from a wider counter, and a proof loses its relations to narrow values.
+    (ALL, "-indvars-widen-indvars=false"),
     // As nvcc does, unroll loops of a fixed length freely: their arrays then stay in registers.
     (ALL, "-unroll-threshold=2000"),
     // As nvcc does, add `f32`s atomically in one instruction, although that flushes subnormals.

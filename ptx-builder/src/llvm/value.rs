@@ -51,6 +51,10 @@ impl Type {
         call!(LLVMGetTypeKind(self.0)) == 3
     }
 
+    pub(crate) fn is_generic_pointer(self) -> bool {
+        call!(LLVMGetTypeKind(self.0)) == 12 && call!(LLVMGetPointerAddressSpace(self.0)) == 0
+    }
+
     /// The width of an integer type of at most 64 bits.
     pub(crate) fn integer_bits(self) -> Option<u32> {
         self.width().filter(|&bits| bits <= 64)
@@ -143,6 +147,14 @@ impl Value {
             [base, offset] => Some((base, offset.constant()?)),
             _ => None,
         }
+    }
+
+    /// How many bytes an address moves for each unit of its first index.
+    pub(crate) fn element_size(self) -> u64 {
+        let module = call!(LLVMGetGlobalParent(self.function().0));
+        let (layout, element) =
+            (call!(LLVMGetModuleDataLayout(module)), call!(LLVMGetGEPSourceElementType(self.0)));
+        call!(LLVMABISizeOfType(layout, element))
     }
 
     /// Where this address lies in the first parameter of `kernel`, if at a fixed place in it.

@@ -11,12 +11,15 @@
 //! Poison needs no cover, since a branch on it was undefined before. So no flag such as `nuw` is
 //! relied on, and every operation is taken to wrap.
 
+mod bounded;
 mod counted;
-mod meaning;
 mod narrow;
 mod ranges;
+mod relations;
 mod steps;
+mod uniform;
 
+use super::meaning;
 use crate::llvm::{Flow, Module, Value};
 use crate::model::Proof;
 use narrow::Indices;
@@ -33,12 +36,12 @@ pub(crate) fn remove_checks(module: &Module<'_>, kernel: Value) -> Option<Proof>
     let checks: Vec<_> =
         flow.checks().into_iter().map(|check| (check, ranges.failure(check))).collect();
     let mut indices = Indices::find(kernel, &mut ranges);
-    let steps = ranges.finish();
+    let mut steps = ranges.finish();
 
     let is_bounded = steps.bounded();
     let (removable, mut failures): (Vec<_>, Vec<_>) =
         checks.into_iter().filter(|&(_, failure)| is_bounded[failure]).unzip();
-    failures.extend(indices.keep_bounded(&is_bounded));
+    failures.extend(indices.keep_bounded(&is_bounded, &mut steps));
     let proof = steps.needed_by(&failures);
     if removable.is_empty() || proof.steps.len() > MOST_STEPS {
         return None;

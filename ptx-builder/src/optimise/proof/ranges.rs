@@ -6,13 +6,20 @@
 //! taken again. For the same reason, facts at a use hold for the operands of the value's definition.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use sikl_proof::Operation::*;
 use sikl_proof::Relation::{self, *};
 
-use super::meaning::{Logic, RELATIONS, intrinsic, is_never_poison, register, width};
+use super::counted::Trips;
+use super::meaning::{
+    Logic, RELATIONS, checked, intrinsic, is_never_poison, low_bits, register, width,
+};
+use super::relations::Bound;
 use super::steps::{Id, Step, Steps};
+use super::uniform::Uniformity;
 use crate::llvm::{Block, Edge, Flow, Value, opcode};
+use crate::optimise::polynomial::Polynomials;
 
 /// The first parameter starts with the address of the launch's fault slot, which is chosen after the
 /// proof. The host has all bytes from this offset on, and the kernel cannot change them.
@@ -20,13 +27,21 @@ const FIRST_KNOWN_BYTE: i64 = 8;
 
 /// A comparison that holds.
 #[derive(Clone, Copy)]
-struct Fact {
-    subject: Value,
+pub(super) struct Fact {
+    pub(super) subject: Value,
     /// An index into [`RELATIONS`].
-    relation: usize,
-    other: Value,
-    /// What held before it.
-    earlier: Known,
+    pub(super) relation: usize,
+    pub(super) other: Value,
+    /// What held before the comparison.
+    pub(super) earlier: Known,
+    /// The next in the list: `earlier`, or the same comparison in its first order.
+    pub(super) before: Known,
+}
+
+impl Fact {
+    pub(super) fn is_first_order(&self) -> bool {
+        self.before == self.earlier
+    }
 }
 
 /// The latest of the facts that hold somewhere.
@@ -36,9 +51,17 @@ pub(super) struct Ranges<'a> {
     pub(super) flow: &'a Flow,
     kernel: Value,
     pub(super) steps: Steps,
-    facts: Vec<Fact>,
+    pub(super) polynomials: Polynomials,
+    pub(super) uniformity: Uniformity,
+    pub(super) facts: Vec<Fact>,
+    /// By the latest fact.
+    pub(super) bounds: HashMap<usize, Rc<[Bound]>>,
+    /// By a loop's header.
+    pub(super) trips: HashMap<Block, Rc<Trips>>,
+    gates: HashMap<Block, Option<Id>>,
     in_block: HashMap<Block, Known>,
     assumed: HashMap<(Known, Value, bool), Known>,
+    shared: HashMap<(Known, Known), Known>,
     values: HashMap<(Value, Known), Id>,
     phis: HashMap<Value, Id>,
     /// Loop variables whose values on coming round are still to be written.
@@ -47,26 +70,62 @@ pub(super) struct Ranges<'a> {
 
 impl<'a> Ranges<'a> {
     pub(super) fn new(kernel: Value, flow: &'a Flow) -> Self {
-        let (steps, facts, in_block, assumed, values, phis, open_loops) = Default::default();
-        Ranges { flow, kernel, steps, facts, in_block, assumed, values, phis, open_loops }
+        let (steps, polynomials, uniformity, facts, bounds, trips) = Default::default();
+        let (gates, in_block, assumed, shared, values, phis, open_loops) = Default::default();
+        Ranges {
+            flow,
+            kernel,
+            steps,
+            polynomials,
+            uniformity,
+            facts,
+            bounds,
+            trips,
+            gates,
+            in_block,
+            assumed,
+            shared,
+            values,
+            phis,
+            open_loops,
+        }
     }
 
     /// A step that has no value unless the edge can be taken.
     pub(super) fn failure(&mut self, edge: Edge) -> Id {
         let known = self.known_in(edge.from);
-        self.possible(edge.condition, edge.holds, known)
+        let failure = self.possible(edge.condition, edge.holds, known, true);
+        self.gate(edge.from).map_or(failure, |gate| self.steps.add(Step::Gate(failure, gate)))
     }
 
-    /// A step that has no value if `value` always fits an `i32`, and if asked is never negative.
-    pub(super) fn overflow(&mut self, value: Value, is_natural: bool) -> Option<Id> {
-        let known = self.flow.is_reachable(value.block()).then(|| self.known_in(value.block()))?;
-        let least = if is_natural { 0 } else { i64::from(i32::MIN) };
-        let (id, [least, count]) = (
-            self.value(value, known),
-            [least, (1 << 31) - least].map(|number| self.steps.add(Step::Constant(number))),
-        );
-        let shifted = self.steps.add(Step::Binary(Subtract, 64, id, least));
-        Some(self.steps.add(Step::Where(NotBelow, 64, shifted, count)))
+    /// A step that has no value unless the branches before `block` can lead to it. It depends on data
+    /// if one of them does, as in `if is_inner[i] { a[i - 1] }`.
+    fn gate(&mut self, block: Block) -> Option<Id> {
+        if let Some(&gate) = self.gates.get(&block) {
+            return gate;
+        }
+        let (flow, dominator) = (self.flow, self.flow.dominator(block)?);
+        let mut gate = self.gate(dominator);
+        // Every item gets past a check, and out of a loop.
+        let is_choice = |&from: &Block| {
+            !flow.is_check(from)
+                && !from.successors().into_iter().any(|to| flow.goes_back(from, to))
+        };
+        let edge =
+            flow.only_predecessor(block).filter(is_choice).and_then(|from| flow.edge(from, block));
+        let taken = if let Some(edge) = edge {
+            let known = self.known_in(dominator);
+            Some(self.possible(edge.condition, edge.holds, known, false))
+        } else {
+            let is_case = !dominator.terminator().is(opcode::BRANCH)
+                && dominator.successors().contains(&block);
+            is_case.then(|| self.steps.add(Step::Any(1)))
+        };
+        if let Some(taken) = taken {
+            gate = Some(gate.map_or(taken, |gate| self.steps.add(Step::Gate(taken, gate))));
+        }
+        self.gates.insert(block, gate);
+        gate
     }
 
     pub(super) fn finish(mut self) -> Steps {
@@ -79,27 +138,97 @@ impl<'a> Ranges<'a> {
     }
 
     /// The comparisons that hold, each in both orders of its operands.
-    pub(super) fn facts(&self, known: Known) -> impl Iterator<Item = (Value, Relation, Value)> {
-        self.latest_first(known).map(|fact| (fact.subject, RELATIONS[fact.relation].0, fact.other))
+    pub(super) fn latest_first(&self, known: Known) -> impl Iterator<Item = Fact> {
+        let indices = std::iter::successors(known, |&index| self.facts[index].before);
+        indices.map(|index| self.facts[index])
     }
 
-    fn latest_first(&self, known: Known) -> impl Iterator<Item = Fact> {
-        let indices = std::iter::successors(known, |&index| self.facts[index].earlier);
-        indices.map(|index| self.facts[index])
+    /// What holds in both places.
+    pub(super) fn shared(&mut self, first: Known, second: Known) -> Known {
+        if let Some(&known) = self.shared.get(&(first, second)) {
+            return known;
+        }
+        let (mut known, mut other) = (first, second);
+        while known != other {
+            let later = known.max(other).and_then(|index| self.facts[index].earlier);
+            (known, other) = (later, known.min(other));
+        }
+        // Two branches may test the same in another order.
+        let meaning = |fact: &Fact| (fact.subject, fact.relation, fact.other);
+        let [ours, theirs] = [first, second].map(|later| self.newer(later, known));
+        for fact in ours.into_iter().rev().filter(Fact::is_first_order) {
+            if theirs.iter().any(|same| meaning(same) == meaning(&fact)) {
+                known = self.add_comparison(fact.subject, fact.relation, fact.other, known);
+            }
+        }
+        self.shared.insert((first, second), known);
+        known
     }
 
     /// A block with one way in has that edge's facts. Any other has those of its dominator, which
     /// every way to it has been through.
-    fn known_in(&mut self, block: Block) -> Known {
+    pub(super) fn known_in(&mut self, block: Block) -> Known {
         if let Some(&known) = self.in_block.get(&block) {
             return known;
         }
         let known = match self.flow.only_predecessor(block) {
             Some(from) => self.known_on(from, block),
-            None => self.flow.dominator(block).and_then(|dominator| self.known_in(dominator)),
+            None => {
+                let known =
+                    self.flow.dominator(block).and_then(|dominator| self.known_in(dominator));
+                self.merged(block, known)
+            }
         };
         self.in_block.insert(block, known);
         known
+    }
+
+    /// Adds what each way into `block` has shown, and `a <= b` where each has `a < b` or `a == b`.
+    fn merged(&mut self, block: Block, before: Known) -> Known {
+        let ways = self.flow.predecessors(block);
+        if ways.is_empty() || ways.iter().any(|&from| self.flow.goes_back(from, block)) {
+            return before;
+        }
+        let ways: Vec<Known> = ways.iter().map(|&from| self.known_on(from, block)).collect();
+        let mut known = ways[1..].iter().fold(ways[0], |known, &way| self.shared(known, way));
+        let ways: Vec<Vec<Fact>> = ways.into_iter().map(|way| self.newer(way, before)).collect();
+        for &Fact { subject, relation, other, .. } in &ways[0] {
+            let all_show = |relations: &[Relation]| {
+                let shows = |fact: &Fact| {
+                    (fact.subject, fact.other) == (subject, other)
+                        && relations.contains(&RELATIONS[fact.relation].0)
+                };
+                ways.iter().all(|facts| facts.iter().any(shows))
+            };
+            for (strict, weak) in [(Below, NotAbove), (Less, NotGreater)] {
+                if all_show(&[strict, weak, Equal])
+                    && !all_show(&[RELATIONS[relation].0])
+                    && let Some(weak) = RELATIONS.iter().position(|relation| relation.0 == weak)
+                {
+                    known = self.add_fact(subject, weak, other, known);
+                }
+            }
+        }
+        known
+    }
+
+    /// The facts of `known` that were added after those of `before`.
+    fn newer(&self, known: Known, before: Known) -> Vec<Fact> {
+        let indices = std::iter::successors(known, |&index| self.facts[index].before);
+        indices.take_while(|&index| Some(index) > before).map(|index| self.facts[index]).collect()
+    }
+
+    /// `id`, unless one of the uniform facts that came after `before` cannot hold.
+    pub(super) fn if_launch_allows(&mut self, mut id: Id, known: Known, before: Known) -> Id {
+        for fact in self.newer(known, before).into_iter().filter(Fact::is_first_order) {
+            if [fact.subject, fact.other].iter().all(|&value| self.uniformity.is_uniform(value)) {
+                let [a, b] = [fact.subject, fact.other].map(|value| self.value(value, None));
+                let holds = Step::Where(RELATIONS[fact.relation].0, width(fact.subject), a, b);
+                let holds = self.steps.add(holds);
+                id = self.steps.add(Step::Gate(id, holds));
+            }
+        }
+        id
     }
 
     pub(super) fn known_on(&mut self, from: Block, to: Block) -> Known {
@@ -111,7 +240,7 @@ impl<'a> Ranges<'a> {
         }
     }
 
-    fn assume(&mut self, condition: Value, holds: bool, known: Known) -> Known {
+    pub(super) fn assume(&mut self, condition: Value, holds: bool, known: Known) -> Known {
         if let Some(&after) = self.assumed.get(&(known, condition, holds)) {
             return after;
         }
@@ -121,43 +250,86 @@ impl<'a> Ranges<'a> {
                 self.assume(second, holds, known)
             }
             Logic::Same(inner, holds) => self.assume(inner, holds, known),
-            Logic::Compare(relation, left, right) => {
-                self.facts.push(Fact { subject: left, relation, other: right, earlier: known });
-                self.facts.push(Fact {
-                    subject: right,
-                    relation: RELATIONS[relation].2,
-                    other: left,
-                    earlier: Some(self.facts.len() - 1),
-                });
-                Some(self.facts.len() - 1)
-            }
+            Logic::Compare(relation, left, right) => self.add_fact(left, relation, right, known),
             Logic::Either(..) | Logic::Unknown => known,
         };
         self.assumed.insert((known, condition, holds), after);
         after
     }
 
+    fn add_fact(&mut self, left: Value, relation: usize, right: Value, mut known: Known) -> Known {
+        // LLVM makes one test of `a >= 0 && b >= 0`, and of `a < n && b < n`.
+        let is_of_both = match RELATIONS[relation].0 {
+            Greater => left.is(opcode::OR) && right.constant() == Some(-1),
+            NotLess => left.is(opcode::OR) && right.constant() == Some(0),
+            Below | NotAbove => left.is(opcode::OR) || intrinsic(left, false) == Some(Max),
+            _ => false,
+        };
+        if is_of_both {
+            for &operand in &left.operands()[..2] {
+                known = self.add_fact(operand, relation, right, known);
+            }
+        }
+        self.add_comparison(left, relation, right, known)
+    }
+
+    fn add_comparison(
+        &mut self,
+        left: Value,
+        relation: usize,
+        right: Value,
+        known: Known,
+    ) -> Known {
+        let first = Fact { subject: left, relation, other: right, earlier: known, before: known };
+        let (relation, before) = (RELATIONS[relation].2, Some(self.facts.len()));
+        self.facts.extend([first, Fact { subject: right, relation, other: left, before, ..first }]);
+        Some(self.facts.len() - 1)
+    }
+
     /// A step that has no value unless `condition` can be `holds`.
-    fn possible(&mut self, condition: Value, holds: bool, known: Known) -> Id {
+    fn possible(&mut self, condition: Value, holds: bool, known: Known, is_check: bool) -> Id {
         let step = match Logic::of(condition, holds) {
             Logic::Both(first, second) => {
                 let after_first = self.assume(first, holds, known);
                 Step::Gate(
-                    self.possible(first, holds, known),
-                    self.possible(second, holds, after_first),
+                    self.possible(first, holds, known, is_check),
+                    self.possible(second, holds, after_first, is_check),
                 )
             }
-            Logic::Either(first, second) => {
-                Step::Join(self.possible(first, holds, known), self.possible(second, holds, known))
+            Logic::Either(first, second) => Step::Join(
+                self.possible(first, holds, known, is_check),
+                self.possible(second, holds, known, is_check),
+            ),
+            Logic::Same(inner, holds) => return self.possible(inner, holds, known, is_check),
+            // An iterator's test for its end is no choice that data makes.
+            Logic::Compare(_, left, _) if left.ty().is_generic_pointer() && !is_check => {
+                Step::Constant(0)
             }
-            Logic::Same(inner, holds) => return self.possible(inner, holds, known),
             Logic::Compare(relation, left, right) => {
-                let (bits, left, right) =
-                    (width(left), self.value(left, known), self.value(right, known));
+                let [a, b] = [left, right].map(|value| self.value(value, known));
+                let mut id = self.steps.add(Step::Where(RELATIONS[relation].0, width(left), a, b));
+                let varies = [left, right].map(|value| !self.uniformity.is_uniform(value));
                 // The gates make the result depend on data wherever an operand does.
-                let narrowed =
-                    self.steps.add(Step::Where(RELATIONS[relation].0, bits, left, right));
-                Step::Gate(self.steps.add(Step::Gate(narrowed, left)), right)
+                for (operand, _) in [a, b].into_iter().zip(varies).filter(|&(_, varies)| varies) {
+                    id = self.steps.add(Step::Gate(id, operand));
+                }
+                if !is_check || varies != [true; 2] {
+                    return id;
+                }
+                match self.by_difference(left, relation, right, known) {
+                    Some(related) => Step::Gate(id, related),
+                    // Intervals seldom keep apart two values that both follow the work-item, so
+                    // those count as data.
+                    None if self.steps.follows_item(a) && self.steps.follows_item(b) => {
+                        return self.steps.as_data(id);
+                    }
+                    None => return id,
+                }
+            }
+            // A `bool` in memory is a byte.
+            Logic::Unknown if condition.is(opcode::TRUNCATE) => {
+                let truth = self.steps.constant(-i64::from(!holds));
+                Step::Where(NotEqual, 1, self.value(condition, known), truth)
             }
             Logic::Unknown => Step::Any(1),
         };
@@ -166,29 +338,25 @@ impl<'a> Ranges<'a> {
 
     pub(super) fn value(&mut self, value: Value, known: Known) -> Id {
         if let Some(constant) = value.constant() {
-            return self.steps.add(Step::Constant(constant));
+            return self.steps.constant(constant);
         }
+        // The host has its one value, which no fact can add to.
+        let known = known.filter(|_| !self.uniformity.is_uniform(value));
         if let Some(&id) = self.values.get(&(value, known)) {
             return id;
         }
         let mut id = self
             .definition(value, known)
             .unwrap_or_else(|| self.steps.add(Step::Any(width(value))));
-        let facts: Vec<Fact> = self.latest_first(known).collect();
+        let facts: Vec<Fact> =
+            self.latest_first(known).filter(|fact| fact.subject == value).collect();
         // Oldest first, since `!=` only trims an end that other facts have set.
-        for Fact { subject, relation, other, earlier } in facts.into_iter().rev() {
-            // Extending loses nothing, so a fact about the wider value narrows this one too.
-            let is_extended = subject.is(opcode::ZERO_EXTEND) && subject.operands()[0] == value;
-            if subject == value || is_extended {
-                let (other, wide) = (
-                    self.value(other, earlier),
-                    if is_extended { self.steps.add(Step::Unsigned(width(value), id)) } else { id },
-                );
-                id =
-                    self.steps.add(Step::Where(RELATIONS[relation].0, width(subject), wide, other));
-                id =
-                    if is_extended { self.steps.add(Step::Truncate(width(value), id)) } else { id };
-            }
+        for Fact { relation, other, earlier, .. } in facts.into_iter().rev() {
+            let other = self.value(other, earlier);
+            id = self.steps.add(Step::Where(RELATIONS[relation].0, width(value), id, other));
+        }
+        if value.ty().integer_bits().is_some() {
+            id = self.related(value, id, known);
         }
         self.values.insert((value, known), id);
         id
@@ -223,21 +391,44 @@ impl<'a> Ranges<'a> {
                     known,
                 ));
             }
-            // A product that wraps has the same bits.
-            opcode::SHIFT_LEFT => {
-                let factor = self.steps.add(Step::Constant(
-                    1 << operands[1].constant().filter(|shift| (0..63).contains(shift))?,
-                ));
-                let shifted = self.value(operands[0], known);
-                return Some(self.steps.add(Step::Binary(Multiply, bits, shifted, factor)));
-            }
             // The result of an operation with an overflow flag. The flag itself may be anything.
-            opcode::EXTRACT if bits > 1 => (intrinsic(operands[0], true)?, operands[0].operands()),
+            opcode::EXTRACT => checked(value).map(|(operation, a, b)| (operation, vec![a, b]))?,
+            opcode::CALL
+                if value.callee().is_some_and(|callee| callee.name().starts_with("llvm.abs.")) =>
+            {
+                let (signed, zero) = (self.value(operands[0], known), self.steps.constant(0));
+                let [natural, negative] = [NotLess, Less]
+                    .map(|relation| self.steps.add(Step::Where(relation, bits, signed, zero)));
+                let negated = self.steps.add(Step::Binary(Subtract, bits, zero, negative));
+                return Some(self.steps.add(Step::Join(natural, negated)));
+            }
             opcode::CALL => match register(value) {
                 Some(register) => return Some(self.steps.add(Step::Register(register))),
                 None => (intrinsic(value, false)?, operands),
             },
-            opcode::ADD => (Add, operands),
+            opcode::ADD => match self
+                .chosen_sum(operands[0], operands[1], known)
+                .or_else(|| self.chosen_sum(operands[1], operands[0], known))
+            {
+                Some(id) => return Some(id),
+                None => (Add, operands),
+            },
+            opcode::XOR if operands[1].constant() == Some(-1) => {
+                (Subtract, vec![operands[1], operands[0]])
+            }
+            // A product that wraps has the same bits, and the guess at what is bounded sees its size.
+            opcode::SHIFT_LEFT => match operands[1].constant() {
+                Some(shift @ 0..63) => {
+                    (Multiply, vec![operands[0], value.ty().integer(1 << shift)])
+                }
+                _ => (ShiftLeft, operands),
+            },
+            opcode::SIGNED_SHIFT_RIGHT => match low_bits(value) {
+                Some((whole, kept)) => return Some(self.truncated(whole, kept, known)),
+                None => (SignedShiftRight, operands),
+            },
+            opcode::SIGNED_DIVIDE => (SignedDivide, operands),
+            opcode::SIGNED_REMAINDER => (SignedRemainder, operands),
             // With a bit on both sides it is poison, and otherwise nothing carries.
             opcode::OR if value.is_disjoint() => (Add, operands),
             opcode::SUBTRACT => (Subtract, operands),
@@ -245,6 +436,10 @@ impl<'a> Ranges<'a> {
             opcode::DIVIDE => (Divide, operands),
             opcode::REMAINDER => (Remainder, operands),
             opcode::SHIFT_RIGHT => (ShiftRight, operands),
+            opcode::AND if bits == 64 && operands[1].constant() == Some(u32::MAX.into()) => {
+                let low = self.truncated(operands[0], 32, known);
+                return Some(self.steps.add(Step::Unsigned(32, low)));
+            }
             opcode::AND => (And, operands),
             opcode::OR | opcode::XOR => (Merge, operands),
             _ => return None,
@@ -256,6 +451,37 @@ impl<'a> Ranges<'a> {
             self.value(operands[1], known),
         );
         Some(self.steps.add(step))
+    }
+
+    /// `select + other`, arm by arm, if one arm is zero. That is how `rem_euclid` and a periodic
+    /// neighbour add a length only where it is needed.
+    fn chosen_sum(&mut self, select: Value, other: Value, known: Known) -> Option<Id> {
+        let operands = Some(select).filter(|select| select.is(opcode::SELECT))?.operands();
+        operands[1..].iter().find(|arm| arm.constant() == Some(0))?;
+        // Each arm works `other` out anew, so a chain of such sums would double at every link.
+        Some(other).filter(|other| {
+            !other.is(opcode::ADD) || other.operands().iter().all(|part| !part.is(opcode::SELECT))
+        })?;
+        let arm = |ranges: &mut Self, index: usize, known| {
+            let [a, b] = [other, operands[index]].map(|value| ranges.value(value, known));
+            ranges.steps.sum(width(select), a, b)
+        };
+        Some(self.choice(operands[0], arm, known))
+    }
+
+    /// The low bits of `whole`. LLVM may do a narrow sum in a wide one, where -1 becomes 2^32 - 1.
+    fn truncated(&mut self, whole: Value, bits: u8, known: Known) -> Id {
+        let low = |number: i64| number << (64 - bits) >> (64 - bits);
+        let operands = if whole.is(opcode::ADD) { whole.operands() } else { Vec::new() };
+        let id = match operands.get(1).and_then(|operand| operand.constant()) {
+            Some(number) if low(number) != number => {
+                let (varying, number) =
+                    (self.value(operands[0], known), self.steps.constant(low(number)));
+                self.steps.sum(width(whole), varying, number)
+            }
+            _ => self.value(whole, known),
+        };
+        self.steps.add(Step::Truncate(bits, id))
     }
 
     fn cast(&mut self, value: Value, source: Value, known: Known) -> Option<Id> {
@@ -281,8 +507,10 @@ impl<'a> Ranges<'a> {
     ) -> Id {
         let [first, second] = [(1, true), (2, false)].map(|(index, holds)| {
             let assumed = self.assume(condition, holds, known);
-            let step =
-                Step::Gate(arm(self, index, assumed), self.possible(condition, holds, known));
+            let step = Step::Gate(
+                arm(self, index, assumed),
+                self.possible(condition, holds, known, false),
+            );
             self.steps.add(step)
         });
         self.steps.add(Step::Join(first, second))
@@ -297,14 +525,14 @@ impl<'a> Ranges<'a> {
         let entry = self.incoming(phi, false)?;
         let is_loop =
             phi.incoming().iter().any(|&(_, from)| self.flow.goes_back(from, phi.block()));
-        let id = if !is_loop {
-            entry
-        } else if let Some(id) = self.counted(phi, entry) {
-            id
-        } else {
-            let variable = self.steps.open_loop(width(phi), entry);
-            self.open_loops.push((phi, variable));
-            variable
+        let id = match is_loop.then(|| self.counted(phi, entry)) {
+            None => entry,
+            Some(Some((counted, false))) => counted,
+            Some(counted) => {
+                let variable = self.steps.open_loop(width(phi), entry);
+                self.open_loops.push((phi, variable));
+                counted.map_or(variable, |(id, _)| self.steps.common(width(phi), variable, id))
+            }
         };
         self.phis.insert(phi, id);
         Some(id)
@@ -316,7 +544,10 @@ impl<'a> Ranges<'a> {
         for (value, from) in phi.incoming() {
             if self.flow.goes_back(from, phi.block()) == from_behind {
                 let known = self.known_on(from, phi.block());
+                let before =
+                    self.flow.dominator(phi.block()).and_then(|block| self.known_in(block));
                 let id = self.value(value, known);
+                let id = self.if_launch_allows(id, known, before);
                 all = Some(all.map_or(id, |earlier| self.steps.add(Step::Join(earlier, id))));
             }
         }

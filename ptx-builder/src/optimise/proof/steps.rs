@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use sikl_proof::Operation::{And, Min, Remainder};
-use sikl_proof::Relation::{Below, Equal, NotAbove};
+use sikl_proof::Operation::{Add, Multiply};
+use sikl_proof::Relation::{Equal, Greater, Less};
 
 use crate::model::Proof;
 
@@ -25,6 +25,41 @@ impl Steps {
         })
     }
 
+    pub(super) fn constant(&mut self, value: i64) -> Id {
+        self.add(Step::Constant(value))
+    }
+
+    pub(super) fn sum(&mut self, bits: u8, a: Id, b: Id) -> Id {
+        if self.list[b] == Step::Constant(0) { a } else { self.add(Step::Binary(Add, bits, a, b)) }
+    }
+
+    pub(super) fn product(&mut self, bits: u8, a: Id, b: Id) -> Id {
+        match self.list[b] {
+            Step::Constant(1) => a,
+            _ => self.add(Step::Binary(Multiply, bits, a, b)),
+        }
+    }
+
+    /// The same values, which are no longer taken to be bounded.
+    pub(super) fn as_data(&mut self, id: Id) -> Id {
+        let any = self.add(Step::Any(1));
+        self.add(Step::Gate(id, any))
+    }
+
+    /// The values that both have.
+    pub(super) fn common(&mut self, bits: u8, a: Id, b: Id) -> Id {
+        if a == b { a } else { self.add(Step::Where(Equal, bits, a, b)) }
+    }
+
+    /// The values of `id` that are less than `least` or greater than `most`.
+    pub(super) fn outside(&mut self, bits: u8, id: Id, least: i64, most: i64) -> Id {
+        let [less, greater] = [(Less, least), (Greater, most)].map(|(relation, end)| {
+            let end = self.constant(end);
+            self.add(Step::Where(relation, bits, id, end))
+        });
+        self.add(Step::Join(less, greater))
+    }
+
     /// A loop's variable, which may be anything on coming round until [`Steps::close_loop`] says more.
     pub(super) fn open_loop(&mut self, bits: u8, entry: Id) -> Id {
         let any = self.add(Step::Any(bits));
@@ -38,47 +73,34 @@ impl Steps {
         }
     }
 
-    /// For each step, whether the launch bounds it. One that data decides would fail most proofs,
-    /// and take the other checks' removal with it. A wrong answer costs only speed, since the host
-    /// still proves whatever is removed.
-    pub(super) fn bounded(&self) -> Vec<bool> {
-        let mut bounded = vec![true; self.list.len()];
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for (id, step) in self.list.iter().enumerate() {
-                let is_bounded = match *step {
-                    Step::Constant(_) | Step::Parameter(..) | Step::Register(_) => true,
-                    Step::Any(_) => false,
-                    Step::Binary(Min | And, _, a, b) => bounded[a] || bounded[b],
-                    Step::Binary(Remainder, _, _, b) => bounded[b],
-                    Step::Where(_, _, a, _) | Step::Unsigned(_, a) | Step::Truncate(_, a)
-                        if bounded[a] =>
-                    {
-                        true
-                    }
-                    Step::Where(relation, _, _, b) => {
-                        matches!(relation, Below | NotAbove | Equal) && bounded[b]
-                    }
-                    Step::Unsigned(..) | Step::Truncate(..) => false,
-                    Step::Binary(_, _, a, b)
-                    | Step::Gate(a, b)
-                    | Step::Join(a, b)
-                    | Step::Loop(_, a, b) => bounded[a] && bounded[b],
-                };
-                changed |= std::mem::replace(&mut bounded[id], is_bounded) != is_bounded;
-            }
-        }
-        bounded
+    /// Whether the step's values come from a thread's or a group's index.
+    pub(super) fn follows_item(&self, id: Id) -> bool {
+        let is_needed = self.needed(&[id]);
+        self.list
+            .iter()
+            .zip(is_needed)
+            .any(|(step, is_needed)| is_needed && matches!(step, Step::Register(..6)))
     }
 
-    /// The proof of these failures alone. Its parameters come first, where the runtime looks for them.
-    pub(super) fn needed_by(self, failures: &[Id]) -> Proof {
-        let (mut is_needed, mut pending) = (vec![false; self.list.len()], failures.to_vec());
+    /// For each step, whether one of `roots` uses it.
+    fn needed(&self, roots: &[Id]) -> Vec<bool> {
+        let (mut is_needed, mut pending) = (vec![false; self.list.len()], roots.to_vec());
         while let Some(id) = pending.pop() {
             if !std::mem::replace(&mut is_needed[id], true) {
                 self.list[id].map(|operand| pending.push(operand));
             }
         }
+        is_needed
+    }
+
+    /// For each step, whether the launch seems to bound it.
+    pub(super) fn bounded(&self) -> Vec<bool> {
+        super::bounded::bounded(&self.list)
+    }
+
+    /// The proof of these failures alone. Its parameters come first, where the runtime looks for them.
+    pub(super) fn needed_by(self, failures: &[Id]) -> Proof {
+        let is_needed = self.needed(failures);
         let mut order: Vec<Id> = (0..self.list.len()).filter(|&id| is_needed[id]).collect();
         order.sort_by_key(|&id| !matches!(self.list[id], Step::Parameter(..)));
         let renumbered: HashMap<Id, Id> =

@@ -37,7 +37,7 @@ fn tested_first(q: &Queue, case: Case<'_, u32, 1>) -> sikl::Result<Event> {
 }
 
 /// On each GPU, `kernel` takes `variant` for 100 elements in steps of 7, and does what the CPU does.
-fn assert_takes(
+pub(crate) fn assert_takes(
     kernel: fn(&Queue, Case<'_, u32, 1>) -> sikl::Result<Event>,
     len: usize,
     (variant, panics): (&str, bool),

@@ -3,8 +3,9 @@
 use sikl::prelude::*;
 
 use crate::case::{Case, Numbers, Subject};
+use crate::countdown::assert_takes;
 use crate::explore::explore;
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, ITEMS_TO_PROVE};
 
 /// Each gives other numbers.
 const SEEDS: std::ops::Range<u64> = 0..3;
@@ -75,4 +76,200 @@ fn gathered_up_to_the_last(all: &[u32], steps: usize) -> u32 {
         sum = sum.rotate_left(5) ^ all[(value >> 20) as usize];
         next = next.wrapping_add(1);
     }
+}
+
+/// Tests that each function of `a`, the id, 100 and 7 is proven if `a` has this many elements, and
+/// fails if it has one fewer.
+macro_rules! proven_up_to {
+    ($($name:ident: $len:expr,)*) => {$(
+        #[test]
+        fn $name() {
+            #[kernel]
+            fn launch(q: &Queue, case: Case<'_, u32, 1>) -> sikl::Result<Event> {
+                let Case { range, a, out, numbers: Numbers { limit, stride, .. }, .. } = case;
+                q.parallel_for(range, |i| out[i] = bodies::$name(a.as_slice(), i[0], limit, stride))
+            }
+            assert_takes(launch, $len, ("proven", false));
+            assert_takes(launch, $len - 1, ("narrow", true));
+        }
+    )*};
+}
+
+/// Shows the order and the number of the values.
+fn mix(sum: u32, value: u32) -> u32 {
+    sum.rotate_left(5) ^ value
+}
+
+/// Takes the values with `for`, which gives other loops than `fold` does.
+fn mixed(values: impl Iterator<Item = u32>) -> u32 {
+    let mut sum = 0;
+    for value in values {
+        sum = mix(sum, value);
+    }
+    sum
+}
+
+mod bodies {
+    use super::{mix, mixed, read};
+
+    pub(super) fn an_inclusive_range_may_end_at_the_largest_number(
+        a: &[u32],
+        x: usize,
+        limit: usize,
+        _: usize,
+    ) -> u32 {
+        mixed((x as u8 | 0xe0..=(limit + 155) as u8).map(|k| a[usize::from(k)]))
+    }
+
+    pub(super) fn a_reversed_range_may_follow_one_that_could_be_empty(
+        a: &[u32],
+        _: usize,
+        limit: usize,
+        _: usize,
+    ) -> u32 {
+        mixed((0..limit).map(|k| a[k / 2])) ^ mixed((0..limit - 1).rev().map(|k| a[k + 1]))
+    }
+
+    pub(super) fn a_counter_keeps_its_stride(a: &[u32], x: usize, limit: usize, _: usize) -> u32 {
+        let (mut sum, mut k) = (0, x % 32 * 4);
+        while k < limit {
+            sum = mix(sum, a[k + 3]);
+            k += 4;
+        }
+        sum
+    }
+
+    pub(super) fn a_stepped_range_keeps_its_stride(
+        a: &[u32],
+        x: usize,
+        limit: usize,
+        _: usize,
+    ) -> u32 {
+        (x % 32 * 4..limit).step_by(16).map(|k| a[k + 3]).fold(0, mix)
+    }
+
+    pub(super) fn a_counter_may_be_taken_from_its_end(
+        a: &[u32],
+        x: usize,
+        limit: usize,
+        _: usize,
+    ) -> u32 {
+        let t = x % limit;
+        mixed((0..=t).map(|j| a[t - j]))
+    }
+
+    pub(super) fn a_counter_may_be_added_to_what_shortens_its_loop(
+        a: &[u32],
+        x: usize,
+        limit: usize,
+        _: usize,
+    ) -> u32 {
+        let t = x % limit;
+        mixed((0..limit - t).map(|j| a[t + j]))
+    }
+
+    pub(super) fn a_slice_may_be_cut_into_rows(
+        a: &[u32],
+        x: usize,
+        _: usize,
+        stride: usize,
+    ) -> u32 {
+        mixed(a[x * stride..(x + 1) * stride].iter().copied())
+    }
+
+    pub(super) fn a_pointer_may_count_the_trips(
+        a: &[u32],
+        _: usize,
+        limit: usize,
+        _: usize,
+    ) -> u32 {
+        mixed(a[..limit / 2].iter().enumerate().map(|(k, value)| value ^ a[2 * k]))
+    }
+
+    pub(super) fn a_clamped_window_stays_near_its_centre(
+        a: &[u32],
+        x: usize,
+        limit: usize,
+        stride: usize,
+    ) -> u32 {
+        let near = x.saturating_sub(stride)..(x + stride + 1).min(limit);
+        mixed(near.map(|k| a[k + stride - x]))
+    }
+
+    pub(super) fn a_signed_remainder_may_be_made_natural(
+        a: &[u32],
+        x: usize,
+        limit: usize,
+        _: usize,
+    ) -> u32 {
+        read(a, (x as i32 - 50).rem_euclid(limit as i32) as usize)
+    }
+
+    pub(super) fn a_signed_coordinate_may_be_negative_before_its_test(
+        a: &[u32],
+        x: usize,
+        limit: usize,
+        stride: usize,
+    ) -> u32 {
+        let mut sum = 0;
+        for dy in -1..=1 {
+            for dx in -1..=1 {
+                let (row, column) =
+                    (((x % stride) as i32).wrapping_add(dy), ((x / 8) as i32).wrapping_add(dx));
+                if row >= 0 && row < stride as i32 && column >= 0 && column < limit as i32 {
+                    sum = mix(
+                        sum,
+                        a[(row as usize).wrapping_mul(limit).wrapping_add(column as usize)],
+                    );
+                }
+            }
+        }
+        sum
+    }
+}
+
+proven_up_to! {
+    an_inclusive_range_may_end_at_the_largest_number: 256,
+    a_reversed_range_may_follow_one_that_could_be_empty: 100,
+    a_counter_keeps_its_stride: 100,
+    a_stepped_range_keeps_its_stride: 100,
+    a_counter_may_be_taken_from_its_end: 100,
+    a_counter_may_be_added_to_what_shortens_its_loop: 100,
+    a_slice_may_be_cut_into_rows: 7 * ITEMS_TO_PROVE,
+    a_pointer_may_count_the_trips: 99,
+    a_clamped_window_stays_near_its_centre: 15,
+    a_signed_remainder_may_be_made_natural: 100,
+    a_signed_coordinate_may_be_negative_before_its_test: 700,
+}
+
+#[test]
+fn checks_that_data_decides_leave_the_others_proven() {
+    #[kernel]
+    fn launch(q: &Queue, case: Case<'_, u32, 1>) -> sikl::Result<Event> {
+        let Case { range, a, own, out, .. } = case;
+        q.parallel_for(range, |i| {
+            let (a, count) = (a.as_slice(), own[i].count_ones() as usize);
+            let guarded = if own[i] == 0 { a[i[0].wrapping_sub(1)] } else { 0 };
+            out[i] = mixed((0..count).map(|k| a[k])) ^ a[usize::from(count as u8)] ^ guarded;
+        })
+    }
+    assert_takes(launch, 33, ("proven", false));
+    assert_takes(launch, 16, ("proven", true));
+}
+
+#[test]
+fn a_loop_over_what_is_left_makes_the_same_trips_when_they_are_counted() {
+    #[kernel]
+    fn launch(q: &Queue, case: Case<'_, u32, 1>) -> sikl::Result<Event> {
+        let Case { range, a, out, numbers: Numbers { stride, .. }, .. } = case;
+        q.parallel_for(range, |i| {
+            let part = &a.as_slice()[..i[0] % 32];
+            // Every other step is so long that its bytes wrap.
+            let step = (1 + i[0] / 32 % stride) | (i[0] / 256 % 2) << 62;
+            out[i] = mixed(part.chunks_exact(step).map(|chunk| chunk[0]))
+                ^ mixed(part.iter().step_by(step).copied()).rotate_left(1)
+                ^ part.iter().skip(1).step_by(step).copied().fold(0, mix).rotate_left(2);
+        })
+    }
+    assert_takes(launch, 31, ("proven", false));
 }

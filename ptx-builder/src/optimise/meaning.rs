@@ -1,4 +1,4 @@
-//! What single instructions mean to a proof: conditions, registers and intrinsics.
+//! What single instructions mean: conditions, registers and intrinsics.
 
 use sikl_proof::Operation::{self, *};
 use sikl_proof::Relation::{self, *};
@@ -12,6 +12,7 @@ pub(super) const RELATIONS: [(Relation, usize, usize); 10] = [
     (Above, 5, 4), (NotBelow, 4, 5), (Below, 3, 2), (NotAbove, 2, 3),
     (Greater, 9, 8), (NotLess, 8, 9), (Less, 7, 6), (NotGreater, 6, 7),
 ];
+const EQUAL: usize = 0;
 pub(super) const NOT_EQUAL: usize = 1;
 
 /// What it takes for a condition to have a given truth.
@@ -35,7 +36,18 @@ impl Logic {
             return Logic::Unknown;
         }
         let (is_and, first, second) = match (condition.opcode(), &condition.operands()[..]) {
-            (opcode::COMPARE, &[left, right]) if left.ty().integer_bits().is_some() => {
+            // An `Option<&T>` is `Some` only if the arm that is not null was chosen.
+            (opcode::COMPARE, &[left, right])
+                if left.ty().is_generic_pointer()
+                    && left.is(opcode::SELECT)
+                    && left.operands()[1..].contains(&right)
+                    && condition.predicate() == if holds { NOT_EQUAL } else { EQUAL } =>
+            {
+                return Logic::Same(left.operands()[0], left.operands()[1] != right);
+            }
+            (opcode::COMPARE, &[left, right])
+                if left.ty().integer_bits().is_some() || left.ty().is_generic_pointer() =>
+            {
                 let relation = condition.predicate();
                 return Logic::Compare(
                     if holds { relation } else { RELATIONS[relation].1 },
@@ -62,19 +74,40 @@ impl Logic {
         };
         if is_and == holds { Logic::Both(first, second) } else { Logic::Either(first, second) }
     }
+
+    /// The simplest conditions that must all have their truth.
+    pub(super) fn parts(condition: Value, holds: bool) -> Vec<(Value, bool)> {
+        match Logic::of(condition, holds) {
+            Logic::Both(first, second) => {
+                [Logic::parts(first, holds), Logic::parts(second, holds)].concat()
+            }
+            Logic::Same(inner, holds) => Logic::parts(inner, holds),
+            _ => vec![(condition, holds)],
+        }
+    }
 }
 
-/// Whether the value is a constant or a register, or comes from such by operations that make no poison.
+/// Whether the value is a constant, a register or a parameter, or comes from such by operations that make no poison.
 pub(super) fn is_never_poison(value: Value) -> bool {
     let is_plain =
         [opcode::ZERO_EXTEND, opcode::COMPARE, opcode::AND].iter().any(|&plain| value.is(plain));
     value.constant().is_some()
         || register(value).is_some()
+        || (value.is(opcode::LOAD)
+            && value.operands()[0].offset_in_params(value.function()).is_some())
         || (is_plain && !value.has_flags() && value.operands().into_iter().all(is_never_poison))
 }
 
 pub(super) fn width(value: Value) -> u8 {
     value.ty().integer_bits().unwrap_or(64) as u8
+}
+
+/// For a shift left and back with the sign: what is shifted, and how many of its bits are kept.
+pub(super) fn low_bits(value: Value) -> Option<(Value, u8)> {
+    let back = Some(value).filter(|value| value.is(opcode::SIGNED_SHIFT_RIGHT))?.operands();
+    let forth = Some(back[0]).filter(|value| value.is(opcode::SHIFT_LEFT))?.operands();
+    let shift = back[1].constant().filter(|shift| (0..width(value).into()).contains(shift))?;
+    (forth[1] == back[1]).then(|| (forth[0], width(value) - shift as u8))
 }
 
 pub(super) fn register(value: Value) -> Option<u8> {
@@ -83,6 +116,13 @@ pub(super) fn register(value: Value) -> Option<u8> {
     let register =
         ["tid", "ctaid", "ntid", "nctaid"].iter().position(|known| *known == register)?;
     Some((3 * register + "xyz".find(axis)?) as u8)
+}
+
+/// The operation and the operands of a result that comes beside an overflow flag.
+pub(super) fn checked(value: Value) -> Option<(Operation, Value, Value)> {
+    let call =
+        Some(value).filter(|value| value.is(opcode::EXTRACT) && width(*value) > 1)?.operands()[0];
+    Some((intrinsic(call, true)?, call.operands()[0], call.operands()[1]))
 }
 
 /// The operation that a call to an intrinsic performs. Beside an overflow flag, the result wraps.
