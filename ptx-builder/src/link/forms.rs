@@ -9,7 +9,7 @@ use crate::llvm::{Context, Module, Target, Value};
 use crate::model::{Facts, KernelJob, Pointer, Refusal};
 use crate::nvptx::{lanes, recursion, refusals, wrapper};
 use crate::optimise::{
-    alignment, batch, fuse, inline, odd_widths, proof, run_ahead, specialisable, widen,
+    alignment, batch, fuse, inline, loops, odd_widths, proof, run_ahead, specialisable, widen,
 };
 
 pub(super) type Made<'context> = (Module<'context>, Form);
@@ -76,6 +76,7 @@ impl<'context> Forms<'_, 'context> {
         }
         module.link(self.context.parse(&wrapper::wrapper(self.kernel, self.facts, variant)?)?)?;
         inline::simplify(&module, self.target)?;
+        loops::make_countable(&module)?;
         fuse::settle_rounding(&module);
         let allowed = recursion::settle_checks(&module, self.context)?;
         self.recursion_bytes.update(|bytes| allowed.max(bytes));
