@@ -49,6 +49,9 @@ pub struct Form {
     pub reads_across_rows: bool,
     /// What a launch must prove to take it.
     pub required: Vec<Proof>,
+    /// For each buffer, the size of its elements if every work-item that passes its checks replaces its
+    /// own unread. Otherwise 0, or nothing.
+    pub overwritten: Vec<usize>,
     /// The checks that it has.
     pub checks: Vec<Check>,
     /// A launch that rules out failure number `n` may turn off switch number `n`.

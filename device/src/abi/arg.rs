@@ -105,6 +105,8 @@ pub struct Survey<const D: usize> {
     pub(super) row_bits: usize,
     /// The largest length or extent of any buffer.
     pub(super) largest: usize,
+    /// The shapes of the buffers that are written at the item's own id, joined by `&` and by `|`.
+    written: [[usize; D]; 2],
 }
 
 impl<const D: usize> Survey<D> {
@@ -118,9 +120,25 @@ impl<const D: usize> Survey<D> {
             covered: true,
             row_bits: 0,
             largest: 0,
+            written: [[usize::MAX; D], [0; D]],
         };
         args.survey(&mut survey);
         survey
+    }
+
+    #[inline]
+    pub(super) fn add_written<const E: usize>(&mut self, shape: [usize; E]) {
+        let [every, some] = &mut self.written;
+        for d in 0..D {
+            let extent = if D == E { shape[d] } else { self.space.extent[d] };
+            (every[d], some[d]) = (every[d] & extent, some[d] | extent);
+        }
+    }
+
+    /// The shape of the buffers that are written at the item's own id, if they all have one.
+    #[inline]
+    pub fn written_shape(&self) -> Option<[usize; D]> {
+        (self.written[0] == self.written[1]).then_some(self.written[0])
     }
 
     /// Asks for `len` elements of local memory.

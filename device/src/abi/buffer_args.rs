@@ -169,6 +169,8 @@ unsafe fn copy_block(from: *const u8, to: *mut u8, bytes: usize) {
 unsafe extern "C" {
     /// Lets the builder read these bytes ahead of a loop's checks. Only the narrow variant says so.
     fn sikl_readable(start: *const u8, bytes: usize, element_size: usize, element_align: usize);
+    /// Tells the builder that an item starts which may write its own element there.
+    safe fn sikl_own_element(start: *const u8, element_size: usize);
 }
 
 macro_rules! buffer_arg {
@@ -209,6 +211,9 @@ macro_rules! buffer_arg {
             #[inline]
             fn survey<const R: usize>(&self, survey: &mut Survey<R>) {
                 self.0.survey(survey);
+                if $writes {
+                    survey.add_written(self.0.shape);
+                }
             }
 
             #[inline(always)]
@@ -230,6 +235,10 @@ macro_rules! buffer_arg {
                     let bytes = size_of::<T>() * product(elements.shape);
                     // SAFETY: those are the buffer's bytes, and nothing writes to them.
                     unsafe { sikl_readable(elements.data.cast(), bytes, size_of::<T>(), align_of::<T>()) };
+                }
+                #[cfg(target_arch = "nvptx64")]
+                if $writes && cursor.narrow && !cursor.covered {
+                    sikl_own_element(elements.data.cast(), size_of::<T>());
                 }
                 $view { elements, _borrow: PhantomData }
             }

@@ -9,7 +9,8 @@ use crate::llvm::{Context, Module, Target, Value};
 use crate::model::{Facts, KernelJob, Pointer, Refusal};
 use crate::nvptx::{lanes, recursion, refusals, wrapper};
 use crate::optimise::{
-    alignment, batch, fuse, inline, loops, odd_widths, proof, run_ahead, specialisable, widen,
+    alignment, batch, fuse, inline, loops, odd_widths, overwrites, proof, run_ahead, specialisable,
+    widen,
 };
 
 pub(super) type Made<'context> = (Module<'context>, Form);
@@ -39,6 +40,8 @@ impl<'context> Forms<'_, 'context> {
         let mut forms = vec![(general, Form { checks, ..Form::default() })];
 
         let narrow = self.simplified(Variant::Narrow)?;
+        let kernel = wrapper::kernel(&narrow)?;
+        let overwritten = overwrites::find(&narrow, kernel, &self.buffers(kernel, |_| true));
         let mut bases = vec![
             self.single(narrow.clone(), Form { variant: Variant::Narrow, ..Form::default() })?,
         ];
@@ -58,10 +61,13 @@ impl<'context> Forms<'_, 'context> {
             forms.extend(self.aligned(module.clone(), &form)?);
             forms.push((module, form));
         }
-        let has_loop = widen::has_loop(wrapper::kernel(&narrow)?);
-        let reads_across_rows = widen::reads_across_rows(&narrow, wrapper::kernel(&narrow)?);
+        let has_loop = widen::has_loop(kernel);
+        let reads_across_rows = widen::reads_across_rows(&narrow, kernel);
         for (module, form) in &mut forms {
             (form.has_loop, form.reads_across_rows) = (has_loop, reads_across_rows);
+            if form.variant != Variant::General {
+                form.overwritten = overwritten.clone();
+            }
             if form.is_proven {
                 specialisable::expose_parameters(wrapper::kernel(module)?, &self.kernel.name);
             }

@@ -16,6 +16,8 @@ pub(crate) const READABLE: &str = "sikl_note_readable";
 pub(crate) const UNROLL: &str = "sikl_note_unroll";
 /// Calls to this ask whether the architecture has that instruction. `halves` answers them.
 pub(super) const ADDS_BF16_ATOMICALLY: &str = "llvm.sikl.adds.bf16.atomically";
+/// Calls to this give a buffer that the item may write at its own id. `overwrites` takes them out.
+pub(crate) const OWN_ELEMENT: &str = "sikl_note_own_element";
 /// Gives the address of the thread's own lane in shared memory.
 pub(super) const SHARED_LANE: &str = "sikl_soft_shared_lane";
 /// Only a kernel with reductions calls this.
@@ -103,6 +105,13 @@ declare void @sikl_note_readable(ptr readnone captures(none), i64, i64, i64) nou
 
 define void @sikl_readable(ptr %start, i64 %bytes, i64 %size, i64 %align) {
   call void @sikl_note_readable(ptr %start, i64 %bytes, i64 %size, i64 %align)
+  ret void
+}
+
+declare void @sikl_note_own_element(ptr readnone captures(none), i64) nounwind willreturn nosync nofree nocallback memory(inaccessiblemem: write)
+
+define void @sikl_own_element(ptr %start, i64 %size) {
+  call void @sikl_note_own_element(ptr %start, i64 %size)
   ret void
 }
 

@@ -9,6 +9,7 @@ mod interval;
 pub(crate) mod loops;
 mod meaning;
 pub(crate) mod odd_widths;
+pub(crate) mod overwrites;
 mod polynomial;
 pub(crate) mod proof;
 mod reach;

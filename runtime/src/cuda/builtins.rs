@@ -14,14 +14,15 @@ const PTX: &CStr =
         Err(_) => panic!("PTX is text"),
     };
 
-const WORD_BYTES: usize = 4;
+pub(super) const WORD_BYTES: usize = 4;
 const THREADS: usize = 256;
 /// The size of `sikl_fill`'s parameter.
-const MOST_PATTERN_BYTES: usize = 256;
+pub(super) const MOST_PATTERN_BYTES: usize = 256;
 const WORDS_FOR_A_THREAD: usize = 8;
 
 pub(crate) struct Builtins {
     fill: Handle<CUfunc_st>,
+    fill_around: Handle<CUfunc_st>,
     copy: Handle<CUfunc_st>,
 }
 
@@ -49,13 +50,18 @@ impl Builtins {
     #[cold]
     fn load(gpu: &Gpu) -> Result<Builtins> {
         gpu.bind()?;
-        let (module, mut fill, mut copy) = (gpu.compile(PTX)?, Handle::null(), Handle::null());
-        // SAFETY: the module and the outputs are live, and the names are C strings.
-        unsafe {
-            call!(cuModuleGetFunction(&raw mut fill.0, module, c"sikl_fill".as_ptr()))?;
-            call!(cuModuleGetFunction(&raw mut copy.0, module, c"sikl_copy".as_ptr()))?;
-        }
-        Ok(Builtins { fill, copy })
+        let module = gpu.compile(PTX)?;
+        let entry = |name: &CStr| -> Result<_> {
+            let mut function = Handle::null();
+            // SAFETY: the module and the output are live, and the name is a C string.
+            unsafe { call!(cuModuleGetFunction(&raw mut function.0, module, name.as_ptr())) }?;
+            Ok(function)
+        };
+        Ok(Builtins {
+            fill: entry(c"sikl_fill")?,
+            fill_around: entry(c"sikl_fill_around")?,
+            copy: entry(c"sikl_copy")?,
+        })
     }
 
     /// Enqueues the repetition of `pattern`.
@@ -77,6 +83,22 @@ impl Builtins {
         let parameters = [erase(&to), erase(&words), erase(&period), erase(&padded)];
         // SAFETY: these are the entry's parameters, and it writes `words` words.
         unsafe { launch(stream, &self.fill, blocks, parameters) }
+    }
+
+    /// # Safety
+    /// As for [`Stream::copy`], and the arguments are those of a [`Surround`](super::surround::Surround).
+    pub(super) unsafe fn fill_around(
+        &self,
+        stream: &Stream,
+        to: u64,
+        rows: usize,
+        numbers: &[u32; 9],
+        pattern: &[u8; MOST_PATTERN_BYTES],
+    ) -> Result<()> {
+        // SAFETY: these are the entry's parameters, and it writes inside `rows` rows.
+        unsafe {
+            launch(stream, &self.fill_around, rows, [erase(&to), erase(numbers), erase(pattern)])
+        }
     }
 
     /// Enqueues a copy of some bytes. After a kernel, it is over sooner than the driver's would be.

@@ -6,16 +6,18 @@ use std::ffi::c_void;
 use std::mem::{MaybeUninit, offset_of};
 use std::sync::Arc;
 
-use sikl_device::__private::{Arg, FaultRecord, Geometry, Header, Params};
+use sikl_device::__private::{Arg, FaultRecord, Geometry, Header, Params, product};
 use smallvec::SmallVec;
 
 use super::driver::call;
 use super::driver::types::{
     CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, CUlaunchAttribute_st, CUlaunchConfig_st,
 };
-use super::plan::{self, Captures, Plan, Request, Trial};
+use super::plan::{self, Captures, Overwrites, Plan, Request, Trial};
+use super::surround::Surround;
 use super::{Allocation, Gpu, Slot, Stream};
 use crate::lowering::Image;
+use crate::memory::Pattern;
 use crate::{Error, Result};
 
 thread_local! {
@@ -43,6 +45,8 @@ struct Arguments {
     /// A `Params`, whose padding is not initialised.
     params: Vec<MaybeUninit<u64>>,
     pointers: Vec<u64>,
+    /// The fills that come first.
+    surrounds: Vec<Surround>,
 }
 
 impl Arguments {
@@ -116,6 +120,7 @@ impl Launch {
         plan.function.allow_local_bytes(gpu, request.local_bytes as usize)?;
         let mut arguments = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
         arguments.pointers.clear();
+        arguments.surrounds.clear();
         arguments.pointers.extend_from_slice(pointers);
         let (header, mut indirect) = (plan.geometry().header, None);
         if Params::<A>::INDIRECT {
@@ -141,6 +146,34 @@ impl Launch {
         }))
     }
 
+    /// Whether the launch can do without the old `bytes` of its buffer number `index`. If the buffer is
+    /// still to get its `first_value`, the launch may take on giving it to the part that it leaves.
+    pub(crate) fn takes_over(
+        &mut self,
+        gpu: &'static Gpu,
+        index: usize,
+        bytes: usize,
+        first_value: Option<&Pattern>,
+    ) -> bool {
+        let Some(Overwrites { sizes, ids, shape }) = self.plan.overwrites else { return false };
+        let (size, arguments) =
+            (sizes.get(index).copied().unwrap_or(0), self.arguments.as_deref_mut());
+        let surround = || {
+            let (shape, arguments) = (shape.filter(|it| product(*it) * size == bytes)?, arguments?);
+            let array = (arguments.pointers[index], shape, size);
+            let is_most = 2 * ids.len() > product(shape);
+            arguments.surrounds.push(Surround::new(
+                gpu,
+                array,
+                ids,
+                first_value.filter(|_| is_most)?,
+            )?);
+            Some(())
+        };
+        // No two work-items have the same element, and each has one.
+        ids.len().checked_mul(size) == Some(bytes) || surround().is_some()
+    }
+
     /// Lets go of what only [`Launch::enqueue`] needs.
     #[inline]
     pub(crate) fn mark_issued(&mut self) {
@@ -155,7 +188,9 @@ impl Launch {
     pub(crate) unsafe fn enqueue(&mut self, stream: &Stream, slot: Slot<'_>) -> Result<()> {
         stream.gpu.bind()?;
         let arguments = self.arguments.as_deref_mut().expect("a command is issued once");
-        let (Arguments { params, pointers }, plan) = (arguments, &self.plan);
+        let (Arguments { params, pointers, surrounds }, plan) = (arguments, &self.plan);
+        // SAFETY: each fills a buffer that the launch writes.
+        surrounds.iter().try_for_each(|surround| unsafe { surround.enqueue(stream) })?;
         params[0] = MaybeUninit::new(slot.address());
         let mut parameters = SmallVec::<[*mut c_void; 16]>::new();
         parameters.push(params.as_mut_ptr().cast());

@@ -20,6 +20,7 @@ mod plan;
 mod specialise;
 mod staging;
 mod stream;
+mod surround;
 mod targets;
 
 /// What the doctor asks, so that it sees the driver that a program would.

@@ -217,6 +217,12 @@ impl Segments {
         self.0[self.overlapping(bytes)].iter().all(|segment| segment.copy_at(location).is_some())
     }
 
+    /// Whether no command has used any of `bytes`, which are still to get the storage's first value.
+    pub(crate) fn is_untouched(&self, bytes: &Range<usize>) -> bool {
+        let mut segments = self.0[self.overlapping(bytes)].iter();
+        segments.all(|segment| !segment.is_discarded && segment.copies.is_empty())
+    }
+
     /// Whether all of `bytes` was discarded, and no command has used any of it since.
     pub(crate) fn is_discarded(&self, bytes: &Range<usize>) -> bool {
         let mut segments = self.0[self.overlapping(bytes)].iter();

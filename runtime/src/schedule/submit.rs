@@ -164,7 +164,7 @@ impl<'uses> Submission<'uses> {
             }
         }
         if !is_settled {
-            self.move_data_and_order(stream, &mut command.waits_for)?;
+            self.move_data_and_order(stream, &mut command)?;
         }
         let timing = stream.options.is_timed.then(Arc::default);
         command.timing = timing.clone();
@@ -195,17 +195,31 @@ impl<'uses> Submission<'uses> {
 
     /// Submits the transfers, and lists the commands to follow that the stream's order does not cover.
     #[inline(never)]
-    fn move_data_and_order(
-        &mut self,
-        stream: &Arc<Stream>,
-        waits_for: &mut Vec<Point>,
-    ) -> Result<()> {
-        for (used, &(index, location)) in self.uses.iter().zip(&self.places) {
+    fn move_data_and_order(&mut self, stream: &Arc<Stream>, command: &mut Command) -> Result<()> {
+        let Command { work, waits_for, .. } = command;
+        for (number, (used, &(index, location))) in self.uses.iter().zip(&self.places).enumerate() {
             let (state, bytes) = (&mut *self.states[index], &used.region.bytes);
             let reads = used.access != Access::Overwrite && !bytes.is_empty();
-            if reads && !state.segments.is_current(bytes, location) {
-                refresh(used.region, state, location, stream)?;
+            if !reads || state.segments.is_current(bytes, location) {
+                continue;
             }
+            if let (Work::GpuKernel(launch), Location::Gpu(gpu)) = (&mut *work, location) {
+                let first = used
+                    .region
+                    .storage
+                    .first_value
+                    .as_ref()
+                    .filter(|_| state.segments.is_untouched(bytes));
+                if launch.takes_over(
+                    gpu,
+                    number,
+                    bytes.len(),
+                    first.map(|it| it.shifted_by(bytes.start)).as_ref(),
+                ) {
+                    continue;
+                }
+            }
+            refresh(used.region, state, location, stream)?;
         }
         let is_tracing = trace::is_on();
         self.hazards(|point| {

@@ -33,7 +33,10 @@ fn a_launch_compiles_one_module_and_waits_for_no_other() {
         let (q, input) = (Queue::new()?, counting(ITEMS as u32 + 4));
         let is_compiling = || {
             let mut threads = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
-            threads.any(|it| std::fs::read(it.path().join("comm")).is_ok_and(|it| it.starts_with(b"sikl-compiler")))
+            threads.any(|it| {
+                std::fs::read(it.path().join("comm"))
+                    .is_ok_and(|it| it.starts_with(b"sikl-compiler"))
+            })
         };
         let start = Instant::now();
         // Two sizes take turns.
@@ -41,7 +44,10 @@ fn a_launch_compiles_one_module_and_waits_for_no_other() {
             let scale = launch as u32 % 7;
             let sum = |first: u32| scale * (first * taps + taps * (taps - 1) / 2);
             let got = window(&q, &input, taps as usize, scale)?.to_vec()?;
-            assert!(got.into_iter().step_by(101).eq((0..ITEMS as u32).step_by(101).map(sum)), "launch {launch}");
+            assert!(
+                got.into_iter().step_by(101).eq((0..ITEMS as u32).step_by(101).map(sum)),
+                "launch {launch}"
+            );
             if launch > 30 && !is_compiling() || start.elapsed() > PATIENCE {
                 break;
             }
@@ -51,7 +57,8 @@ fn a_launch_compiles_one_module_and_waits_for_no_other() {
     let Some(test) = test else { return };
     for gpu in gpus() {
         let log = test.on(gpu).env("SIKL_LOG", "1").stderr();
-        let (later, waited): (Vec<_>, Vec<_>) = compilers(&log).into_iter().partition(|&it| it == "sikl-compiler");
+        let (later, waited): (Vec<_>, Vec<_>) =
+            compilers(&log).into_iter().partition(|&it| it == "sikl-compiler");
         assert!(waited.len() == 1 && later.len() >= 2, "{waited:?} {later:?}");
         let plain = test.on(gpu).env("SIKL_NO_SPECIALISE", "1").env("SIKL_NO_TUNE", "1");
         assert_eq!(compilers(&plain.env("SIKL_LOG", "1").stderr()).len(), 1);
@@ -90,13 +97,22 @@ fn the_report_names_the_form_and_each_check_that_stayed() {
         let line = include_str!("tuning.rs").lines().position(|line| line.contains(code)).unwrap();
         format!("check at {}:{}: ", file!(), line + 1)
     };
-    let [proven, from_data, unproven] = ["let proven", "let from_data", "a[i[1] + 1]"].map(check_at);
+    let [proven, from_data, unproven] =
+        ["let proven", "let from_data", "a[i[1] + 1]"].map(check_at);
     for gpu in gpus() {
         let report = test.on(gpu).env("SIKL_REPORT", "1").stderr();
-        let parts = ["three_checks over [8, 64], 1 launch", "form: narrow; groups of [2, 16]", "registers", "occupancy"];
+        let parts = [
+            "three_checks over [8, 64], 1 launch",
+            "form: narrow; groups of [2, 16]",
+            "registers",
+            "occupancy",
+        ];
         assert!(parts.iter().all(|part| report.contains(part)), "{report}");
         assert!(report.contains(&(from_data.clone() + "it depends on data")), "{report}");
-        assert!(report.contains(&(unproven.clone() + "these sizes")) && !report.contains(&proven), "{report}");
+        assert!(
+            report.contains(&(unproven.clone() + "these sizes")) && !report.contains(&proven),
+            "{report}"
+        );
         let report = test.on(gpu).env("SIKL_REPORT", "1").env("SIKL_NO_PROOFS", "1").stderr();
         assert!(report.contains(&(proven.clone() + "SIKL_NO_PROOFS")), "{report}");
     }

@@ -53,7 +53,7 @@ pub(crate) fn add_switches(kernel: Value) -> (Vec<Check>, Proof) {
 }
 
 fn can_fail(edge: &Edge) -> bool {
-    edge.condition.constant().is_none()
+    edge.condition.constant().is_none_or(|truth| (truth != 0) == edge.holds)
 }
 
 fn describe(edge: Edge, depends_on_data: bool, switch: Option<usize>) -> Check {

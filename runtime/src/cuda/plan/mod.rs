@@ -16,13 +16,14 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sikl_device::__private::{Geometry, SweepPlan};
+use sikl_device::__private::{Geometry, Space, SweepPlan};
+use sikl_proof::Check;
 
 use super::Gpu;
 use super::module::Function;
 use crate::Result;
 use crate::lowering::Image;
-use choice::Choice;
+use choice::{Choice, Launch};
 pub(crate) use compiler::stop_compiling;
 use kernel::Kernel;
 pub(super) use kernel::Kernels;
@@ -34,9 +35,33 @@ pub(crate) use request::{Captures, Request};
 pub(super) struct Plan {
     pub(super) function: &'static Function,
     choice: Choice,
+    pub(super) overwrites: Option<Overwrites>,
+}
+
+/// What a launch that cannot fail replaces without reading it.
+pub(super) struct Overwrites {
+    /// For each buffer the size of its elements, or 0 if the launch needs their old values.
+    pub(super) sizes: &'static [usize],
+    pub(super) ids: Space<3>,
+    /// That of those buffers, if they all have one.
+    pub(super) shape: Option<[usize; 3]>,
 }
 
 impl Plan {
+    fn new(launch: &Launch, choice: Choice, function: &'static Function) -> Arc<Plan> {
+        let (form, (ids, shape)) =
+            (&launch.kernel.forms[choice.recipe.form], launch.request.written());
+        let is_off = |check: &Check| {
+            check.switch.is_some_and(|it| choice.recipe.fixed.switched_off.contains(&it))
+        };
+        let overwrites = form.checks.iter().all(is_off).then_some(Overwrites {
+            sizes: &form.overwritten,
+            ids,
+            shape,
+        });
+        Arc::new(Plan { function, choice, overwrites })
+    }
+
     #[inline]
     pub(super) fn geometry(&self) -> &Geometry {
         &self.choice.geometry

@@ -21,6 +21,8 @@ pub(crate) struct Request {
     /// The ids, after as many dimensions of one id as make three.
     space: Space<3>,
     groups: Groups<3>,
+    /// That of the buffers that it writes at its own ids, if they all have one.
+    written_shape: Option<[usize; 3]>,
     pub(in crate::cuda) dimensions: u8,
     /// The last variant that the launch can take.
     pub(super) fastest: Variant,
@@ -59,6 +61,7 @@ impl Request {
         Request {
             space: Space { start: pad(space.start, 0), extent: pad(space.extent, 1) },
             groups,
+            written_shape: survey.written_shape().map(|shape| pad(shape, 1)),
             dimensions: D as u8,
             fastest,
             is_aligned,
@@ -69,6 +72,11 @@ impl Request {
 
     pub(super) fn items(&self) -> usize {
         self.space.len()
+    }
+
+    /// The ids, and the shape of the buffers that they write.
+    pub(super) fn written(&self) -> (Space<3>, Option<[usize; 3]>) {
+        (self.space, self.written_shape)
     }
 
     pub(super) fn extent(&self) -> &[usize] {

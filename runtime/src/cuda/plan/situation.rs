@@ -54,20 +54,13 @@ impl Situation {
                 });
                 let (recipe, function) =
                     serving.max_by_key(|(it, _)| it.fixed.switched_off.len())?;
-                Some(Plan { function, choice: Choice { recipe: recipe.clone(), ..choice } })
+                Some(Plan::new(&launch, Choice { recipe: recipe.clone(), ..choice }, function))
             };
             let plan = [best.clone()].into_iter().chain(choices).find_map(loaded);
             (plan.ok_or_else(|| Unready::Needs(best.recipe.clone()))?, best)
         };
         let awaited = (plan.choice.recipe != best.recipe).then_some(best);
-        Ok(Situation {
-            launch,
-            plan: Arc::new(plan),
-            awaited,
-            stage: Stage::New,
-            launches: 0,
-            timing: None,
-        })
+        Ok(Situation { launch, plan, awaited, stage: Stage::New, launches: 0, timing: None })
     }
 
     pub(super) fn has_recurred(&self) -> bool {
@@ -97,7 +90,7 @@ impl Situation {
             match functions.ask(kernel, &choice.recipe)? {
                 Progress::Compiling => return Ok(()),
                 Progress::Loaded(function) => {
-                    self.plan = Arc::new(Plan { function, choice: choice.clone() })
+                    self.plan = Plan::new(launch, choice.clone(), function)
                 }
                 Progress::Unavailable => {}
             }
@@ -124,7 +117,7 @@ impl Situation {
                     let plans = rivals.drain(..).zip(progress).filter_map(|(choice, progress)| {
                         let Progress::Loaded(function) = progress else { return None };
                         (function.max_threads >= choice.threads())
-                            .then(|| Arc::new(Plan { function, choice }))
+                            .then(|| Plan::new(launch, choice, function))
                     });
                     self.stage = Race::of(plans.collect()).map_or(Stage::Settled, Stage::Racing);
                 }

@@ -131,9 +131,13 @@ impl Project {
         Ok(())
     }
 
+    pub(crate) fn binary(&self) -> Result<Vec<u8>> {
+        Ok(fs::read(target().join("debug").join(&self.name))?)
+    }
+
     /// The PTX that is inside the program, and not only beside it.
     pub(crate) fn embedded(&self) -> Result<String> {
-        let program = fs::read(target().join("debug").join(&self.name))?;
+        let program = self.binary()?;
         let modules = program.split(|&byte| byte == 0).filter_map(|text| str::from_utf8(text).ok());
         Ok(modules.filter(|text| text.contains(".visible .entry")).collect())
     }

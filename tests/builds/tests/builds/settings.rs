@@ -125,8 +125,11 @@ fn machine_code_is_embedded_for_the_cards_that_are_named() -> Result<()> {
     succeed(project.cargo("build").env("SIKL_MACHINE_CODE", "sm_80,sm_90"))?;
     let program = project.binary()?;
     for card in [80, 90] {
-        let code = fs::read(project.output(&format!("ptx/main.narrow.sm_80.for_sm_{card}.cubin"))?)?;
-        assert!(code.starts_with(b"\x7fELF") && program.windows(code.len()).any(|part| part == code));
+        let code =
+            fs::read(project.output(&format!("ptx/main.narrow.sm_80.for_sm_{card}.cubin"))?)?;
+        assert!(
+            code.starts_with(b"\x7fELF") && program.windows(code.len()).any(|part| part == code)
+        );
     }
     Ok(())
 }
