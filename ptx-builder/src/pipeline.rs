@@ -1,6 +1,6 @@
 //! The stages of one crate's build, in order: probe, generate, slice, compile and compare, link.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -196,6 +196,13 @@ impl Pipeline<'_> {
             [&unplaced, &folder.join("ptx")],
         )?;
         built.calls_maths = linked.iter().any(|kernel| kernel.calls_maths);
+        let hints = linked.iter().flat_map(|kernel| &kernel.idle_hints);
+        let lines: BTreeSet<_> = hints.map(|it| crates.map.locate(&it.file, it.at.line)).collect();
+        for (file, line) in lines {
+            eprintln!(
+                "warning: the request to unroll at {file}:{line} is in no loop; put it first in the loop's body"
+            );
+        }
         Ok(())
     }
 

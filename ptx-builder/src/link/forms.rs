@@ -6,11 +6,11 @@ use anyhow::Result;
 use sikl_proof::{Form, Variant};
 
 use crate::llvm::{Context, Module, Target, Value};
-use crate::model::{Facts, KernelJob, Pointer, Refusal};
+use crate::model::{Facts, FilePosition, KernelJob, Pointer, Refusal};
 use crate::nvptx::{lanes, recursion, refusals, wrapper};
 use crate::optimise::{
-    alignment, batch, fuse, inline, loops, odd_widths, overwrites, proof, run_ahead, specialisable,
-    widen,
+    address, alignment, batch, fuse, inline, loops, odd_widths, overwrites, proof, reach,
+    run_ahead, specialisable, strides, widen,
 };
 
 pub(super) type Made<'context> = (Module<'context>, Form);
@@ -25,6 +25,8 @@ pub(super) struct Forms<'a, 'context> {
     pub(super) target: &'a Target,
     /// The most stack that any form's recursion is allowed.
     pub(super) recursion_bytes: Cell<u64>,
+    /// The calls of `sikl::unroll` that are in no loop.
+    pub(super) idle_hints: Cell<Vec<FilePosition>>,
 }
 
 impl<'context> Forms<'_, 'context> {
@@ -61,8 +63,8 @@ impl<'context> Forms<'_, 'context> {
             forms.extend(self.aligned(module.clone(), &form)?);
             forms.push((module, form));
         }
-        let has_loop = widen::has_loop(kernel);
-        let reads_across_rows = widen::reads_across_rows(&narrow, kernel);
+        let has_loop = reach::has_loop(kernel);
+        let reads_across_rows = address::reads_across_rows(&narrow, kernel);
         for (module, form) in &mut forms {
             (form.has_loop, form.reads_across_rows) = (has_loop, reads_across_rows);
             if form.variant != Variant::General {
@@ -81,7 +83,7 @@ impl<'context> Forms<'_, 'context> {
             lanes::share_with_callees(&module, variant);
         }
         module.link(self.context.parse(&wrapper::wrapper(self.kernel, self.facts, variant)?)?)?;
-        inline::simplify(&module, self.target)?;
+        self.idle_hints.set(inline::simplify(&module, self.target)?);
         loops::make_countable(&module)?;
         fuse::settle_rounding(&module);
         let allowed = recursion::settle_checks(&module, self.context)?;
@@ -95,6 +97,9 @@ impl<'context> Forms<'_, 'context> {
         let (checks, switches) = proof::add_switches(wrapper::kernel(&module)?);
         if form.variant == Variant::Narrow {
             run_ahead::unroll_checked_loops(&module, &self.kernel.options, self.target)?;
+        }
+        if form.is_proven {
+            strides::step_addresses(wrapper::kernel(&module)?);
         }
         inline::optimise(&module, self.target)?;
         if form.variant == Variant::Wide {

@@ -65,6 +65,8 @@ pub(crate) struct Linked {
     pub(crate) prints: bool,
     /// What a thread's stack must hold, if the driver cannot work that out. Otherwise 0.
     pub(crate) stack_bytes: u64,
+    /// The calls of `sikl::unroll` that are in no loop.
+    pub(crate) idle_hints: Vec<FilePosition>,
     /// If there are any, there are no modules.
     pub(crate) refusals: Vec<Refusal>,
 }

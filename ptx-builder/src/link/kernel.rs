@@ -89,6 +89,7 @@ impl<'a> Linker<'a> {
             calls_maths: self.add_maths(&module, &context, kernel.options.float)?,
             prints: false,
             stack_bytes: 0,
+            idle_hints: Vec::new(),
             refusals: Vec::new(),
         };
         atomics::allow_atomics_on_variables(&module)?;
@@ -102,7 +103,6 @@ impl<'a> Linker<'a> {
             (lanes::may_fail_in_a_call(entry, &calls), &linked.facts.clone());
         for &architecture in &job.settings.architectures {
             let (entries, context, target) = (&module, &context, &Target::new(architecture)?);
-            let recursion_bytes = Cell::new(0);
             let forms = Forms {
                 kernel,
                 facts,
@@ -110,7 +110,8 @@ impl<'a> Linker<'a> {
                 may_fail_in_a_call,
                 context,
                 target,
-                recursion_bytes,
+                recursion_bytes: Cell::default(),
+                idle_hints: Cell::default(),
             };
             self.add_forms(&forms, architecture, &mut linked)?;
         }
@@ -154,6 +155,7 @@ impl<'a> Linker<'a> {
             linked.refusals = refusals;
             Vec::new()
         });
+        linked.idle_hints = forms.idle_hints.take();
         for (module, form) in made {
             linked.prints |= module.function("vprintf").is_some();
             if let once_through @ 1.. = stack::bytes_to_reserve(&module)? {

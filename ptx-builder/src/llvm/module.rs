@@ -119,6 +119,10 @@ impl Module<'_> {
         Value::new(call!(LLVMGetNamedFunction(self.0, name.as_ptr())))
     }
 
+    pub(crate) fn calls_of(&self, name: &str) -> Vec<Value> {
+        self.function(name).map_or(Vec::new(), Value::users)
+    }
+
     pub(crate) fn variable(&self, name: &str) -> Option<Value> {
         let name = c_string(name);
         Value::new(call!(LLVMGetNamedGlobal(self.0, name.as_ptr())))

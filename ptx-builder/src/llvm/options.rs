@@ -25,6 +25,8 @@ const OPTIONS: &[(Range<u32>, &str)] = &[
     (ALL, "-unroll-runtime-epilog"),
     // More steps than this gain nothing, and take long to build.
     (ALL, "-unroll-full-max-count=256"),
+    // The limit of `sikl::unroll_fully`.
+    (ALL, "-pragma-unroll-full-max-iterations=1024"),
     // As nvcc does, add `f32`s atomically in one instruction, although that flushes subnormals.
     (23..ALL.end, "-nvptx-allow-ftz-atomics"),
     // This pass takes one address for another plus a step, although a signed index wraps between them.

@@ -153,16 +153,15 @@ impl Value {
     }
 
     /// The type in whose sizes an address counts its first index.
-    pub(crate) fn indexed_type(self) -> Type {
+    fn indexed_type(self) -> Type {
         Type(call!(LLVMGetGEPSourceElementType(self.0)))
     }
 
     /// How many bytes an address moves for each unit of its first index.
     pub(crate) fn element_size(self) -> u64 {
         let module = call!(LLVMGetGlobalParent(self.function().0));
-        let (layout, element) =
-            (call!(LLVMGetModuleDataLayout(module)), call!(LLVMGetGEPSourceElementType(self.0)));
-        call!(LLVMABISizeOfType(layout, element))
+        let layout = call!(LLVMGetModuleDataLayout(module));
+        call!(LLVMABISizeOfType(layout, self.indexed_type().0))
     }
 
     /// Where this address lies in the first parameter of `kernel`, if at a fixed place in it.

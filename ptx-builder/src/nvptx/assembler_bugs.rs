@@ -10,7 +10,8 @@ pub(crate) fn mend(ptx: &str) -> String {
         let rewritten = narrow_store(line).or_else(|| short_operation(line));
         rewritten.or_else(|| negated_branch(line, number)).unwrap_or_else(|| line.into()) + "\n"
     };
-    ptx.lines().enumerate().map(mended).collect()
+    let ptx: String = ptx.lines().enumerate().map(mended).collect();
+    ptx.split_inclusive("$L__func_end").map(with_loops_going_round).collect()
 }
 
 /// An instruction with no guard, and its operands.
@@ -62,6 +63,37 @@ fn negated_branch(line: &str, number: usize) -> Option<String> {
     let (predicate, block) = line.strip_prefix("\t@!")?.split_once(" bra \t$L__BB")?;
     let onward = format!("$L__onward{number}");
     Some(format!("\t@{predicate} bra \t{onward};\n\tbra.uni \t$L__BB{block}\n{onward}:"))
+}
+
+/// Nor does it unroll a loop that leaves on `==` and otherwise jumps back. This has it go round on `!=`.
+fn with_loops_going_round(function: &str) -> String {
+    let mut lines: Vec<String> = function.split_inclusive('\n').map(String::from).collect();
+    let is_code =
+        |&at: &usize| !lines[at].starts_with("\t.loc") && !lines[at].starts_with("$L__tmp");
+    let code: Vec<usize> = (0..lines.len()).filter(is_code).collect();
+    for pair in code.windows(2) {
+        let turned = || {
+            let (predicate, exit) = lines[pair[0]].strip_prefix("\t@")?.split_once(" bra \t")?;
+            let start = lines[pair[1]].strip_prefix("\tbra.uni \t")?;
+            let label = start.replace(';', ":");
+            let header = lines[..pair[0]].iter().rposition(|line| *line == label)?;
+            let names = |at: &usize| {
+                lines[*at]
+                    .split(|c: char| !c.is_ascii_alphanumeric() && c != '%')
+                    .any(|it| it == predicate)
+            };
+            let [test, _] = (0..lines.len()).filter(names).collect::<Vec<_>>()[..] else {
+                return None;
+            };
+            let operands = lines[test].strip_prefix("\tsetp.eq.b").filter(|_| test > header)?;
+            let branches = [format!("\t@{predicate} bra \t{start}"), format!("\tbra.uni \t{exit}")];
+            Some((test, format!("\tsetp.ne.b{operands}"), branches))
+        };
+        if let Some((test, inverse, [back, onward])) = turned() {
+            (lines[test], lines[pair[0]], lines[pair[1]]) = (inverse, back, onward);
+        }
+    }
+    lines.concat()
 }
 
 /// The hardware has few 16-bit operations, and the assembler's own widening goes wrong, so this spells it out.
@@ -154,6 +186,15 @@ mod tests {
             mend("\t@%p1 bra \t$L__BB0_2;\n\t@!%p6 bra \t$L__BB0_9;"),
             "\t@%p1 bra \t$L__BB0_2;\n\t@%p6 bra \t$L__onward1;\n\tbra.uni \t$L__BB0_9;\n$L__onward1:\n"
         );
+    }
+
+    #[test]
+    fn a_counted_loop_goes_round_on_its_test_unless_something_else_reads_that() {
+        let leaving = "$L__BB0_4:\n\tsetp.eq.b32 \t%p6, %r2, 0;\n\t@%p6 bra \t$L__BB0_5;\n\tbra.uni \t$L__BB0_4;\n";
+        let staying = "$L__BB0_4:\n\tsetp.ne.b32 \t%p6, %r2, 0;\n\t@%p6 bra \t$L__BB0_4;\n\tbra.uni \t$L__BB0_5;\n";
+        assert_eq!(mend(leaving), staying);
+        let read_again = format!("{leaving}\tselp.b32 \t%r3, 1, 0, %p6;\n");
+        assert_eq!(mend(&read_again), read_again);
     }
 
     #[test]

@@ -108,17 +108,6 @@ define i16 @sikl_div_TYPE(i16 %a, i16 %b) {
   %quotient = call i16 @llvm.sikl.narrow.TYPE(float %wide)
   ret i16 %quotient
 }
-
-; `None` is 2.
-define signext i8 @sikl_partial_cmp_TYPE(ptr %a, ptr %b) {
-  %is.less = call i1 @sikl_lt_TYPE(ptr %a, ptr %b)
-  %is.equal = call i1 @sikl_eq_TYPE(ptr %a, ptr %b)
-  %is.greater = call i1 @sikl_gt_TYPE(ptr %a, ptr %b)
-  %above = select i1 %is.greater, i8 1, i8 2
-  %not.less = select i1 %is.equal, i8 0, i8 %above
-  %order = select i1 %is.less, i8 -1, i8 %not.less
-  ret i8 %order
-}
 "#;
 
 const EACH_OPERATOR: &str = r#"

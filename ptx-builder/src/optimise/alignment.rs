@@ -10,12 +10,16 @@ use sikl_proof::Operation::{And, Multiply};
 use sikl_proof::Relation::NotEqual;
 use sikl_proof::{Proof, Step};
 
-use super::address::{Addresses, LOW_BITS, Precision, Sum};
-use crate::llvm::{Module, Value, opcode};
+use super::address::{Addresses, LOW_BITS, Precision};
+use super::meaning::known_parameter;
+use super::polynomial::Polynomial;
+use super::reach::{has_loop, is_in_loop};
+use crate::llvm::{Flow, Module, Value, opcode};
 
 const WIDEST: i64 = LOW_BITS + 1;
-/// The bytes before this hold an address that is chosen after the proof.
-const FIRST_KNOWN_BYTE: i64 = 8;
+/// A wide store needs its values in neighbouring registers. For more results than this, that costs the
+/// loop which makes them more registers than the store is worth.
+const MOST_RESULTS: usize = 16;
 
 /// These parameters, by width and offset, have a product that is a multiple of `divisor`.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -34,11 +38,18 @@ struct Access {
 /// Raises the alignments in `kernel`, whose `buffers` are taken to start at multiples of 16 bytes.
 /// Gives what else that takes, or `None` if no access would gain.
 pub(crate) fn align(module: &Module<'_>, kernel: Value, buffers: &[Value]) -> Option<Proof> {
-    let mut addresses = Addresses::new(module, Precision::LowBits);
+    let mut addresses = Addresses::new(Precision::LowBits);
     let (mut needed, mut gains) = (BTreeSet::new(), false);
+    let loops = has_loop(kernel);
     for block in kernel.blocks() {
-        let mut neighbours = HashMap::<(u32, Sum), Vec<Access>>::new();
-        for instruction in block.instructions().into_iter().filter(|it| it.is_plain_access()) {
+        let mut accesses = block.instructions();
+        accesses.retain(|it| it.is_plain_access());
+        let stores = accesses.iter().filter(|it| it.is(opcode::STORE)).count();
+        if loops && stores > MOST_RESULTS && !is_in_loop(block) {
+            accesses.retain(|it| it.is(opcode::LOAD));
+        }
+        let mut neighbours = HashMap::<(u32, Polynomial), Vec<Access>>::new();
+        for instruction in accesses {
             let (base, offset) = addresses.of_access(instruction).split();
             let access = Access {
                 instruction,
@@ -62,27 +73,23 @@ pub(crate) fn align(module: &Module<'_>, kernel: Value, buffers: &[Value]) -> Op
     // A large element is copied whole, and LLVM works out that alignment by itself.
     let is_copy =
         |call: &Value| call.callee().is_some_and(|it| it.name().starts_with("llvm.memcpy."));
-    gains |= kernel.instructions().iter().any(is_copy);
+    gains |=
+        Flow::of(kernel).returning().iter().any(|block| block.instructions().iter().any(is_copy));
     buffers.iter().for_each(|buffer| buffer.align_parameter(WIDEST as u32));
     gains.then(|| proof_of(&needed))
 }
 
 /// What makes `base` a multiple of `width`, if it is in a buffer and a launch can show that.
 fn multiples(
-    base: &Sum,
+    base: &Polynomial,
     width: i64,
-    addresses: &Addresses<'_>,
+    addresses: &Addresses,
     kernel: Value,
     buffers: &[Value],
 ) -> Option<Vec<Multiple>> {
-    let parameter = |load: Value| {
-        let offset =
-            load.is(opcode::LOAD).then(|| load.operands()[0].offset_in_params(kernel))??;
-        let bits = load.ty().integer_bits().filter(|bits| bits % 8 == 0)?;
-        (offset >= FIRST_KNOWN_BYTE).then_some((bits as u8, offset as u16))
-    };
+    let parameter = |load| known_parameter(load, kernel);
     let (mut multiples, mut is_in_buffer) = (Vec::new(), false);
-    for (product, coefficient) in &base.0 {
+    for (product, coefficient) in base.terms() {
         let factors = || product.iter().filter_map(|&unknown| addresses.unknowns[unknown]);
         if factors().any(|factor| buffers.contains(&factor)) {
             is_in_buffer = true;

@@ -3,7 +3,7 @@
 //! Left to LLVM and the assembler, what is fused or reordered depends on the code around it. So each
 //! change that the float mode allows is made here or never, and the permissions are then taken away.
 
-use crate::llvm::fast_math::{CONTRACT, RECIPROCAL};
+use crate::llvm::fast_math::{APPROXIMATE, CONTRACT, RECIPROCAL};
 use crate::llvm::{Builder, Module, Value, opcode};
 
 pub(crate) fn settle_rounding(module: &Module<'_>) {
@@ -14,6 +14,7 @@ pub(crate) fn settle_rounding(module: &Module<'_>) {
         })
     };
     those(&[opcode::FDIV], RECIPROCAL).for_each(multiply_by_reciprocal);
+    those(&[opcode::FDIV], APPROXIMATE).for_each(|reciprocal| join_with_root(reciprocal, module));
     those(&[opcode::FADD, opcode::FSUB], CONTRACT).for_each(|sum| fuse(sum, module));
     // LLVM's C interface cannot clear a permission. A division keeps its own, which only reciprocals have now.
     for value in those(&[opcode::FADD, opcode::FSUB, opcode::FMUL], CONTRACT) {
@@ -36,6 +37,18 @@ fn multiply_by_reciprocal(division: Value) {
         product.allow_float_changes(CONTRACT);
         division.replace_by(product);
         division.erase();
+    }
+}
+
+/// LLVM would do this only where no check has come between the two.
+fn join_with_root(reciprocal: Value, module: &Module<'_>) {
+    let (root, ty) = (reciprocal.operands()[1], reciprocal.ty());
+    let is_root = root.is(opcode::CALL)
+        && root.callee().is_some_and(|callee| callee.name().starts_with("llvm.sqrt."));
+    if is_root && ty.is_f32() {
+        let joined = module.declare("llvm.nvvm.rsqrt.approx.f", ty.function(&[ty]));
+        reciprocal.replace_by(Builder::before(reciprocal).call(joined, &root.operands()[..1]));
+        reciprocal.erase();
     }
 }
 

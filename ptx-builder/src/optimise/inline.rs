@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 
 use crate::llvm::{Builder, Module, Target, Value, opcode};
+use crate::model::FilePosition;
 use crate::nvptx::intrinsics::{LANE, SLOT};
 use crate::nvptx::lanes::{INLINE_LIMIT, is_kept_apart};
 use crate::nvptx::wrapper::{KERNEL, kernel};
@@ -16,7 +17,9 @@ const INLINE: &str = "cgscc(inline<only-mandatory>,function(sroa,early-cse,insts
                       simplifycfg<no-speculate-blocks>,jump-threading)),globaldce";
 
 /// Inlines everything and brings it to a plain form: loops are rotated, and short ones unrolled.
-pub(crate) fn simplify(module: &Module<'_>, target: &Target) -> Result<()> {
+///
+/// Returns the places of the calls of `sikl::unroll` that are in no loop.
+pub(crate) fn simplify(module: &Module<'_>, target: &Target) -> Result<Vec<FilePosition>> {
     module.internalise(|name| name == KERNEL);
     for report in
         module.functions().into_iter().filter(|function| function.name().starts_with(REPORT_PREFIX))
@@ -43,8 +46,9 @@ pub(crate) fn simplify(module: &Module<'_>, target: &Target) -> Result<()> {
     module.run(INLINE, &neutral)?;
     module.functions().into_iter().for_each(|function| function.remove_attribute("optnone"));
     keep_context_in_registers(module)?;
-    super::unroll::mark_loops(module)?;
-    module.run("thinlto-pre-link<O2>", &neutral)
+    let idle_hints = super::unroll::mark_loops(module)?;
+    module.run("thinlto-pre-link<O2>", &neutral)?;
+    Ok(idle_hints)
 }
 
 pub(crate) fn optimise(module: &Module<'_>, target: &Target) -> Result<()> {

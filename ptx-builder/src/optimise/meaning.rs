@@ -98,6 +98,15 @@ pub(super) fn is_never_poison(value: Value) -> bool {
         || (is_plain && !value.has_flags() && value.operands().into_iter().all(is_never_poison))
 }
 
+/// The width and the offset of the number that `load` reads, if the host has it when it proves a launch.
+pub(super) fn known_parameter(load: Value, kernel: Value) -> Option<(u8, u16)> {
+    /// The bytes before this hold the address of the launch's fault slot, which is chosen later.
+    const FIRST_KNOWN_BYTE: i64 = 8;
+    let offset = load.is(opcode::LOAD).then(|| load.operands()[0].offset_in_params(kernel))??;
+    let bits = load.ty().integer_bits().filter(|bits| bits.is_multiple_of(8))?;
+    (offset >= FIRST_KNOWN_BYTE).then_some((bits as u8, offset as u16))
+}
+
 pub(super) fn width(value: Value) -> u8 {
     value.ty().integer_bits().unwrap_or(64) as u8
 }

@@ -1,6 +1,6 @@
 //! The passes that make a kernel's forms, one to a file. Each says why it is sound.
 
-mod address;
+pub(crate) mod address;
 pub(crate) mod alignment;
 pub(crate) mod batch;
 pub(crate) mod fuse;
@@ -12,10 +12,11 @@ pub(crate) mod odd_widths;
 pub(crate) mod overwrites;
 mod polynomial;
 pub(crate) mod proof;
-mod reach;
+pub(crate) mod reach;
 mod round;
 pub(crate) mod run_ahead;
 pub(crate) mod short_comparisons;
 pub(crate) mod specialisable;
+pub(crate) mod strides;
 pub(crate) mod unroll;
 pub(crate) mod widen;

@@ -13,7 +13,7 @@ use crate::nvptx::intrinsics::{OWN_ELEMENT, READABLE};
 /// For each of `buffers`, the size of its elements if they are overwritten, and otherwise 0. This takes
 /// out the calls with which the device crate says that an item starts, and what it may write.
 pub(crate) fn find(module: &Module<'_>, kernel: Value, buffers: &[Value]) -> Vec<usize> {
-    let notes = module.function(OWN_ELEMENT).map_or(Vec::new(), Value::users);
+    let notes = module.calls_of(OWN_ELEMENT);
     let described: Vec<_> = notes.iter().map(|note| (note.block(), note.operands())).collect();
     notes.into_iter().for_each(Value::erase);
 
@@ -54,7 +54,7 @@ fn is_overwritten(
     let is_address = |value: &Value| *value == buffer || value.is(opcode::ADDRESS);
     let reached =
         closure([buffer], |value| if is_address(&value) { value.users() } else { Vec::new() });
-    let mut addresses = Addresses::new(module, Precision::Exact);
+    let mut addresses = Addresses::new(Precision::Exact);
     let mut stores = Vec::new();
     for &store in reached.iter().filter(|value| !is_address(value)) {
         if !store.is(opcode::STORE) || reached.contains(&store.operands()[0]) {
@@ -62,7 +62,7 @@ fn is_overwritten(
         }
         // A store is always inside the item's own element, so what is left over is its place there.
         let (rest, constant) = addresses.of_access(store).split();
-        let is_whole = |(product, coefficient): (&Vec<usize>, &i64)| {
+        let is_whole = |(product, coefficient): (&[usize], i64)| {
             coefficient % size == 0
                 || product.iter().all(|&it| addresses.unknowns[it] == Some(buffer))
         };
@@ -72,7 +72,7 @@ fn is_overwritten(
             bits.map_or(module.size_of(store.moved_type()), |it| it / 8),
         );
         stores.extend(
-            rest.0.iter().all(is_whole).then_some((store.block(), from..from + bytes as i64)),
+            rest.terms().all(is_whole).then_some((store.block(), from..from + bytes as i64)),
         );
     }
     (0..size).all(|byte| {

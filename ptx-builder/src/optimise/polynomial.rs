@@ -12,12 +12,12 @@ use crate::llvm::{Value, opcode};
 
 /// A larger polynomial, or one with a longer product, is left as an atom.
 const MOST_TERMS: usize = 12;
-const MOST_FACTORS: usize = 4;
+const MOST_FACTORS: usize = 5;
 
 /// Atoms are numbered as they are met, so that every build gives the same order.
 pub(super) type Atom = usize;
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Polynomial {
     pub(super) bits: u8,
     /// Sorted products of atoms, each with a coefficient that is not zero.
@@ -53,6 +53,17 @@ impl Polynomial {
 
     pub(super) fn as_constant(&self) -> Option<i64> {
         self.terms.keys().all(Vec::is_empty).then(|| self.coefficient(&[]))
+    }
+
+    /// Whether it has at most so many terms, and none is long.
+    pub(super) fn is_within(&self, terms: usize) -> bool {
+        self.terms.len() <= terms && self.terms.keys().all(|product| product.len() <= MOST_FACTORS)
+    }
+
+    /// The rest of the sum, and its constant.
+    pub(super) fn split(mut self) -> (Self, i64) {
+        let constant = self.terms.remove(&Vec::new()).unwrap_or(0);
+        (self, constant)
     }
 
     /// `self + scale * other`
@@ -107,10 +118,7 @@ impl Polynomials {
         if let Some(known) = self.known.get(&value) {
             return known.clone();
         }
-        let is_small = |sum: &Polynomial| {
-            sum.terms.len() <= MOST_TERMS
-                && sum.terms.keys().all(|product| product.len() <= MOST_FACTORS)
-        };
+        let is_small = |sum: &Polynomial| sum.is_within(MOST_TERMS);
         let polynomial = self.taken_apart(value).filter(is_small).unwrap_or_else(|| {
             self.atoms.push(value);
             Polynomial::term(width(value), &[self.atoms.len() - 1], 1)

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::llvm::{Block, Value};
+use crate::llvm::{Block, Flow, Value};
 
 /// The values, and all that are computed from them.
 pub(super) fn with_users(values: impl Iterator<Item = Value>) -> HashSet<Value> {
@@ -12,6 +12,17 @@ pub(super) fn with_users(values: impl Iterator<Item = Value>) -> HashSet<Value> 
 /// The blocks, and all that can follow them.
 pub(super) fn reached_from(blocks: impl IntoIterator<Item = Block>) -> HashSet<Block> {
     closure(blocks, Block::successors)
+}
+
+pub(crate) fn has_loop(function: Value) -> bool {
+    let flow = Flow::of(function);
+    let goes_back =
+        |block: Block| block.successors().into_iter().any(|next| flow.goes_back(block, next));
+    flow.live_blocks().any(goes_back)
+}
+
+pub(super) fn is_in_loop(block: Block) -> bool {
+    reached_from(block.successors()).contains(&block)
 }
 
 pub(super) fn closure<T: Copy + Eq + std::hash::Hash>(

@@ -1,12 +1,13 @@
 //! Turns calls of `sikl::unroll` into what LLVM's loop passes read.
 //!
-//! A hint changes no result, whichever loop it lands on.
+//! A hint is sound, whichever loop it lands on.
 
 use std::collections::HashSet;
 
 use anyhow::Result;
 
 use crate::llvm::{Block, Flow, Module, Target, Value};
+use crate::model::FilePosition;
 use crate::nvptx::intrinsics::UNROLL;
 
 const DISABLE: &str = "llvm.loop.unroll.disable";
@@ -21,11 +22,14 @@ struct Loop {
 }
 
 /// This comes after inlining, which brings a closure into its iterator's loop, and before any loop pass.
-pub(crate) fn mark_loops(module: &Module<'_>) -> Result<()> {
-    let Some(note) = module.function(UNROLL) else { return Ok(()) };
+///
+/// Returns the places of the hints that are in no loop.
+pub(crate) fn mark_loops(module: &Module<'_>) -> Result<Vec<FilePosition>> {
+    let Some(note) = module.function(UNROLL) else { return Ok(Vec::new()) };
     // This parts loops that share their start, as that of a `filter` and the user's do.
     module.run("function(loop-simplify)", &Target::neutral())?;
     let hints = note.users();
+    let mut idle: Vec<_> = hints.iter().filter_map(|&hint| written_at(hint)).collect();
     for function in hints.iter().map(|hint| hint.function()).collect::<HashSet<_>>() {
         let loops = loops_of(function);
         let with_loop = |&hint: &Value| {
@@ -34,6 +38,7 @@ pub(crate) fn mark_loops(module: &Module<'_>) -> Result<()> {
         };
         let placed: Vec<_> = hints.iter().filter_map(with_loop).collect();
         for &(hint, around) in &placed {
+            idle.retain(|place| Some(place) != written_at(hint).as_ref());
             // An iterator may run its first or last step outside its loop, and so in the next one out.
             let belongs_further_in = placed.iter().any(|&(copy, inner)| {
                 inner.blocks.len() < around.blocks.len()
@@ -46,7 +51,7 @@ pub(crate) fn mark_loops(module: &Module<'_>) -> Result<()> {
         }
     }
     hints.into_iter().for_each(Value::erase);
-    Ok(())
+    Ok(idle)
 }
 
 /// Asks for the short innermost loops among the `hot` blocks to be unrolled, and for no other to be.
@@ -87,9 +92,9 @@ fn mark(around: &Loop, count: Value) {
     Value::set_loop_property(&branches, name, value);
 }
 
-fn written_at(hint: Value) -> Option<(String, usize, usize)> {
+fn written_at(hint: Value) -> Option<FilePosition> {
     let at = hint.locations().find(|at| at.is_users())?;
-    Some((at.file(), at.position().line, at.position().column))
+    Some(FilePosition { file: at.file(), at: at.position() })
 }
 
 fn loops_of(function: Value) -> Vec<Loop> {

@@ -6,8 +6,8 @@
 
 use anyhow::Result;
 
-use super::address::{Addresses, Precision};
-use super::reach::closure;
+use super::address::reads_across_rows;
+use super::reach::has_loop;
 use crate::llvm::{Block, Flow, Module, Value, opcode};
 use crate::model::{Facts, Pointer};
 use crate::nvptx::intrinsics::RELAY;
@@ -15,9 +15,6 @@ use crate::nvptx::wrapper::kernel;
 
 /// Up to this many instructions, a work-item is taken to be limited by memory and not by arithmetic.
 const COARSEN_LIMIT: usize = 600;
-
-/// The least that is read from memory at once.
-const SECTOR_BYTES: u64 = 32;
 
 /// Whether the simplified kernel is short and straight, so that running several work-items in one
 /// thread saves memory accesses without making the others strided.
@@ -56,28 +53,4 @@ pub(crate) fn gains_from_coarsening(module: &Module<'_>, facts: &Facts) -> Resul
         }
     };
     Ok(is_simple && !instructions.iter().any(is_real_call))
-}
-
-/// Whether neighbouring threads of a row read elements that are far apart, as in a transpose.
-pub(crate) fn reads_across_rows(module: &Module<'_>, kernel: Value) -> bool {
-    let column = module.function("llvm.nvvm.read.ptx.sreg.tid.x").map_or(Vec::new(), Value::users);
-    let not_loads =
-        |value: Value| value.users().into_iter().filter(|it| !it.is(opcode::LOAD)).collect();
-    let (by_column, mut addresses) =
-        (closure(column, not_loads), Addresses::new(module, Precision::Exact));
-    kernel.instructions().into_iter().filter(|load| load.is(opcode::LOAD)).any(|load| {
-        addresses.of_access(load).0.iter().any(|(product, coefficient)| {
-            let varies =
-                |&it: &usize| addresses.unknowns[it].is_some_and(|it| by_column.contains(&it));
-            product.iter().any(varies)
-                && (product.len() > 1 || coefficient.unsigned_abs() > SECTOR_BYTES)
-        })
-    })
-}
-
-pub(crate) fn has_loop(function: Value) -> bool {
-    let flow = Flow::of(function);
-    let goes_back =
-        |block: Block| block.successors().into_iter().any(|next| flow.goes_back(block, next));
-    flow.live_blocks().any(goes_back)
 }

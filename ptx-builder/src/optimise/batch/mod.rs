@@ -17,8 +17,8 @@ use anyhow::Result;
 use sikl_proof::Batch;
 
 use super::address::{Addresses, Precision};
-use super::reach::with_users;
-use super::{unroll, widen};
+use super::reach::{has_loop, with_users};
+use super::unroll;
 use crate::llvm::{Builder, Flow, Module, Value, opcode};
 use crate::nvptx::intrinsics::READABLE;
 use crate::nvptx::wrapper;
@@ -40,19 +40,16 @@ define i64 @sikl_batch_coordinate(i64 %first, i64 %stride) {
   ret i64 %coordinate
 }";
 
-fn calls(module: &Module<'_>, name: &str) -> Vec<Value> {
-    module.function(name).map_or(Vec::new(), Value::users)
-}
-
 /// The sizes of batch that are worth building. A kernel with work-groups or reductions has none.
 pub(crate) fn sizes(module: &Module<'_>) -> Result<Vec<usize>> {
     /// A thread keeps about this much in flight to hide the time that memory takes.
     const BYTES_OF_A_LOAD: u64 = 16;
     /// Beyond this, a larger batch takes more registers than it is worth.
     const MOST_BYTES: u64 = 512;
+    const STENCIL_LOADS: usize = 5;
 
     let (kernel, own) =
-        (wrapper::kernel(module)?, with_users(calls(module, COORDINATE).into_iter()));
+        (wrapper::kernel(module)?, with_users(module.calls_of(COORDINATE).into_iter()));
     let sizes = |operation| {
         let accesses = own.iter().filter(move |access| access.is(operation));
         accesses.map(|access| module.size_of(access.moved_type()))
@@ -61,10 +58,12 @@ pub(crate) fn sizes(module: &Module<'_>) -> Result<Vec<usize>> {
         return Ok(Vec::new());
     };
     let size = (BYTES_OF_A_LOAD / widest.max(1)).clamp(2, 8).next_power_of_two() as usize;
-    Ok(match widen::has_loop(kernel) {
+    Ok(match has_loop(kernel) {
         // How much the items of a loop share, and so gain, only a measurement shows.
         true => vec![4, 8],
         false if size as u64 * sizes(opcode::LOAD).sum::<u64>() > MOST_BYTES => vec![2],
+        // The more items, the more of a stencil's loads they share.
+        false if sizes(opcode::LOAD).count() >= STENCIL_LOADS && size < 8 => vec![size, 2 * size],
         false => vec![size],
     })
 }
@@ -72,11 +71,11 @@ pub(crate) fn sizes(module: &Module<'_>) -> Result<Vec<usize>> {
 /// Makes the kernel that of any one item in a batch of `size`, which is a power of two.
 pub(crate) fn set_size(module: &Module<'_>, size: usize) -> Result<()> {
     let kernel = wrapper::kernel(module)?;
-    for call in calls(module, OTHERS) {
+    for call in module.calls_of(OTHERS) {
         call.replace_by(call.ty().integer(size as i64 - 1));
         call.erase();
     }
-    for call in calls(module, COORDINATE) {
+    for call in module.calls_of(COORDINATE) {
         let (builder, operands, word) = (Builder::before(call), call.operands(), call.ty());
         let narrow = word.of_width(32);
         let index = builder.call(module.declare(INDEX, narrow.function(&[])), &[]);
@@ -102,26 +101,27 @@ pub(crate) fn run_in_step(
     constant: &[Value],
 ) -> Result<Option<Batch>> {
     let kernel = wrapper::kernel(module)?;
-    calls(module, READABLE).into_iter().for_each(Value::erase);
+    module.calls_of(READABLE).into_iter().for_each(Value::erase);
     kernel.run("instcombine<no-verify-fixpoint>,simplifycfg,adce")?;
-    let (flow, indices) = (Flow::of(kernel), calls(module, INDEX));
+    let (flow, indices) = (Flow::of(kernel), module.calls_of(INDEX));
     let Some(survey) = Survey::of(kernel, &flow, &indices, size) else { return Ok(None) };
     let in_step = copy::put_before(kernel, &flow, &survey, &indices, size);
     unroll::unroll_only(kernel, &in_step);
     kernel.run("instsimplify,early-cse")?;
-    share_loads(module, kernel, constant);
+    share_loads(kernel, constant);
     Ok(Some(Batch { size, is_promising: survey.is_promising }))
 }
 
 /// Removes each load of a value that an earlier one has. LLVM does not see that `y * w + w` is `(y + 1) * w`.
-fn share_loads(module: &Module<'_>, kernel: Value, constant: &[Value]) {
-    let (flow, mut addresses) = (Flow::of(kernel), Addresses::new(module, Precision::Exact));
+fn share_loads(kernel: Value, constant: &[Value]) {
+    let (flow, mut addresses) = (Flow::of(kernel), Addresses::new(Precision::Exact));
     let (mut earlier, mut repeated) = (HashMap::<_, Vec<Value>>::new(), Vec::new());
     let instructions = flow.live_blocks().flat_map(|block| block.instructions());
     for load in instructions.filter(|load| load.is(opcode::LOAD) && load.is_plain_access()) {
         let address = addresses.of_access(load);
-        let mut unknowns = address.0.keys().flatten().filter_map(|&it| addresses.unknowns[it]);
-        if !unknowns.any(|unknown| constant.contains(&unknown)) {
+        let is_constant =
+            |&atom: &usize| addresses.unknowns[atom].is_some_and(|it| constant.contains(&it));
+        if !address.terms().any(|(product, _)| product.iter().any(is_constant)) {
             continue;
         }
         // The unknowns dominate the first load, so none changes between it and one that it dominates.

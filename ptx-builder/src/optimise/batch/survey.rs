@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 
 use crate::llvm::{Block, Flow, Value, opcode};
-use crate::optimise::reach::{reached_from, with_users};
-use crate::optimise::widen;
+use crate::optimise::reach::{has_loop, is_in_loop, reached_from, with_users};
 
 /// The most instructions of a batch. A longer item has enough work of its own to overlap.
 const MOST_INSTRUCTIONS: usize = 2000;
@@ -64,7 +63,7 @@ impl Survey {
         // A loop has loads enough in flight, and gains only from those that its items share.
         let is_shared =
             |load: &Value| is_data(load) && !own.contains(load) && is_in_loop(load.block());
-        let mut is_promising = !widen::has_loop(kernel) || live.iter().any(is_shared);
+        let mut is_promising = !has_loop(kernel) || live.iter().any(is_shared);
         for block in flow.live_blocks() {
             let (branch, successors) = (block.terminator(), block.successors());
             let may_part = own.contains(&branch);
@@ -86,8 +85,4 @@ impl Survey {
         let copies = live.iter().filter(|value| own.contains(value)).count() * size;
         (copies <= MOST_INSTRUCTIONS).then_some(Survey { own, is_promising })
     }
-}
-
-fn is_in_loop(block: Block) -> bool {
-    reached_from(block.successors()).contains(&block)
 }

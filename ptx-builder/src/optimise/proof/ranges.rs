@@ -13,7 +13,8 @@ use sikl_proof::Relation::{self, *};
 
 use super::counted::Trips;
 use super::meaning::{
-    Logic, RELATIONS, checked, intrinsic, is_never_poison, low_bits, register, width,
+    Logic, RELATIONS, checked, intrinsic, is_never_poison, known_parameter, low_bits, register,
+    width,
 };
 use super::relations::Bound;
 use super::steps::{Id, Step, Steps};
@@ -21,9 +22,9 @@ use super::uniform::Uniformity;
 use crate::llvm::{Block, Edge, Flow, Value, opcode};
 use crate::optimise::polynomial::Polynomials;
 
-/// The first parameter starts with the address of the launch's fault slot, which is chosen after the
-/// proof. The host has all bytes from this offset on, and the kernel cannot change them.
-const FIRST_KNOWN_BYTE: i64 = 8;
+/// Each arm of a choice is worked out anew under its own facts, so a chain of choices would double at
+/// every link. Beyond this many, the arms assume nothing.
+const MOST_NESTED_CHOICES: usize = 4;
 
 /// A comparison that holds.
 #[derive(Clone, Copy)]
@@ -66,6 +67,7 @@ pub(super) struct Ranges<'a> {
     phis: HashMap<Value, Id>,
     /// Loop variables whose values on coming round are still to be written.
     open_loops: Vec<(Value, Id)>,
+    nested_choices: usize,
 }
 
 impl<'a> Ranges<'a> {
@@ -88,6 +90,7 @@ impl<'a> Ranges<'a> {
             values,
             phis,
             open_loops,
+            nested_choices: 0,
         }
     }
 
@@ -369,9 +372,8 @@ impl<'a> Ranges<'a> {
         let (operation, operands) = match value.opcode() {
             opcode::PHI => return self.phi(value),
             opcode::LOAD => {
-                let offset = operands[0].offset_in_params(self.kernel)?;
-                let is_known = offset >= FIRST_KNOWN_BYTE && bits.is_multiple_of(8);
-                return is_known.then(|| self.steps.add(Step::Parameter(bits, offset as u16)));
+                let (bits, offset) = known_parameter(value, self.kernel)?;
+                return Some(self.steps.add(Step::Parameter(bits, offset)));
             }
             opcode::SIGN_EXTEND | opcode::ZERO_EXTEND | opcode::TRUNCATE | opcode::FREEZE => {
                 return self.cast(value, operands[0], known);
@@ -458,10 +460,6 @@ impl<'a> Ranges<'a> {
     fn chosen_sum(&mut self, select: Value, other: Value, known: Known) -> Option<Id> {
         let operands = Some(select).filter(|select| select.is(opcode::SELECT))?.operands();
         operands[1..].iter().find(|arm| arm.constant() == Some(0))?;
-        // Each arm works `other` out anew, so a chain of such sums would double at every link.
-        Some(other).filter(|other| {
-            !other.is(opcode::ADD) || other.operands().iter().all(|part| !part.is(opcode::SELECT))
-        })?;
         let arm = |ranges: &mut Self, index: usize, known| {
             let [a, b] = [other, operands[index]].map(|value| ranges.value(value, known));
             ranges.steps.sum(width(select), a, b)
@@ -505,14 +503,19 @@ impl<'a> Ranges<'a> {
         arm: impl Fn(&mut Self, usize, Known) -> Id,
         known: Known,
     ) -> Id {
+        self.nested_choices += 1;
         let [first, second] = [(1, true), (2, false)].map(|(index, holds)| {
-            let assumed = self.assume(condition, holds, known);
+            let assumed = match self.nested_choices {
+                ..=MOST_NESTED_CHOICES => self.assume(condition, holds, known),
+                _ => known,
+            };
             let step = Step::Gate(
                 arm(self, index, assumed),
                 self.possible(condition, holds, known, false),
             );
             self.steps.add(step)
         });
+        self.nested_choices -= 1;
         self.steps.add(Step::Join(first, second))
     }
 

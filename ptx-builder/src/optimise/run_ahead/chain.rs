@@ -3,7 +3,7 @@
 use super::early::Early;
 use super::effects::may_be_copied;
 use super::loops::Loop;
-use crate::llvm::{Block, Edge, Flow, Module, Value, opcode};
+use crate::llvm::{Block, Edge, Flow, Value, opcode};
 
 pub(super) struct Chain {
     /// The block before the loop, which leads nowhere else.
@@ -41,14 +41,14 @@ impl Chain {
 
     /// Whether its loads wait for each other unless it gets a group. LLVM and the assembler unroll
     /// only a loop with one way out, whose counter moves by a constant.
-    pub(super) fn needs_group(&self, flow: &Flow, module: &Module<'_>) -> bool {
+    pub(super) fn needs_group(&self, flow: &Flow) -> bool {
         if self.blocks.iter().any(|&block| flow.is_check(block)) {
             return true;
         }
         let (steps, mut early) = (self.as_loop(flow), Early::new(self.entry, &self.blocks));
         let mut stride = |value: Value| match value.ty().width() {
             Some(_) => steps.stride(value, &mut early),
-            None => steps.byte_stride(value, &mut early, module),
+            None => steps.byte_stride(value, &mut early),
         };
         let is_counted = matches!(self.onward[..], [Edge { condition, .. }]
             if condition.is(opcode::COMPARE)

@@ -33,7 +33,7 @@ pub(super) fn put_before(chain: &mut Chain, schedule: &Schedule, flow: &Flow, mo
     let (header, latch, phis) = (chain.header(), chain.latch(), chain.header().phis());
     let at = latch.terminator();
     let [yes, no] = [1, 0].map(|truth| at.ty().of_width(1).integer(truth));
-    let (later_steps, strides) = even_parts(chain, schedule, flow, module);
+    let (later_steps, strides) = even_parts(chain, schedule, flow);
     let count = schedule.steps.len() as i64;
     let new_round = || {
         let block = header.new_before();
@@ -149,13 +149,12 @@ fn even_parts(
     chain: &Chain,
     schedule: &Schedule,
     flow: &Flow,
-    module: &Module<'_>,
 ) -> (Option<Value>, HashMap<Value, i64>) {
     let (steps, mut early) = (chain.as_loop(flow), Early::new(chain.entry, &chain.blocks));
     // It is poison only if a check fails in the first step, and then no group runs.
     let later = steps.later_steps(flow, &mut early).map(|later| early.builder.freeze(later));
     let stride = |load: Value| {
-        let bytes = steps.byte_stride(load.operands()[0], &mut early, module)?.constant()?;
+        let bytes = steps.byte_stride(load.operands()[0], &mut early)?.constant()?;
         let is_usable = (0..1 << 20).contains(&bytes) && bytes % i64::from(load.alignment()) == 0;
         is_usable.then_some((load, bytes))
     };

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use super::check::{Order, Test};
 use super::early::Early;
-use crate::llvm::{Block, Builder, Flow, Module, Value, opcode};
+use crate::llvm::{Block, Builder, Flow, Value, opcode};
 use crate::optimise::interval::is_within;
+use crate::optimise::round::Round;
 
 /// An index is a short expression. This also keeps shared operands from taking long.
 const MOST_DEPTH: u32 = 10;
@@ -27,13 +28,8 @@ impl Loop {
     }
 
     pub(super) fn at(header: Block, flow: &Flow) -> Option<Self> {
-        let &[first, second] = flow.predecessors(header) else { return None };
-        let (entry, latch) = match [first, second].map(|from| flow.goes_back(from, header)) {
-            [false, true] => (first, second),
-            [true, false] => (second, first),
-            _ => return None,
-        };
-        if entry.successors().len() > 1 || !dominates(header, latch, flow) {
+        let Round { from: entry, latch, .. } = Round::at(header, flow)?;
+        if entry.successors().len() > 1 {
             return None;
         }
         let (mut blocks, mut seen) = (vec![header], HashSet::from([header]));
@@ -90,12 +86,7 @@ impl Loop {
     }
 
     /// The same for an address, in bytes.
-    pub(super) fn byte_stride(
-        &self,
-        address: Value,
-        early: &mut Early,
-        module: &Module<'_>,
-    ) -> Option<Value> {
+    pub(super) fn byte_stride(&self, address: Value, early: &mut Early) -> Option<Value> {
         let long = address.ty().of_width(64);
         if self.is_fixed(address, early) {
             return Some(long.zero());
@@ -103,7 +94,7 @@ impl Loop {
         let parts =
             |address: Value| match address.is(opcode::ADDRESS).then(|| address.operands())?[..] {
                 [base, index] if index.ty() == long => {
-                    Some((base, index, long.integer(module.size_of(address.indexed_type()) as i64)))
+                    Some((base, index, long.integer(address.element_size() as i64)))
                 }
                 _ => None,
             };
@@ -120,7 +111,7 @@ impl Loop {
             let bytes = early.builder.binary(opcode::MULTIPLY, moved, size);
             total = early.builder.binary(opcode::ADD, total, bytes);
             if !is_variable {
-                let base = self.byte_stride(base, early, module)?;
+                let base = self.byte_stride(base, early)?;
                 return Some(early.builder.binary(opcode::ADD, total, base));
             } else if base == address {
                 return Some(total);

@@ -55,7 +55,7 @@ pub(crate) fn unroll_checked_loops(
     let kernel = wrapper::kernel(module)?;
     let flow = Flow::of(kernel);
     let (loops, readable) = (Loop::all(&flow), Readable::of(module, &flow));
-    offsets::shorten(&loops, &flow, &readable, module);
+    offsets::shorten(&loops, &flow, &readable);
     if loops.iter().filter(|it| whole_loop::lift_checks(it, &flow, &readable, module)).count() > 0 {
         module.run(TIDY, target)?;
     }
@@ -64,9 +64,8 @@ pub(crate) fn unroll_checked_loops(
     let (readable, mut left_over) = (Readable::of(module, &flow), HashSet::new());
     let chains: Vec<Chain> =
         flow.returning().into_iter().filter_map(|header| Chain::at(header, &flow)).collect();
-    for mut chain in chains
-        .into_iter()
-        .filter(|chain| chain.needs_group(&flow, module) && !stays_rolled(chain.latch()))
+    for mut chain in
+        chains.into_iter().filter(|chain| chain.needs_group(&flow) && !stays_rolled(chain.latch()))
     {
         for steps in group_lengths(&chain, module) {
             if let Some(schedule) = Schedule::of(&chain, steps, &readable) {

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use super::early::Early;
 use super::loops::Loop;
 use super::readable::{Buffer, Readable};
-use crate::llvm::{Builder, Flow, Module, Value, opcode};
+use crate::llvm::{Builder, Flow, Value, opcode};
 use crate::optimise::short_comparisons::low_half;
 
 /// Neighbours up to this many elements apart share one address, plus a constant for each. That
@@ -22,14 +22,14 @@ struct Sum {
     bytes: i64,
 }
 
-pub(super) fn shorten(loops: &[Loop], flow: &Flow, readable: &Readable<'_>, module: &Module<'_>) {
+pub(super) fn shorten(loops: &[Loop], flow: &Flow, readable: &Readable<'_>) {
     let innermost: HashMap<_, _> =
         loops.iter().flat_map(|it| it.blocks.iter().map(move |&block| (block, it))).collect();
     for block in flow.returning() {
         for load in block.instructions().into_iter().filter(|it| it.is(opcode::LOAD)) {
             let address = load.operands()[0];
             let Some(buffer) = readable.holding(address) else { continue };
-            let Some(sum) = Sum::of(address, buffer, module) else { continue };
+            let Some(sum) = Sum::of(address, buffer) else { continue };
             // LLVM steps through a loop's addresses by adding to them, which takes no product.
             let is_stepped = |term| {
                 innermost.get(&block).is_some_and(|it| {
@@ -57,11 +57,11 @@ fn is_sum(value: Value) -> bool {
 }
 
 impl Sum {
-    fn of(mut address: Value, buffer: Buffer, module: &Module<'_>) -> Option<Self> {
+    fn of(mut address: Value, buffer: Buffer) -> Option<Self> {
         let (mut sum, size) = (Sum { terms: Vec::new(), bytes: 0 }, buffer.element_size);
         while address != buffer.start {
             let [base, index] = address.operands()[..] else { return None };
-            let scale = module.size_of(address.indexed_type()) as i64;
+            let scale = address.element_size() as i64;
             let mut pending = vec![index];
             while let Some(term) = pending.pop() {
                 if term.ty().integer_bits() != Some(64) || sum.terms.len() > MOST_TERMS {
@@ -88,6 +88,8 @@ impl Sum {
             let term = builder.binary(opcode::MULTIPLY, term, short.integer(factor));
             builder.binary(opcode::ADD, sum, term)
         });
+        // LLVM would do all of this in 64 bits again.
+        let offset = builder.pure_assembly(short, "mov.b32 $0, $1;", "=r,r", &[offset]);
         let offset = builder.cast(opcode::SIGN_EXTEND, offset, long);
         let bytes = builder.without_signed_wrap(opcode::MULTIPLY, offset, long.integer(size));
         builder.offset(builder.offset(buffer.start, bytes), long.integer(self.bytes + REACH * size))

@@ -20,12 +20,8 @@ pub(super) struct Readable<'a> {
     flow: &'a Flow,
 }
 
-fn notes(module: &Module<'_>) -> Vec<Value> {
-    module.function(READABLE).map_or(Vec::new(), Value::users)
-}
-
 pub(super) fn erase_notes(module: &Module<'_>) {
-    notes(module).into_iter().for_each(Value::erase);
+    module.calls_of(READABLE).into_iter().for_each(Value::erase);
 }
 
 impl<'a> Readable<'a> {
@@ -36,7 +32,7 @@ impl<'a> Readable<'a> {
             Some(Buffer { start, bytes, element_size, alignment, noted_in: note.block() })
         };
         let mut by_start = HashMap::<_, Vec<_>>::new();
-        for buffer in notes(module).into_iter().filter_map(buffer) {
+        for buffer in module.calls_of(READABLE).into_iter().filter_map(buffer) {
             if flow.is_reachable(buffer.noted_in) {
                 by_start.entry(buffer.start).or_default().push(buffer);
             }

@@ -3,6 +3,7 @@
 //! A failed body keeps its signature and a failed item its name, so other code means what it did,
 //! or fails in turn.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use super::clues::{OS_MODULES, implemented, is_launcher, launches, nested_launch};
@@ -59,6 +60,21 @@ impl Attempt<'_> {
             file: (self.name)(self.file_of(Path::new(&place.file))?),
             at: place.at,
         })
+    }
+}
+
+/// What an error's text shows. A crate may have thousands of errors and of failed parts to match.
+struct Shown<'a> {
+    error: &'a RustcError,
+    words: HashSet<&'a str>,
+    quoted: Option<&'a str>,
+    has_poison: bool,
+}
+
+impl<'a> Shown<'a> {
+    fn by(error: &'a RustcError) -> Self {
+        let (words, quoted) = (words(&error.rendered).collect(), error.message.split('`').nth(1));
+        Shown { error, words, quoted, has_poison: poison::is_shown_in(&error.rendered) }
     }
 }
 
@@ -196,8 +212,9 @@ impl Tree {
         if let Some(path) = path.and_then(|path| self.in_std(&path)) {
             return Failure::needs_host(format!("`{path}` needs an operating system"), None);
         }
+        let shown = &Shown::by(error);
         let causes = self.parts.iter().enumerate().filter_map(|(id, part)| match &part.state {
-            State::Failed(failure) => Some((self.link_to(id, error)?, failure)),
+            State::Failed(failure) => Some((self.link_to(id, shown)?, failure)),
             _ => None,
         });
         // A name that merely stands on the error's line has no words, and is the weakest clue.
@@ -208,10 +225,9 @@ impl Tree {
     }
 
     /// If the error follows from this part's failure, the words that lead up to its reason.
-    fn link_to(&self, id: PartId, error: &RustcError) -> Option<String> {
-        let (part, quoted) = (&self.parts[id], error.message.split('`').nth(1));
-        let shows = |text: &&str| words(&error.rendered).any(|word| word == *text);
-        let has_poison = poison::is_shown_in(&error.rendered);
+    fn link_to(&self, id: PartId, shown: &Shown<'_>) -> Option<String> {
+        let (part, &Shown { error, quoted, has_poison, .. }) = (&self.parts[id], shown);
+        let shows = |text: &&str| shown.words.contains(text);
         match &part.role {
             // rustc knows a field that was left out only by what stands in for its type.
             Role::FieldType { variant, name, .. } => {
