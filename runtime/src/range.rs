@@ -169,11 +169,11 @@ impl<const D: usize> Shape<D> {
                 local
             }
         };
-        let items = checked_product(local).unwrap_or(usize::MAX);
+        let items = checked_product(local);
         require!(
-            items <= max_group_size,
-            "the work-group {local:?} has {items} work-items, but the most allowed is \
-             {max_group_size}"
+            items.is_some_and(|items| items <= max_group_size),
+            "the work-group {local:?} has {} work-items, but the most allowed is {max_group_size}",
+            items.map_or("too many".into(), |items| items.to_string())
         );
         Ok(())
     }

@@ -27,11 +27,16 @@ pub(crate) struct Builtins {
 }
 
 impl Gpu {
-    /// The kernels, if all of `numbers`, which are addresses and sizes, are in whole words. The
-    /// driver can do their work too, so it is no error if they cannot be loaded.
+    /// A queue calls this as it is made, so that no command compiles under its locks. The driver can
+    /// do the kernels' work too, so it is no error if they cannot be loaded.
+    pub(crate) fn load_builtins(&self) -> Option<&Builtins> {
+        self.builtins.get_or_init(|| Builtins::load(self).ok()).as_ref()
+    }
+
+    /// The kernels, if all of `numbers`, which are addresses and sizes, are in whole words.
     fn builtins_for(&self, numbers: [u64; 3]) -> Option<&Builtins> {
         let are_words = numbers.iter().all(|number| number.is_multiple_of(WORD_BYTES as u64));
-        are_words.then(|| self.builtins.get_or_init(|| Builtins::load(self).ok()))?.as_ref()
+        are_words.then(|| self.load_builtins())?
     }
 
     /// The kernels, if they can do this fill.

@@ -4,7 +4,6 @@ use std::alloc::Layout;
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::mem::{MaybeUninit, offset_of};
-use std::sync::Arc;
 
 use sikl_device::__private::{Arg, FaultRecord, Geometry, Header, Params, product};
 use smallvec::SmallVec;
@@ -13,7 +12,7 @@ use super::driver::call;
 use super::driver::types::{
     CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, CUlaunchAttribute_st, CUlaunchConfig_st,
 };
-use super::plan::{self, Captures, Overwrites, Plan, Request, Trial};
+use super::plan::{self, Captures, Overwrites, Plan, Planned, Request};
 use super::surround::Surround;
 use super::{Allocation, Gpu, Slot, Stream};
 use crate::lowering::Image;
@@ -30,10 +29,9 @@ pub(crate) struct Launch {
     pub(crate) image: &'static Image,
     dimensions: u8,
     local_bytes: u32,
-    plan: Arc<Plan>,
-    trial: Option<Trial>,
-    /// Otherwise it is part of a graph.
-    runs_once: bool,
+    planned: Planned,
+    /// Whether it is part of a graph.
+    is_recorded: bool,
     /// The driver copies them, so they go once the launch is issued.
     arguments: Option<Box<Arguments>>,
     /// The captures, if they are too large to be a parameter.
@@ -105,7 +103,7 @@ unsafe fn start(
 
 impl Launch {
     /// Plans a launch that is not empty and is within the device's limits. `None` means that it
-    /// must first be [prepared](super::prepare). It is timed for tuning only if it `runs_once`.
+    /// must first be [prepared](super::prepare).
     #[inline]
     pub(crate) fn plan<A: Arg>(
         gpu: &'static Gpu,
@@ -113,16 +111,16 @@ impl Launch {
         request: &Request,
         args: &A,
         pointers: &[u64],
-        runs_once: bool,
+        is_recorded: bool,
     ) -> Result<Option<Launch>> {
-        let ready = plan::ready(gpu, image, request, Captures::of(args), runs_once);
-        let Some((plan, trial)) = ready else { return Ok(None) };
-        plan.function.allow_local_bytes(gpu, request.local_bytes as usize)?;
+        let ready = plan::ready(gpu, image, request, Captures::of(args), is_recorded);
+        let Some(planned) = ready else { return Ok(None) };
+        planned.plan.function.allow_local_bytes(gpu, request.local_bytes as usize)?;
         let mut arguments = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
         arguments.pointers.clear();
         arguments.surrounds.clear();
         arguments.pointers.extend_from_slice(pointers);
-        let (header, mut indirect) = (plan.geometry().header, None);
+        let (header, mut indirect) = (planned.plan.geometry().header, None);
         if Params::<A>::INDIRECT {
             let source = std::ptr::from_ref(args).cast();
             // SAFETY: the layout is that of `args`.
@@ -138,9 +136,8 @@ impl Launch {
             image,
             dimensions,
             local_bytes,
-            plan,
-            trial,
-            runs_once,
+            planned,
+            is_recorded,
             arguments,
             _indirect: indirect,
         }))
@@ -155,7 +152,9 @@ impl Launch {
         bytes: usize,
         first_value: Option<&Pattern>,
     ) -> bool {
-        let Some(Overwrites { sizes, ids, shape }) = self.plan.overwrites else { return false };
+        let Some(Overwrites { sizes, ids, shape }) = self.planned.plan.overwrites else {
+            return false;
+        };
         let (size, arguments) =
             (sizes.get(index).copied().unwrap_or(0), self.arguments.as_deref_mut());
         let surround = || {
@@ -174,6 +173,12 @@ impl Launch {
         ids.len().checked_mul(size) == Some(bytes) || surround().is_some()
     }
 
+    /// Whether its plan, and those of the launches like it, may still get better.
+    #[inline]
+    pub(crate) fn is_improving(&self) -> bool {
+        self.planned.is_improving()
+    }
+
     /// Lets go of what only [`Launch::enqueue`] needs.
     #[inline]
     pub(crate) fn mark_issued(&mut self) {
@@ -188,7 +193,14 @@ impl Launch {
     pub(crate) unsafe fn enqueue(&mut self, stream: &Stream, slot: Slot<'_>) -> Result<()> {
         stream.gpu.bind()?;
         let arguments = self.arguments.as_deref_mut().expect("a command is issued once");
-        let (Arguments { params, pointers, surrounds }, plan) = (arguments, &self.plan);
+        let Arguments { params, pointers, surrounds } = arguments;
+        if self.planned.decide() {
+            let plan = &self.planned.plan;
+            plan.function.allow_local_bytes(stream.gpu, self.local_bytes as usize)?;
+            // SAFETY: the words hold a `Params`, which starts with its header.
+            unsafe { params.as_mut_ptr().cast::<Header>().write_unaligned(plan.geometry().header) };
+        }
+        let Planned { plan, trial, .. } = &mut self.planned;
         // SAFETY: each fills a buffer that the launch writes.
         surrounds.iter().try_for_each(|surround| unsafe { surround.enqueue(stream) })?;
         params[0] = MaybeUninit::new(slot.address());
@@ -196,11 +208,11 @@ impl Launch {
         parameters.push(params.as_mut_ptr().cast());
         pointers.iter_mut().for_each(|pointer| parameters.push(std::ptr::from_mut(pointer).cast()));
         let (parameters, overlaps) =
-            (parameters.as_mut_ptr(), self.runs_once && plan.function.may_overlap);
+            (parameters.as_mut_ptr(), !self.is_recorded && plan.function.may_overlap);
         // SAFETY: the parameters are those that the builder gave the entry, and the driver copies
         // them before it returns. The caller vouches for the memory.
         let launch = || unsafe { start(plan, self.local_bytes, stream, parameters, overlaps) };
-        match &mut self.trial {
+        match trial {
             Some(trial) => trial.around(stream, launch),
             None => launch(),
         }
@@ -218,7 +230,7 @@ impl Launch {
         }
         // SAFETY: passed on from the caller.
         let panic = unsafe { slot.take(|record| self.panic(record)) };
-        self.trial.as_ref().filter(|_| panic.is_none()).inspect(|trial| trial.finish());
+        self.planned.trial.as_ref().filter(|_| panic.is_none()).inspect(|trial| trial.finish());
         panic
     }
 
@@ -233,6 +245,11 @@ impl Launch {
             id.map(Vec::from).unwrap_or_default()
         }
         let id = [id::<1>, id::<2>, id::<3>][usize::from(self.dimensions) - 1];
-        Error::kernel_panic(record.file(), record.line, &id(&self.plan, record), record.message())
+        Error::kernel_panic(
+            record.file(),
+            record.line,
+            &id(&self.planned.plan, record),
+            record.message(),
+        )
     }
 }

@@ -9,6 +9,7 @@ mod clock;
 mod discover;
 mod driver;
 mod faults;
+mod fold;
 mod gpu;
 mod graph;
 mod launch;
@@ -37,6 +38,8 @@ pub(crate) use gpu::Gpu;
 pub(crate) use graph::Graph;
 pub(crate) use launch::Launch;
 pub(crate) use memory::{Allocation, AllocationKind};
-pub(crate) use plan::{Captures, Request, prepare, print_report, stop_compiling};
+pub(crate) use plan::{
+    Captures, Request, prepare, print_report, stop_compiling, stop_compiling_with_main,
+};
 pub(crate) use staging::Landing;
 pub(crate) use stream::{Marker, Stream};

@@ -29,6 +29,8 @@ pub(super) struct Function {
 pub(super) struct Usage {
     pub(super) registers: usize,
     pub(super) stack_bytes: usize,
+    /// How many groups can run at once.
+    pub(super) groups: u32,
     /// The share of the multiprocessor's threads that can run at once.
     pub(super) occupancy: f64,
 }
@@ -84,10 +86,11 @@ impl Gpu {
     }
 
     pub(super) fn compile(&self, ptx: &CStr) -> Result<CUmodule> {
-        let mut log = [0u8; 4096];
+        // The library outlives this call, and the driver may compile it again for another context.
+        let log = vec![0u8; 2048].leak();
         // SAFETY: the PTX is a C string.
-        let loaded = unsafe { load_module(ptx.as_ptr().cast(), &mut log) };
-        let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+        let loaded = unsafe { load_module(ptx.as_ptr().cast(), log) };
+        let log = CStr::from_bytes_until_nul(log).unwrap_or_default().to_string_lossy();
         loaded.map_err(|error| self.explain(error, &ptx.to_string_lossy(), &log))
     }
 
@@ -120,7 +123,7 @@ fn load_machine_code(code: &[u8]) -> Result<CUmodule, DriverError> {
     let mut words = vec![0u64; code.len().div_ceil(8)];
     bytemuck::cast_slice_mut(&mut words)[..code.len()].copy_from_slice(code);
     // SAFETY: the code is a whole file from NVIDIA's assembler.
-    unsafe { load_module(words.as_ptr().cast(), &mut [0; 2]) }
+    unsafe { load_module(words.as_ptr().cast(), vec![0; 2].leak()) }
 }
 
 /// Loads into the current context, and writes any errors to `log`. Unlike `cuModuleLoadData`, these
@@ -177,6 +180,7 @@ impl Function {
         Ok(Usage {
             registers: self.attribute(CU_FUNC_ATTRIBUTE_NUM_REGS)?,
             stack_bytes: self.attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
+            groups: groups as u32,
             occupancy: f64::from(groups * size) / most as f64,
         })
     }

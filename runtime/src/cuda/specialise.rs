@@ -5,6 +5,8 @@
 
 use std::ffi::{CStr, CString};
 
+use super::fold::{fold_constants, parse};
+
 /// What every launch of a function has in common. Sizes are `[x, y, z]`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Fixed {
@@ -12,6 +14,8 @@ pub(super) struct Fixed {
     /// work-group launches, and at the best occupancy.
     pub(super) block: Option<[u32; 3]>,
     pub(super) grid: Option<[u32; 3]>,
+    /// How many such blocks the registers are to leave room for on a multiprocessor.
+    pub(super) resident_groups: Option<u32>,
     pub(super) parameters: Vec<Parameter>,
     /// The switches of the checks that cannot fail, in order.
     pub(super) switched_off: Vec<usize>,
@@ -30,6 +34,7 @@ impl Fixed {
     /// Whether a function with these constants can run any launch that has the `wanted` ones.
     pub(super) fn serves(&self, wanted: &Fixed) -> bool {
         (self.block, self.grid, &self.parameters) == (wanted.block, wanted.grid, &wanted.parameters)
+            && self.resident_groups == wanted.resident_groups
             && self.switched_off.iter().all(|switch| wanted.switched_off.contains(switch))
     }
 
@@ -45,19 +50,23 @@ impl Fixed {
         if let Some([x, y, z]) = self.block.filter(|_| !text.contains("\n.maxntid")) {
             new += &format!("\n.reqntid {x}, {y}, {z}");
         }
+        // Without either, the assembler aims for few registers, and makes loads wait for each other.
+        let stated = text.split_once("\n.minnctapersm ").and_then(|(_, rest)| rest.lines().next());
+        let unlimited = (self.block.is_some() && text.contains("\n.maxnreg")).then_some(1);
+        let stated = stated.and_then(|groups| groups.trim().parse().ok());
+        let groups = self.resident_groups.max(stated).max(unlimited);
+        new.extend(groups.map(|groups| format!("\n.minnctapersm {groups}")));
         for line in body.split_inclusive('\n') {
             match self.constant_for(line, &params) {
                 Some(constant) => new += &constant,
-                // This says the same, and keeps the registers within what the block can have.
-                None if self.block.is_some() && line.starts_with(".maxnreg") => {
-                    new += ".minnctapersm 1\n"
-                }
+                None if groups.is_some()
+                    && [".maxnreg", ".minnctapersm"].iter().any(|it| line.starts_with(it)) => {}
                 // LLVM puts this on the remainder of an unrolled loop, whose length is now known.
                 None if !self.parameters.is_empty() && line.trim() == ".pragma \"nounroll\";" => {}
                 None => new += line,
             }
         }
-        CString::new(new).ok()
+        CString::new(if self.parameters.is_empty() { new } else { fold_constants(&new) }).ok()
     }
 
     /// The line that gives a register the value that `line` would read into it.
@@ -99,13 +108,6 @@ impl Parameter {
     }
 }
 
-/// An instruction's name, its first operand and the rest.
-fn parse(line: &str) -> Option<(&str, &str, &str)> {
-    let (instruction, operands) = line.trim().strip_suffix(';')?.split_once(' ')?;
-    let (result, sources) = operands.trim().split_once(", ")?;
-    Some((instruction, result, sources))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -118,6 +120,7 @@ mod tests {
         let fixed = Fixed {
             block: Some([32, 8, 1]),
             grid: Some([3, 4, 1]),
+            resident_groups: None,
             parameters,
             switched_off: vec![1],
         };
@@ -140,6 +143,21 @@ mod tests {
             ("mov.u32 \t%r2, %nctaid.x;", "mov.b32 %r2, 0x3;"),
         ] {
             assert_eq!(specialised(read), constant);
+        }
+    }
+
+    #[test]
+    fn a_budget_of_registers_is_never_looser_than_the_users() {
+        for (stated, wanted, expected) in [
+            (".maxnreg 255", None, ".reqntid 64, 1, 1\n.minnctapersm 1\n"),
+            (".maxnreg 255", Some(3), ".reqntid 64, 1, 1\n.minnctapersm 3\n"),
+            (".maxntid 256\n.minnctapersm 2", Some(1), ".minnctapersm 2\n.maxntid 256\n"),
+        ] {
+            let fixed =
+                Fixed { block: Some([64, 1, 1]), resident_groups: wanted, ..Fixed::default() };
+            let ptx = CString::new(format!(".entry k()\n{stated}\n{{\n}}")).unwrap();
+            let new = fixed.put_into(&ptx).unwrap().into_string().unwrap();
+            assert_eq!(new, format!(".entry k()\n{expected}{{\n}}"));
         }
     }
 

@@ -81,6 +81,7 @@ static IMAGES: RwLock<BTreeMap<[u64; 2], &'static Image>> = RwLock::new(BTreeMap
 /// # Safety
 /// The images are the builder's output for their keys.
 pub unsafe fn register(images: &'static [Image]) {
+    crate::cuda::stop_compiling_with_main();
     let mut known = IMAGES.write().unwrap_or_else(PoisonError::into_inner);
     known.extend(images.iter().flat_map(|image| image.keys.iter().map(move |&key| (key, image))));
 }

@@ -82,7 +82,8 @@ impl Queue {
         handler: Option<ErrorHandler>,
     ) -> Result<Queue> {
         let on_unreported_error = handler.unwrap_or_else(|| Arc::new(exit::print_unreported));
-        let shared = Shared { device, gpu: device.open()?, streams, on_unreported_error };
+        let gpu = device.open()?.inspect(|gpu| _ = gpu.load_builtins());
+        let shared = Shared { device, gpu, streams, on_unreported_error };
         Ok(Queue { shared: Arc::new(shared), after: Vec::new() })
     }
 }

@@ -153,7 +153,7 @@ impl Queue {
                         &request,
                         args,
                         &pointers,
-                        !self.is_recording(),
+                        self.is_recording(),
                     )?;
                     launch.map(Work::GpuKernel).ok_or_else(|| {
                         unready = Some((gpu, request));
@@ -163,7 +163,7 @@ impl Queue {
             };
             // A submission that fails changes nothing, and lets go of its buffers' locks.
             let Some((gpu, request)) = unready else { return submitted };
-            cuda::prepare(gpu, image, &request, cuda::Captures::of(args))?;
+            cuda::prepare(gpu, image, &request, cuda::Captures::of(args), self.is_recording())?;
         }
     }
 

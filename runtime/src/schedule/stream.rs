@@ -16,11 +16,19 @@ use crate::memory::Storage;
 use crate::{Device, Result, trace};
 
 /// The most commands that are issued to a GPU's stream and not retired. Each has a fault slot.
-pub(super) const MOST_IN_FLIGHT: u64 = 1024;
+const MOST_IN_FLIGHT: u64 = 1024;
+/// Paced work is issued behind no more than this, which still keeps the GPU busy.
+const MOST_WHEN_PACED: u64 = 8;
 /// A thread that is this far ahead of a stream waits, so that the backlog cannot fill the memory.
 const MOST_PENDING: u64 = 16 * 1024;
 /// With a marker now and then, making room need not wait for the whole stream.
 const MARKER_INTERVAL: u64 = MOST_IN_FLIGHT / 4;
+
+/// The most commands that may be in flight once `work` is.
+#[inline]
+pub(super) fn most_in_flight(work: &Work) -> u64 {
+    if work.is_paced() { MOST_WHEN_PACED } else { MOST_IN_FLIGHT }
+}
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct StreamOptions {
@@ -164,7 +172,7 @@ impl Stream {
         };
         let mut state = self.state.lock();
         let number = state.submitted + 1;
-        if let Some(gpu) = gpu.filter(|_| self.has_room(&state)) {
+        if let Some(gpu) = gpu.filter(|_| self.has_room(&state, &command.work)) {
             // SAFETY: passed on from the caller, and the stream keeps the command until it retires.
             unsafe { self.enqueue(gpu, &mut command, number) }?;
             self.note_issued(&mut state, command);
@@ -188,7 +196,8 @@ impl Stream {
         mut work: Work,
     ) -> Result<u64> {
         let mut state = self.state.lock();
-        let Some(gpu) = self.gpu.as_ref().filter(|_| work.can_enqueue() && self.has_room(&state))
+        let Some(gpu) =
+            self.gpu.as_ref().filter(|_| work.can_enqueue() && self.has_room(&state, &work))
         else {
             drop(state);
             // SAFETY: passed on from the caller.
@@ -215,10 +224,10 @@ impl Stream {
             .map(|point| point.number)
     }
 
-    /// Whether the next command can be issued at once.
+    /// Whether `work` can be issued at once.
     #[inline]
-    fn has_room(&self, state: &State) -> bool {
-        state.issued == state.submitted && state.issued - self.retired() < MOST_IN_FLIGHT
+    fn has_room(&self, state: &State, work: &Work) -> bool {
+        state.issued == state.submitted && state.issued - self.retired() < most_in_flight(work)
     }
 
     /// Has the GPU wait for the command's dependencies. False means that some are host work, or

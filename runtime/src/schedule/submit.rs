@@ -291,11 +291,13 @@ fn is_worth_keeping(region: &Region, state: &State, gpu: &'static Gpu) -> bool {
     const LARGE_BYTES: usize = 1 << 20;
     let (location, size) = (Location::Gpu(gpu), region.storage.bytes);
     let leaves_half = |free: usize| free.saturating_sub(size) >= gpu.device.memory_bytes() / 2;
+    // A copy on the GPU is of the whole buffer, which a small part does not justify.
+    let is_modest = size <= (gpu.device.memory_bytes() / 64).max(4 * region.bytes.len());
     !region.bytes.is_empty()
         && state.segments.is_wanted_again(&region.bytes, location)
         && (state.allocated(location).is_some()
             || size < LARGE_BYTES
-            || gpu.free_memory().is_ok_and(leaves_half))
+            || is_modest && gpu.free_memory().is_ok_and(leaves_half))
 }
 
 /// Submits what makes `region` current at `location`.

@@ -61,6 +61,12 @@ impl Work {
         matches!(self, Work::Foreign(_)) || self.can_enqueue()
     }
 
+    /// Whether it is to be issued only shortly before it runs, since it may get faster until then.
+    #[inline]
+    pub(super) fn is_paced(&self) -> bool {
+        matches!(self, Work::GpuKernel(launch) if launch.is_improving())
+    }
+
     /// Whether a CUDA graph can hold it.
     pub(crate) fn can_capture(&self) -> bool {
         let reads_pageable =

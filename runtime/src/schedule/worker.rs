@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::command::worst_input;
-use super::stream::{MOST_IN_FLIGHT, State};
+use super::stream::{State, most_in_flight};
 use super::{Command, Stream};
 use crate::error::error;
 use crate::{Result, trace};
@@ -73,6 +73,7 @@ impl Stream {
             state.issuing = Some(std::mem::take(&mut command.touches));
             drop(state);
 
+            let is_paced = command.work.is_paced();
             let is_enqueued = self.gpu.is_some() && command.work.worker_can_enqueue();
             command.error = match is_enqueued {
                 true => self.issue_to_gpu(&mut command, number),
@@ -86,7 +87,7 @@ impl Stream {
             let mut state = self.state.lock();
             command.touches = state.issuing.take().unwrap_or_default();
             self.note_issued(&mut state, command);
-            if state.wanted_markers.remove(&number) {
+            if state.wanted_markers.remove(&number) || is_paced {
                 // Markers are made on demand too, and a failure is reported then.
                 let _ = self.marker(&mut state, number);
             }
@@ -101,7 +102,7 @@ impl Stream {
 
     fn issue_to_gpu(&self, command: &mut Command, number: u64) -> Result<()> {
         let Some(gpu) = &self.gpu else { return Ok(()) };
-        self.wait_for_issued(number.saturating_sub(MOST_IN_FLIGHT));
+        self.wait_for_issued(number.saturating_sub(most_in_flight(&command.work)));
         for point in &command.waits_for {
             point.stream.wait_until_gpu_can_follow(point.number);
         }

@@ -1,7 +1,9 @@
 //! The ways in which one launch may run, and which of them seems best before any is measured.
 
+use std::sync::atomic::AtomicBool;
+
 use sikl_device::__private::{Geometry, SweepPlan};
-use sikl_proof::{Form, Proof, Step, Variant};
+use sikl_proof::{Form, Step, Variant};
 use smallvec::SmallVec;
 
 use super::kernel::{Functions, Kernel, Recipe};
@@ -9,46 +11,22 @@ use super::settings::SETTINGS;
 use super::{Captures, Request};
 use crate::cuda::specialise::{Fixed, Parameter};
 
-/// The shapes of group, as `[x, y, z]`, that a range of each number of dimensions tries.
-const SHAPES: [&[[usize; 3]]; 3] = [
-    &[[256, 1, 1], [128, 1, 1], [512, 1, 1], [64, 1, 1]],
-    &[
-        [128, 1, 1],
-        [256, 1, 1],
-        [64, 4, 1],
-        [32, 4, 1],
-        [32, 8, 1],
-        [16, 16, 1],
-        [8, 32, 1],
-        [4, 32, 1],
-    ],
-    &[
-        [64, 4, 1],
-        [128, 2, 1],
-        [32, 4, 1],
-        [32, 8, 1],
-        [32, 4, 2],
-        [32, 2, 4],
-        [64, 2, 2],
-        [8, 8, 4],
-    ],
-];
 const WARP: usize = 32;
 /// With fewer groups than this for each multiprocessor, some would be idle for long.
 const GROUPS_TO_BALANCE: usize = 2;
-/// Batches leave fewer threads. They are tried from the first of these numbers of threads for each
-/// multiprocessor, and taken untried from the second.
-const THREADS_TO_TRY_BATCHES: usize = 128;
+/// Batches leave fewer threads. They are taken untried from this many for each multiprocessor.
 const THREADS_TO_TRUST_BATCHES: usize = 1024;
 
 /// The values of a kernel's `parameters`.
 pub(super) type Numbers = SmallVec<[i64; 16]>;
 
 /// All that a proof reads and all that a specialised function has as constants.
-pub(super) struct Launch {
+pub(super) struct Sizes {
     pub(super) kernel: &'static Kernel,
     pub(super) request: Request,
     pub(super) numbers: Numbers,
+    /// Whether launches with them are long, and have no final plan yet.
+    pub(super) is_improving: AtomicBool,
 }
 
 /// A way to run a launch, which has been shown to be sound for it.
@@ -65,7 +43,7 @@ impl Choice {
     }
 }
 
-impl Launch {
+impl Sizes {
     /// Each form that the launch can take in its first shape, the most promising first. All have one variant.
     pub(super) fn choices(&self, functions: &Functions) -> impl Iterator<Item = Choice> {
         let (forms, fastest) = (&self.kernel.forms, self.request.fastest);
@@ -90,44 +68,18 @@ impl Launch {
         let is_trusted = |size| self.has_threads(size, THREADS_TO_TRUST_BATCHES);
         let batch =
             form.batch.map_or(0, |it| if it.is_promising && is_trusted(it.size) { 1 } else { -1 });
-        (batch, form.is_proven, form.is_aligned)
+        // A smaller batch risks less.
+        let size = form.batch.map(|batch| std::cmp::Reverse(batch.size));
+        (batch, size, form.is_proven, form.is_aligned)
     }
 
     /// Whether batches of `size` leave so many threads for each multiprocessor.
-    fn has_threads(&self, size: usize, threads: usize) -> bool {
+    pub(super) fn has_threads(&self, size: usize, threads: usize) -> bool {
         let units = self.kernel.gpu.device.compute_units();
         self.request.items() / size >= threads * units && self.request.extent()[0] >= 4 * size
     }
 
-    /// The choices that are worth measuring against `first`.
-    pub(super) fn rivals(&self, first: &Choice, functions: &Functions) -> Vec<Choice> {
-        let (forms, size) = (&self.kernel.forms, |form: &Form| form.batch.map(|batch| batch.size));
-        let mut rivals = vec![first.clone()];
-        for choice in self.choices(functions).filter(|it| it.recipe.form != first.recipe.form) {
-            let own = size(&forms[choice.recipe.form]);
-            let is_new = rivals.iter().all(|rival| size(&forms[rival.recipe.form]) != own);
-            let fills = own.is_none_or(|size| self.has_threads(size, THREADS_TO_TRY_BATCHES));
-            if is_new && fills || SETTINGS.is_exhaustive() {
-                rivals.push(choice);
-            }
-        }
-        let shapes = SHAPES[self.request.extent().len() - 1];
-        let tried: Vec<usize> = rivals.iter().map(|rival| rival.recipe.form).collect();
-        for (&shape, &form) in
-            shapes.iter().flat_map(|shape| tried.iter().map(move |form| (shape, form)))
-        {
-            let is_same = |new: &Choice, old: &Choice| {
-                (new.recipe.form, new.geometry.block) == (old.recipe.form, old.geometry.block)
-            };
-            let is_allowed =
-                self.request.is_free() && shape.iter().product::<usize>() <= self.most_threads();
-            let choice = is_allowed.then(|| self.choice(form, shape, functions)).flatten();
-            rivals.extend(choice.filter(|new| !rivals.iter().any(|old| is_same(new, old))));
-        }
-        rivals
-    }
-
-    fn most_threads(&self) -> usize {
+    pub(super) fn most_threads(&self) -> usize {
         self.kernel.image.max_group_size.unwrap_or(usize::MAX)
     }
 
@@ -154,7 +106,12 @@ impl Launch {
         self.request.geometry(form, self.kernel.image.lanes, shape)
     }
 
-    fn choice(&self, index: usize, shape: [usize; 3], functions: &Functions) -> Option<Choice> {
+    pub(super) fn choice(
+        &self,
+        index: usize,
+        shape: [usize; 3],
+        functions: &Functions,
+    ) -> Option<Choice> {
         let form = &self.kernel.forms[index];
         let (geometry, sweep) = self.layout(form, shape)?;
         let parameter = |bits, offset| self.number(&geometry, bits, offset);
@@ -163,8 +120,9 @@ impl Launch {
             grid: geometry.grid,
             block: geometry.block,
         };
-        let holds = |proof: &Proof| SETTINGS.proves && proof.claim().holds(&launch);
-        if form.is_aligned && !self.request.is_aligned || !form.required.iter().all(holds) {
+        let is_barred =
+            form.is_aligned && !self.request.is_aligned || form.is_proven && !SETTINGS.proves;
+        if is_barred || !form.required.iter().all(|proof| proof.claim().holds(&launch)) {
             return None;
         }
 
@@ -177,7 +135,7 @@ impl Launch {
         if self.request.has_given_groups() && (!is_assembled || is_too_large) {
             choice.recipe.fixed.block = Some(geometry.block);
         }
-        if SETTINGS.proves && !is_assembled && functions.has_room() {
+        if SETTINGS.proves && !is_assembled {
             let verdicts = form
                 .switches
                 .claim()
@@ -192,7 +150,7 @@ impl Launch {
     }
 
     /// Whether the form is to run as the program carries it, with nothing compiled here.
-    fn is_assembled(&self, form: usize) -> bool {
+    pub(super) fn is_assembled(&self, form: usize) -> bool {
         self.kernel.machine_code(form).is_some() && SETTINGS.items_to_specialise.is_none()
     }
 

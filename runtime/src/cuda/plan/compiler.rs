@@ -26,8 +26,8 @@ struct StopsWithMain;
 
 impl Drop for StopsWithMain {
     fn drop(&mut self) {
-        // SAFETY: neither call has any condition.
-        if unsafe { libc::gettid() == libc::getpid() } {
+        // SAFETY: the call has no condition. Before version 2.30, glibc has no function for it.
+        if unsafe { libc::syscall(libc::SYS_gettid) } == i64::from(std::process::id()) {
             stop_compiling();
         }
     }
@@ -35,6 +35,11 @@ impl Drop for StopsWithMain {
 
 thread_local! {
     static GUARD: StopsWithMain = const { StopsWithMain };
+}
+
+/// Has compiling stop when this thread ends, if it is the main one.
+pub(crate) fn stop_compiling_with_main() {
+    let _ = GUARD.try_with(|_| ());
 }
 
 /// Waits for the function that is being compiled, and starts no other. The driver's compiler must not
@@ -47,7 +52,6 @@ pub(crate) fn stop_compiling() {
 
 /// If no thread can be had, launches go on with the functions that they have.
 pub(super) fn compile_later(kernel: &'static Kernel, recipe: Recipe) {
-    let _ = GUARD.try_with(|_| ());
     let mut jobs = JOBS.lock();
     jobs.waiting.push_back((kernel, recipe));
     if !jobs.has_thread {
@@ -66,10 +70,8 @@ fn work() {
     };
     for (kernel, recipe) in std::iter::from_fn(next) {
         let _compiling = COMPILING.lock();
-        if !IS_STOPPED.load(Ordering::SeqCst)
-            && let Err(error) = kernel.load(recipe)
-        {
-            tracing::warn!("a faster form is not available: {error}");
+        if !IS_STOPPED.load(Ordering::SeqCst) {
+            kernel.load_optional(recipe);
         }
     }
 }

@@ -2,15 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 use sikl_device::__private::Header;
 use sikl_proof::{Form, Step};
 
-use super::choice::{Launch, Numbers};
+use super::choice::{Numbers, Sizes};
 use super::settings::SETTINGS;
 use super::situation::Situation;
-use super::{Captures, Plan, Request, Trial, compiler, report};
+use super::{Captures, Planned, Request, compiler, report};
 use crate::Result;
 use crate::cuda::Gpu;
 use crate::cuda::module::Function;
@@ -21,7 +22,7 @@ use crate::lowering::{Image, Target};
 /// Enough for a kernel that visits each level of a multigrid in turn, with several arguments.
 const SITUATIONS_KEPT: usize = 32;
 /// A kernel whose sizes keep changing gains no optional functions beyond this many.
-const MOST_FUNCTIONS: usize = 32;
+const MOST_FUNCTIONS: usize = 64;
 
 /// A GPU's kernels, by the addresses of an image and of its target. None is ever unloaded.
 #[derive(Default)]
@@ -64,9 +65,14 @@ pub(super) struct Functions(HashMap<Recipe, Progress>);
 
 /// Why a launch has no plan yet.
 pub(super) enum Unready {
-    Needs(Recipe),
+    Needs(Recipe, Need),
     /// No grid holds it.
     TooLarge,
+}
+
+pub(super) enum Need {
+    Essential,
+    Optional,
 }
 
 impl Functions {
@@ -81,16 +87,20 @@ impl Functions {
         self.0.len() < MOST_FUNCTIONS
     }
 
-    /// Asks for a function that launches can do without.
+    /// Asks for a function that launches can do without, unless the caller `waits` for it.
     pub(super) fn ask(
         &mut self,
         kernel: &'static Kernel,
         recipe: &Recipe,
+        waits: bool,
     ) -> Result<Progress, Unready> {
         match self.0.get(recipe) {
+            Some(Progress::Compiling) if waits => {
+                Err(Unready::Needs(recipe.clone(), Need::Optional))
+            }
             Some(&progress) => Ok(progress),
             None if !self.has_room() => Ok(Progress::Unavailable),
-            None if SETTINGS.is_exhaustive() => Err(Unready::Needs(recipe.clone())),
+            None if waits => Err(Unready::Needs(recipe.clone(), Need::Optional)),
             None => {
                 self.0.insert(recipe.clone(), Progress::Compiling);
                 compiler::compile_later(kernel, recipe.clone());
@@ -135,25 +145,52 @@ impl Kernel {
         &'static self,
         request: &Request,
         captures: Captures<'_>,
-        may_time: bool,
-    ) -> Option<(Arc<Plan>, Option<Trial>)> {
+        is_recorded: bool,
+    ) -> Option<Planned> {
         let mut state = self.state.lock();
-        let (plan, trial) = self.situation(&mut state, request, captures).ok()?.take(may_time);
+        let planned =
+            self.situation(&mut state, request, captures, is_recorded).ok()?.take(is_recorded);
         drop(state);
-        tracing::trace!(target: "sikl::variant", variant = %report::form_name(self, &plan));
-        if SETTINGS.reports {
-            report::note_launch(self, request, &plan);
+        if planned.provisional.is_none() {
+            report::note_launch(self, request, &planned.plan);
         }
-        Some((plan, trial))
+        Some(planned)
+    }
+
+    /// For a provisional launch that is about to be issued.
+    #[cold]
+    pub(super) fn revise(&'static self, sizes: &Arc<Sizes>, planned: &mut Planned) {
+        let mut state = self.state.lock();
+        let State { functions, situations } = &mut *state;
+        match situations.iter_mut().find(|it| Arc::ptr_eq(&it.sizes, sizes)) {
+            Some(situation) => {
+                // Nothing is waited for, so nothing can be missing.
+                let _ = situation.advance(functions, false);
+                (planned.plan, planned.trial) = situation.next_plan();
+            }
+            None => sizes.is_improving.store(false, Relaxed),
+        }
+        drop(state);
+        report::note_launch(self, &sizes.request, &planned.plan);
     }
 
     /// Compiles until the launch has a plan.
-    pub(super) fn prepare(&'static self, request: &Request, captures: Captures<'_>) -> Result<()> {
+    pub(super) fn prepare(
+        &'static self,
+        request: &Request,
+        captures: Captures<'_>,
+        is_recorded: bool,
+    ) -> Result<()> {
         loop {
-            let unready = self.situation(&mut self.state.lock(), request, captures).err();
+            let unready =
+                self.situation(&mut self.state.lock(), request, captures, is_recorded).err();
             match unready {
                 None => return Ok(()),
-                Some(Unready::Needs(recipe)) => self.load(recipe)?,
+                // Tests are to notice a form that does not load.
+                Some(Unready::Needs(recipe, Need::Optional)) if !SETTINGS.is_exhaustive() => {
+                    self.load_optional(recipe)
+                }
+                Some(Unready::Needs(recipe, _)) => self.load(recipe)?,
                 Some(Unready::TooLarge) => {
                     let extent = request.extent();
                     return Err(error!(
@@ -171,16 +208,17 @@ impl Kernel {
         State { functions, situations }: &'a mut State,
         request: &Request,
         captures: Captures<'_>,
+        is_recorded: bool,
     ) -> Result<&'a mut Situation, Unready> {
         let mut numbers = Numbers::new();
         self.parameters.iter().for_each(|&(bits, at)| numbers.push(captures.number(bits, at)));
-        let is_same =
-            |it: &Situation| it.launch.numbers == numbers && it.launch.request == *request;
+        let is_same = |it: &Situation| it.sizes.numbers == numbers && it.sizes.request == *request;
         let index = match situations.iter().position(is_same) {
             Some(index) => index,
             None => {
-                let launch = Launch { kernel: self, request: *request, numbers };
-                let situation = Situation::new(launch, functions)?;
+                let (request, is_improving) = (*request, false.into());
+                let sizes = Sizes { kernel: self, request, numbers, is_improving };
+                let situation = Situation::new(sizes, functions)?;
                 // A size that recurs outlives a stream of those that come once.
                 if situations.len() == SITUATIONS_KEPT {
                     let passing = situations.iter().rposition(|it| !it.has_recurred());
@@ -190,7 +228,7 @@ impl Kernel {
                 0
             }
         };
-        situations[index].advance(functions)?;
+        situations[index].advance(functions, is_recorded)?;
         Ok(&mut situations[index])
     }
 
@@ -202,8 +240,14 @@ impl Kernel {
         all.rfind(|(built, _)| built / 10 == card / 10 && *built <= card).map(|&(_, code)| code)
     }
 
+    pub(super) fn load_optional(&self, recipe: Recipe) {
+        if let Err(error) = self.load(recipe) {
+            tracing::warn!("a faster form is not available: {error}");
+        }
+    }
+
     /// Two threads may both compile a recipe, once.
-    pub(super) fn load(&self, recipe: Recipe) -> Result<()> {
+    fn load(&self, recipe: Recipe) -> Result<()> {
         let ptx = self.target.modules[recipe.form].ptx;
         let function = match recipe.fixed.put_into(ptx) {
             Some(changed) => self.gpu.load(self.image, &changed, None),

@@ -3,18 +3,21 @@
 //! All choices for one launch come from one [`Variant`](sikl_proof::Variant), so they give the same
 //! bits, and a launch can take whichever is ready.
 
+mod captures;
 mod choice;
 mod compiler;
 mod kernel;
 mod race;
 mod report;
 mod request;
+mod rivals;
 mod settings;
 mod situation;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use sikl_device::__private::{Geometry, Space, SweepPlan};
 use sikl_proof::Check;
@@ -23,19 +26,43 @@ use super::Gpu;
 use super::module::Function;
 use crate::Result;
 use crate::lowering::Image;
-use choice::{Choice, Launch};
-pub(crate) use compiler::stop_compiling;
+pub(crate) use captures::Captures;
+use choice::{Choice, Sizes};
+pub(crate) use compiler::{stop_compiling, stop_compiling_with_main};
 use kernel::Kernel;
 pub(super) use kernel::Kernels;
 pub(super) use race::Trial;
 pub(crate) use report::print_report;
-pub(crate) use request::{Captures, Request};
+pub(crate) use request::Request;
 
 /// Launches share one, since it is large to move.
 pub(super) struct Plan {
     pub(super) function: &'static Function,
     choice: Choice,
     pub(super) overwrites: Option<Overwrites>,
+}
+
+/// How one launch is to run.
+pub(super) struct Planned {
+    pub(super) plan: Arc<Plan>,
+    /// Set if the launch is to be timed.
+    pub(super) trial: Option<Trial>,
+    /// Set while a better plan may be found before the launch is issued.
+    provisional: Option<Arc<Sizes>>,
+}
+
+impl Planned {
+    /// Whether later launches would gain from this one's not being issued long before it runs.
+    #[inline]
+    pub(super) fn is_improving(&self) -> bool {
+        self.provisional.as_ref().is_some_and(|sizes| sizes.is_improving.load(Relaxed))
+    }
+
+    /// Takes the best plan that there now is. Returns whether that may be another.
+    #[inline]
+    pub(super) fn decide(&mut self) -> bool {
+        self.provisional.take().inspect(|sizes| sizes.kernel.revise(sizes, self)).is_some()
+    }
 }
 
 /// What a launch that cannot fail replaces without reading it.
@@ -48,9 +75,10 @@ pub(super) struct Overwrites {
 }
 
 impl Plan {
-    fn new(launch: &Launch, choice: Choice, function: &'static Function) -> Arc<Plan> {
+    /// `None` if the function has too many registers for the choice's groups.
+    fn new(sizes: &Sizes, choice: Choice, function: &'static Function) -> Option<Arc<Plan>> {
         let (form, (ids, shape)) =
-            (&launch.kernel.forms[choice.recipe.form], launch.request.written());
+            (&sizes.kernel.forms[choice.recipe.form], sizes.request.written());
         let is_off = |check: &Check| {
             check.switch.is_some_and(|it| choice.recipe.fixed.switched_off.contains(&it))
         };
@@ -59,7 +87,8 @@ impl Plan {
             ids,
             shape,
         });
-        Arc::new(Plan { function, choice, overwrites })
+        let fits = function.max_threads >= choice.threads();
+        fits.then(|| Arc::new(Plan { function, choice, overwrites }))
     }
 
     #[inline]
@@ -82,17 +111,17 @@ fn key(gpu: &Gpu, image: &Image) -> (usize, usize) {
     (std::ptr::from_ref(image).addr(), std::ptr::from_ref(gpu).addr())
 }
 
-/// The plan for a launch, and its trial if it is to be timed. `None` until [`prepare`] has run.
+/// `None` until [`prepare`] has run.
 #[inline]
 pub(super) fn ready(
     gpu: &Gpu,
     image: &Image,
     request: &Request,
     captures: Captures<'_>,
-    may_time: bool,
-) -> Option<(Arc<Plan>, Option<Trial>)> {
+    is_recorded: bool,
+) -> Option<Planned> {
     let kernel = LAUNCHED.with_borrow(|launched| launched.get(&key(gpu, image)).copied())?;
-    kernel.take_plan(request, captures, may_time)
+    kernel.take_plan(request, captures, is_recorded)
 }
 
 /// Compiles what a launch cannot run without. The caller holds no lock, since that takes long.
@@ -102,10 +131,11 @@ pub(crate) fn prepare(
     image: &'static Image,
     request: &Request,
     captures: Captures<'_>,
+    is_recorded: bool,
 ) -> Result<()> {
     let kernel = gpu.refusals.with_best_target(image, gpu.architecture, |target| {
         let kernel = gpu.kernels.get(gpu, image, target)?;
-        kernel.prepare(request, captures).map(|()| kernel)
+        kernel.prepare(request, captures, is_recorded).map(|()| kernel)
     })?;
     LAUNCHED.with_borrow_mut(|launched| launched.insert(key(gpu, image), kernel));
     Ok(())

@@ -18,7 +18,7 @@ const FINAL_ROUNDS: usize = 2;
 const CLEAR_LEAD: f64 = 0.99;
 
 /// Where the time of a launch arrives.
-pub(super) struct Timing(Arc<OnceLock<Duration>>);
+pub(super) struct TrialTime(Arc<OnceLock<Duration>>);
 
 /// Times one launch.
 pub(in crate::cuda) struct Trial {
@@ -26,10 +26,10 @@ pub(in crate::cuda) struct Trial {
     markers: Option<Box<[Marker; 2]>>,
 }
 
-impl Timing {
-    pub(super) fn new() -> (Timing, Trial) {
+impl TrialTime {
+    pub(super) fn new() -> (TrialTime, Trial) {
         let result = Arc::<OnceLock<_>>::default();
-        (Timing(result.clone()), Trial { result, markers: None })
+        (TrialTime(result.clone()), Trial { result, markers: None })
     }
 
     pub(super) fn get(&self) -> Option<Duration> {
@@ -69,7 +69,7 @@ pub(super) struct Race {
     pub(super) entrants: Vec<(Arc<Plan>, Duration)>,
     /// The entrants that are still to run in this round, last first.
     waiting: Vec<usize>,
-    running: Vec<(usize, Timing)>,
+    running: Vec<(usize, TrialTime)>,
     is_final: bool,
     launches: usize,
 }
@@ -92,7 +92,7 @@ impl Race {
         self.launches += 1;
         let is_turn =
             self.launches.is_multiple_of(LAUNCHES_FOR_A_TRIAL) || SETTINGS.is_exhaustive();
-        let (entrant, (timing, trial)) = (self.waiting.pop_if(|_| is_turn)?, Timing::new());
+        let (entrant, (timing, trial)) = (self.waiting.pop_if(|_| is_turn)?, TrialTime::new());
         self.running.push((entrant, timing));
         Some((self.entrants[entrant].0.clone(), trial))
     }

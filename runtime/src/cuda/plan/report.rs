@@ -38,10 +38,14 @@ fn update(kernel: &'static Kernel, request: &Request, change: impl FnOnce(&mut S
     sizes.iter_mut().find(|size| size.request == *request).map(change);
 }
 
+#[inline]
 pub(super) fn note_launch(kernel: &'static Kernel, request: &Request, plan: &Arc<Plan>) {
-    update(kernel, request, |size| {
-        (size.launches, size.plan) = (size.launches + 1, Some(plan.clone()))
-    });
+    tracing::trace!(target: "sikl::variant", variant = %form_name(kernel, plan));
+    if SETTINGS.reports {
+        update(kernel, request, |size| {
+            (size.launches, size.plan) = (size.launches + 1, Some(plan.clone()))
+        });
+    }
 }
 
 pub(super) fn note_race(kernel: &'static Kernel, request: &Request, race: &Race) {
@@ -62,10 +66,12 @@ pub(crate) fn print_report() {
 }
 
 /// Such as `batched, aligned, specialised`.
-pub(super) fn form_name(kernel: &Kernel, plan: &Plan) -> String {
+fn form_name(kernel: &Kernel, plan: &Plan) -> String {
     let recipe = &plan.choice.recipe;
     let form = kernel.forms[recipe.form].name().replace('-', ", ");
-    if recipe.fixed.parameters.is_empty() { form } else { form + ", specialised" }
+    let specialised = if recipe.fixed.parameters.is_empty() { "" } else { ", specialised" };
+    let budget = recipe.fixed.resident_groups.map(|groups| format!(", registers for {groups}"));
+    form + specialised + &budget.unwrap_or_default()
 }
 
 impl Size {

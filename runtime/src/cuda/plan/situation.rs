@@ -1,13 +1,14 @@
 //! The launches of a kernel that have the same sizes, and how their plan improves as they recur.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::choice::{Choice, Launch};
-use super::kernel::{Functions, Progress, Unready};
-use super::race::{Race, Timing};
+use super::choice::{Choice, Sizes};
+use super::kernel::{Functions, Need, Progress, Unready};
+use super::race::{Race, TrialTime};
 use super::settings::SETTINGS;
-use super::{Plan, Trial, report};
+use super::{Plan, Planned, Trial, report};
 
 /// Compiling takes tens of milliseconds of the host's time, so it waits for this many launches,
 /// and for either of the next two amounts of work.
@@ -20,14 +21,14 @@ const SHORTEST_TUNED: Duration = Duration::from_micros(15);
 const FEWEST_TIMED: usize = 1 << 14;
 
 pub(super) struct Situation {
-    pub(super) launch: Launch,
+    pub(super) sizes: Arc<Sizes>,
     plan: Arc<Plan>,
     /// What is to replace the plan once it is compiled.
     awaited: Option<Choice>,
     stage: Stage,
     launches: usize,
     /// Of one early launch.
-    timing: Option<Timing>,
+    timing: Option<TrialTime>,
 }
 
 enum Stage {
@@ -42,9 +43,9 @@ enum Stage {
 
 impl Situation {
     #[cold]
-    pub(super) fn new(launch: Launch, functions: &Functions) -> Result<Self, Unready> {
+    pub(super) fn new(sizes: Sizes, functions: &Functions) -> Result<Self, Unready> {
         let (plan, best) = {
-            let mut choices = launch.choices(functions);
+            let mut choices = sizes.choices(functions);
             let best = choices.next().ok_or(Unready::TooLarge)?;
             let loaded = |choice: Choice| {
                 let serving = functions.loaded().filter(|(recipe, function)| {
@@ -54,43 +55,73 @@ impl Situation {
                 });
                 let (recipe, function) =
                     serving.max_by_key(|(it, _)| it.fixed.switched_off.len())?;
-                Some(Plan::new(&launch, Choice { recipe: recipe.clone(), ..choice }, function))
+                Plan::new(&sizes, Choice { recipe: recipe.clone(), ..choice }, function)
             };
-            let plan = [best.clone()].into_iter().chain(choices).find_map(loaded);
-            (plan.ok_or_else(|| Unready::Needs(best.recipe.clone()))?, best)
+            ([best.clone()].into_iter().chain(choices).find_map(loaded), best)
         };
-        let awaited = (plan.choice.recipe != best.recipe).then_some(best);
-        Ok(Situation { launch, plan, awaited, stage: Stage::New, launches: 0, timing: None })
+        let Some(plan) = plan else {
+            let mut recipe = best.recipe;
+            // With all its checks, one function serves whatever sizes are still to come.
+            if !functions.has_room() {
+                recipe.fixed.switched_off.clear();
+            }
+            return Err(Unready::Needs(recipe, Need::Essential));
+        };
+        let (sizes, awaited) =
+            (Arc::new(sizes), (plan.choice.recipe != best.recipe).then_some(best));
+        Ok(Situation { sizes, plan, awaited, stage: Stage::New, launches: 0, timing: None })
     }
 
     pub(super) fn has_recurred(&self) -> bool {
         self.launches > 1
     }
 
-    /// Takes in what has been compiled and measured since the last launch.
+    /// Takes in what has been compiled and measured since the last launch. A graph keeps its plans,
+    /// so a launch that `is_recorded` waits for the best that needs no measuring.
     #[inline]
-    pub(super) fn advance(&mut self, functions: &mut Functions) -> Result<(), Unready> {
-        if matches!(self.stage, Stage::Settled) { Ok(()) } else { self.improve(functions) }
+    pub(super) fn advance(
+        &mut self,
+        functions: &mut Functions,
+        is_recorded: bool,
+    ) -> Result<(), Unready> {
+        if matches!(self.stage, Stage::Settled) {
+            return Ok(());
+        }
+        let result = self.improve(functions, is_recorded);
+        let is_short = self.time().is_some_and(|time| time < SHORTEST_TUNED);
+        let is_improving = self.launches > 0
+            && self.may_be_long()
+            && !(is_short || matches!(self.stage, Stage::Settled) || SETTINGS.is_exhaustive());
+        self.sizes.is_improving.store(is_improving, Relaxed);
+        result
     }
 
-    fn improve(&mut self, functions: &mut Functions) -> Result<(), Unready> {
-        let (launch, time) = (&self.launch, self.timing.as_ref().and_then(Timing::get));
-        let (kernel, is_exhaustive) = (launch.kernel, SETTINGS.is_exhaustive());
-        let items = self.launches.saturating_mul(launch.request.items());
+    fn time(&self) -> Option<Duration> {
+        self.timing.as_ref().and_then(TrialTime::get)
+    }
+
+    fn improve(&mut self, functions: &mut Functions, is_recorded: bool) -> Result<(), Unready> {
+        let (sizes, time, is_exhaustive) = (&*self.sizes, self.time(), SETTINGS.is_exhaustive());
+        let mut ask = |choice: &Choice| {
+            functions.ask(sizes.kernel, &choice.recipe, is_recorded || is_exhaustive)
+        };
+        let is_long = time >= Some(SHORTEST_TUNED);
         if matches!(self.stage, Stage::New) && self.launches >= LAUNCHES_TO_IMPROVE - 1 {
+            let items = self.launches.saturating_mul(sizes.request.items());
             let took = time.map(|time| time.saturating_mul(self.launches as u32));
             if items >= SETTINGS.items_to_specialise.unwrap_or(ITEMS_TO_IMPROVE)
-                || took.is_some_and(|took| took >= TIME_TO_IMPROVE) && time >= Some(SHORTEST_TUNED)
+                || is_long && took >= Some(TIME_TO_IMPROVE)
             {
                 let best = self.awaited.take().unwrap_or_else(|| self.plan.choice.clone());
-                (self.awaited, self.stage) = (Some(launch.specialised(best)), Stage::Specialised);
+                (self.awaited, self.stage) = (Some(sizes.specialised(best)), Stage::Specialised);
             }
         }
         if let Some(choice) = &self.awaited {
-            match functions.ask(kernel, &choice.recipe)? {
+            match ask(choice)? {
                 Progress::Compiling => return Ok(()),
                 Progress::Loaded(function) => {
-                    self.plan = Plan::new(launch, choice.clone(), function)
+                    self.plan =
+                        Plan::new(sizes, choice.clone(), function).unwrap_or(self.plan.clone())
                 }
                 Progress::Unavailable => {}
             }
@@ -99,25 +130,20 @@ impl Situation {
             return Ok(());
         }
 
+        let awaits_time = self.timing.as_ref().map_or(self.may_be_long(), TrialTime::is_pending);
         match &mut self.stage {
-            Stage::Specialised if self.timing.as_ref().is_some_and(Timing::is_pending) => {}
-            Stage::Specialised
-                if SETTINGS.tunes && (time >= Some(SHORTEST_TUNED) || is_exhaustive) =>
-            {
-                let mut rivals = launch.rivals(&self.plan.choice, functions).into_iter();
-                let first = rivals.next().into_iter();
-                self.stage =
-                    Stage::Entering(first.chain(rivals.map(|it| launch.specialised(it))).collect());
+            _ if is_recorded => {}
+            Stage::Specialised if awaits_time => {}
+            Stage::Specialised if SETTINGS.tunes && (is_long || is_exhaustive) => {
+                self.stage = Stage::Entering(sizes.rivals(&self.plan, functions));
             }
             Stage::Specialised => self.stage = Stage::Settled,
             Stage::Entering(rivals) => {
-                let progress = rivals.iter().map(|rival| functions.ask(kernel, &rival.recipe));
-                let progress = progress.collect::<Result<Vec<_>, _>>()?;
+                let progress = rivals.iter().map(ask).collect::<Result<Vec<_>, _>>()?;
                 if !progress.iter().any(|it| matches!(it, Progress::Compiling)) {
                     let plans = rivals.drain(..).zip(progress).filter_map(|(choice, progress)| {
                         let Progress::Loaded(function) = progress else { return None };
-                        (function.max_threads >= choice.threads())
-                            .then(|| Plan::new(launch, choice, function))
+                        Plan::new(sizes, choice, function)
                     });
                     self.stage = Race::of(plans.collect()).map_or(Stage::Settled, Stage::Racing);
                 }
@@ -126,27 +152,41 @@ impl Situation {
                 let is_over = race.advance();
                 self.plan = race.leader().clone();
                 if is_over {
-                    report::note_race(kernel, &launch.request, race);
+                    report::note_race(sizes.kernel, &sizes.request, race);
                     self.stage = Stage::Settled;
                 }
             }
-            Stage::New | Stage::Settled => {}
+            // A launch that fails leaves no time.
+            Stage::New => drop(self.timing.take_if(|it| !it.is_pending() && it.get().is_none())),
+            Stage::Settled => {}
         }
         Ok(())
     }
 
-    /// The plan for one more launch, and its trial if it is to be timed.
+    /// Counts one more launch.
     #[inline]
-    pub(super) fn take(&mut self, may_time: bool) -> (Arc<Plan>, Option<Trial>) {
+    pub(super) fn take(&mut self, is_recorded: bool) -> Planned {
         self.launches += 1;
+        let is_provisional = !is_recorded && self.sizes.is_improving.load(Relaxed);
+        let (plan, trial) = if is_recorded || is_provisional {
+            (self.plan.clone(), None)
+        } else {
+            self.next_plan()
+        };
+        Planned { plan, trial, provisional: is_provisional.then(|| self.sizes.clone()) }
+    }
+
+    /// The plan for a launch, and its trial if it is to be timed.
+    #[inline]
+    pub(super) fn next_plan(&mut self) -> (Arc<Plan>, Option<Trial>) {
         if let Stage::Racing(race) = &mut self.stage
-            && let Some((plan, trial)) = may_time.then(|| race.next_trial()).flatten()
+            && let Some((plan, trial)) = race.next_trial()
         {
             return (plan, Some(trial));
         }
         // The first launch may wait for its data, or be the only one.
-        if self.timing.is_none() && may_time && self.launches > 1 && self.may_be_long() {
-            let (timing, trial) = Timing::new();
+        if self.timing.is_none() && self.has_recurred() && self.may_be_long() {
+            let (timing, trial) = TrialTime::new();
             self.timing = Some(timing);
             return (self.plan.clone(), Some(trial));
         }
@@ -154,7 +194,7 @@ impl Situation {
     }
 
     fn may_be_long(&self) -> bool {
-        let has_loop = self.launch.kernel.forms[self.plan.choice.recipe.form].has_loop;
-        SETTINGS.tunes && (has_loop || self.launch.request.items() >= FEWEST_TIMED)
+        let has_loop = self.sizes.kernel.forms[self.plan.choice.recipe.form].has_loop;
+        SETTINGS.tunes && (has_loop || self.sizes.request.items() >= FEWEST_TIMED)
     }
 }

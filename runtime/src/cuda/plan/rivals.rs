@@ -1,0 +1,99 @@
+//! The ways to run a launch that are worth measuring.
+
+use super::Plan;
+use super::choice::{Choice, Sizes};
+use super::kernel::Functions;
+use super::settings::SETTINGS;
+
+/// The shapes of group, as `[x, y, z]`, that a range of each number of dimensions tries.
+const SHAPES: [&[[usize; 3]]; 3] = [
+    &[[256, 1, 1], [128, 1, 1], [512, 1, 1], [64, 1, 1]],
+    &[
+        [128, 1, 1],
+        [256, 1, 1],
+        [64, 4, 1],
+        [32, 4, 1],
+        [32, 8, 1],
+        [16, 16, 1],
+        [8, 32, 1],
+        [4, 32, 1],
+    ],
+    &[
+        [64, 4, 1],
+        [128, 2, 1],
+        [32, 4, 1],
+        [32, 8, 1],
+        [32, 4, 2],
+        [32, 2, 4],
+        [64, 2, 2],
+        [8, 8, 4],
+    ],
+];
+/// Batches leave fewer threads. They are tried from this many for each multiprocessor.
+const THREADS_TO_TRY_BATCHES: usize = 128;
+/// With no more registers than this, a multiprocessor holds threads enough.
+const FEW_REGISTERS: usize = 64;
+
+impl Sizes {
+    /// The first is `current` itself.
+    pub(super) fn rivals(&self, current: &Plan, functions: &Functions) -> Vec<Choice> {
+        let (first, forms) = (&current.choice, &self.kernel.forms);
+        let batch = |choice: &Choice| forms[choice.recipe.form].batch.map(|batch| batch.size);
+        let (mut leading, mut others) = (vec![first.clone()], Vec::new());
+        for choice in self.choices(functions) {
+            let fills = |size| self.has_threads(size, THREADS_TO_TRY_BATCHES);
+            if !batch(&choice).is_none_or(fills) && !SETTINGS.is_exhaustive() {
+                continue;
+            }
+            if leading.iter().all(|known| batch(known) != batch(&choice)) {
+                leading.push(self.specialised(choice));
+            } else if choice.recipe.form == first.recipe.form {
+                // Constants mostly help the assembler, but not always.
+                others.push(choice);
+            } else if forms[choice.recipe.form].is_proven || SETTINGS.is_exhaustive() {
+                others.push(self.specialised(choice));
+            }
+        }
+
+        let shapes = SHAPES[self.request.extent().len() - 1].iter().filter(|shape| {
+            self.request.is_free() && shape.iter().product::<usize>() <= self.most_threads()
+        });
+        let reshaped = shapes.flat_map(|&shape| {
+            let forms = leading.iter().map(|choice| choice.recipe.form);
+            forms.filter_map(move |form| {
+                Some(self.specialised(self.choice(form, shape, functions)?))
+            })
+        });
+        let mut rivals: Vec<Choice> = Vec::new();
+        for new in
+            leading.iter().cloned().chain(others).chain(self.budgets(current)).chain(reshaped)
+        {
+            let is_same = |old: &Choice| {
+                (&old.recipe, old.geometry.block) == (&new.recipe, new.geometry.block)
+            };
+            if !rivals.iter().any(is_same) {
+                rivals.push(new);
+            }
+        }
+        rivals
+    }
+
+    /// The same plan with all the registers that it wants, and with room for one more group.
+    fn budgets(&self, current: &Plan) -> Vec<Choice> {
+        let Plan { choice, function, .. } = current;
+        let form = choice.recipe.form;
+        if !self.kernel.forms[form].has_loop || !SETTINGS.specialises || self.is_assembled(form) {
+            return Vec::new();
+        }
+        let usage =
+            function.usage(self.kernel.gpu, choice.threads(), self.request.local_bytes as usize);
+        let crowded = usage.ok().filter(|usage| usage.registers > FEW_REGISTERS);
+        let with_groups = |groups| {
+            let mut choice = choice.clone();
+            choice.recipe.fixed.block = Some(choice.geometry.block);
+            choice.recipe.fixed.resident_groups = Some(groups);
+            choice
+        };
+        [1].into_iter().chain(crowded.map(|usage| usage.groups + 1)).map(with_groups).collect()
+    }
+}
