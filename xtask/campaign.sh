@@ -5,7 +5,7 @@
 #   run --stand-in  on the interpreter beside this script
 set -uo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
-export SIKL_REQUIRE_GPU=1 SIKL_SPECIALISE_AFTER=0 CUDA_CACHE_DISABLE=1
+export SIKL_REQUIRE_GPU=1 CUDA_CACHE_DISABLE=1
 case ${1:-} in
     "") ;;
     --stand-in) export LD_LIBRARY_PATH=$here/stand-in${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} ;;

@@ -36,19 +36,11 @@ check() {
     (cd "$scratch" && "${@:2}") || failed=1
 }
 
-# The generated tests would otherwise launch each kernel thousands of times to specialise it.
-settings_for() {
-    case ${1##*/} in
-        generated*) echo env SIKL_SPECIALISE_AFTER=0 ;;
-        *) echo env ;;
-    esac
-}
-
 step_test() {
     local program launcher
     unpack
     for program in "$scratch"/tests/*; do
-        check "${program#"$scratch"/}" $(settings_for "$program") "$program" --quiet
+        check "${program#"$scratch"/}" "$program" --quiet
     done
     for program in "$scratch"/examples/*; do
         launcher=()
@@ -65,7 +57,7 @@ step_memcheck() {
     for program in "$scratch"/tests/*; do
         # Some tests provoke driver errors on purpose, and check them themselves. NCCL and the
         # solver's many processes are too slow under the sanitizer, and without them one program never starts CUDA.
-        check "${program#"$scratch"/}" $(settings_for "$program") SIKL_DEVICE=cuda \
+        check "${program#"$scratch"/}" env SIKL_DEVICE=cuda \
             compute-sanitizer --tool memcheck --require-cuda-init no \
             --report-api-errors no --error-exitcode 1 "$program" --quiet --skip nccl:: --skip ranks_agree
     done

@@ -28,7 +28,7 @@ pub fn launch_uncompiled(q: &Queue) -> sikl::Result<Event> {
 
 /// A target with only the general form.
 macro_rules! target {
-    ($architecture:literal, $ptx:literal) => {
+    ($architecture:literal, $ptx:literal $(,)?) => {
         Target {
             architecture: $architecture,
             modules: &[Module { ptx: $ptx, form: "{}", machine_code: &[] }],

@@ -25,8 +25,7 @@ fn prepare(commands: &mut [Command]) -> Result<()> {
     let path = std::env::join_paths([folder].into_iter().chain(others))?;
     for command in commands {
         command.env("LD_LIBRARY_PATH", &path).env_remove("SIKL_DEVICE");
-        // The usual number of work-items would take an interpreter minutes for each kernel.
-        command.env("SIKL_REQUIRE_GPU", "1").env("SIKL_SPECIALISE_AFTER", "0");
+        command.env("SIKL_REQUIRE_GPU", "1");
     }
     Ok(())
 }

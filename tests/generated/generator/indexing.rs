@@ -110,10 +110,10 @@ pub(crate) fn kernel(seed: u64, family: Family) -> String {
     };
     format!(
         "#[kernel]\nfn kernel_{seed}(q: &Queue, case: Case<'_, {element}, {dimensions}>) -> sikl::Result<Event> {{\n\
-         let Case {{ range, numbers, a, plane, own, out, marks }} = case;\n\
+         let Case {{ range, numbers, a, plane, own, out, marks, empty }} = case;\n\
          let Numbers {{ few, some, step, width, limit, stride, shift, scale, period }} = numbers;\n\
          let marks = marks.cells();\n\
-         q.parallel_for(range, |i| {{\nlet mut sum = 1u32;\n{body}out[i] = Item::of(sum);\n}})\n}}\n\
+         q.parallel_for(range, |i| {{\nlet mut sum = 1u32 + empty.len() as u32;\n{body}out[i] = Item::of(sum);\n}})\n}}\n\
          fn check_{seed}(gpu: &mut Gpu) -> anyhow::Result<()> {{\n\
          explore(gpu, &Subject::new(kernel_{seed}), {seed}, {lanes})\n}}\n"
     )

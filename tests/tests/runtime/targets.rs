@@ -21,7 +21,8 @@ fn a_refused_target_gives_way_to_an_older_one_and_is_tried_once() {
     for gpu in gpus() {
         let log = test.on(gpu).env("SIKL_LOG", "1").stderr();
         let calls = |function| log.matches(function).count();
-        assert_eq!((calls("cuLibraryLoadData("), calls("cuLaunchKernel")), (2, 3), "{log}");
+        // One module is the runtime's own.
+        assert_eq!((calls("cuLibraryLoadData("), calls("cuLaunchKernel")), (3, 3), "{log}");
     }
 }
 

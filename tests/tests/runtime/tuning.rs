@@ -20,9 +20,10 @@ fn window(q: &Queue, input: &Buffer<u32>, taps: usize, scale: u32) -> sikl::Resu
     Ok(out)
 }
 
-/// The threads that had the driver compile a module, by their names in the log.
+/// The threads that had the driver compile a kernel, by their names in the log. The first module is
+/// the runtime's own.
 fn compilers(log: &str) -> Vec<&str> {
-    let loads = log.lines().filter(|line| line.contains("cuLibraryLoadData("));
+    let loads = log.lines().filter(|line| line.contains("cuLibraryLoadData(")).skip(1);
     loads.filter_map(|line| line.split_whitespace().nth(1)).collect()
 }
 
@@ -75,6 +76,45 @@ fn a_process_may_end_while_a_form_is_being_compiled() {
     let Some(test) = test else { return };
     for gpu in gpus() {
         assert!(!test.on(gpu).env("CUDA_CACHE_DISABLE", "1").stderr().contains("sikl:"));
+    }
+}
+
+/// Adds `taps` to each element of `sums`, slowly.
+#[kernel]
+fn count_taps(
+    q: &Queue,
+    ones: &Buffer<u32>,
+    taps: usize,
+    sums: &mut Buffer<u32>,
+) -> sikl::Result<Event> {
+    q.parallel_for(ITEMS, |i| sums[i] += (0..taps).map(|k| ones[i[0] + k]).sum::<u32>())
+}
+
+#[test]
+fn launches_that_are_submitted_far_ahead_or_recorded_get_faster_too() {
+    const TAPS: usize = 2000;
+    let name = "tuning::launches_that_are_submitted_far_ahead_or_recorded_get_faster_too";
+    let test = Child::of(name, || {
+        let (q, ones) = (Queue::new()?, Buffer::filled(ITEMS + TAPS, 1)?);
+        let mut sums = Buffer::filled(ITEMS, 0)?;
+        let mut submit = |q: &Queue, times| {
+            (0..times).try_for_each(|_| count_taps(q, &ones, TAPS, &mut sums).map(drop))
+        };
+        if std::env::var_os("RECORD").is_some() {
+            let graph = q.record(|q| submit(q, 8))?;
+            (0..100).try_for_each(|_| q.replay(&graph).map(drop))?;
+        } else {
+            submit(&q, 800)?;
+        }
+        assert!(sums.to_vec()?.iter().all(|&sum| sum as usize == 800 * TAPS));
+        Ok(())
+    });
+    let Some(test) = test else { return };
+    for gpu in gpus() {
+        let report = test.on(gpu).env("SIKL_REPORT", "1").stderr();
+        assert!(report.contains("800 launches") && report.contains("specialised"), "{report}");
+        let report = test.on(gpu).env("SIKL_REPORT", "1").env("RECORD", "1").stderr();
+        assert!(report.contains("specialised"), "{report}");
     }
 }
 

@@ -139,7 +139,6 @@ pub(crate) fn row_filters_f32(device: Device) -> Result<Measured> {
             }
         })
     })?;
-    drop(rows);
     Measured::with_output(us, 8 * lines * n, &out)
 }
 

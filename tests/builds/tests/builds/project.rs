@@ -139,7 +139,10 @@ impl Project {
     pub(crate) fn embedded(&self) -> Result<String> {
         let program = self.binary()?;
         let modules = program.split(|&byte| byte == 0).filter_map(|text| str::from_utf8(text).ok());
-        Ok(modules.filter(|text| text.contains(".visible .entry")).collect())
+        // The runtime has kernels of its own.
+        let is_users =
+            |text: &&str| text.contains(".visible .entry") && !text.contains("sikl_fill");
+        Ok(modules.filter(is_users).collect())
     }
 }
 

@@ -63,6 +63,20 @@ fn a_toolchain_that_fails_the_self_check_is_refused_but_can_build_for_the_cpu() 
 }
 
 #[test]
+fn a_request_to_unroll_is_bounded_and_is_reported_if_it_is_in_no_loop() -> Result<()> {
+    let body = "= { sikl::unroll::<4>();
+        (0..1_000_000).fold(helper(), |x, k| { sikl::unroll_fully(); x.rotate_left(k) ^ k }) }";
+    let program = PROGRAM.replace("= helper()", body);
+    let project = Project::plain("hints", &program)?;
+    let errors = String::from_utf8(project.cargo("build").output()?.stderr)?;
+    let line = program.lines().take_while(|line| !line.contains("unroll::<4>")).count() + 1;
+    assert!(errors.contains(&format!("src/main.rs:{line} is in no loop")), "{errors}");
+    assert_eq!(errors.matches("is in no loop").count(), 1, "{errors}");
+    assert!(project.embedded()?.lines().count() < 100_000);
+    Ok(())
+}
+
+#[test]
 fn a_libdevice_that_is_installed_later_is_picked_up() -> Result<()> {
     let project =
         Project::plain("later", &PROGRAM.replace("= helper()", "= (out[i] as f32).sin() as u32"))?;

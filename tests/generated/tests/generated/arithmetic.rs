@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use sikl::prelude::*;
 
-use crate::gpu::{Gpu, ITEMS_TO_PROVE};
+use crate::gpu::{Gpu, MANY_ITEMS};
 
 pub(crate) type Inputs = (u64, i32, f32, f64);
 
@@ -73,7 +73,7 @@ pub(crate) fn compare(
     };
     let inputs: Vec<Inputs> = (0..256).map(input).collect();
     let expected: Vec<u64> = inputs.iter().copied().map(on_host).collect();
-    let (few, many) = (inputs.len(), gpu.items_to_fill(2).max(ITEMS_TO_PROVE) + 1);
+    let (few, many) = (inputs.len(), gpu.items_to_fill(2).max(MANY_ITEMS) + 1);
     let cpu = Queue::on(sikl::Device::cpu())?;
     // A buffer that skips an element is not aligned to 16 bytes.
     for (q, len, skipped) in [(None, few, 0), (None, few, 1), (None, many, 0), (Some(cpu), few, 0)]

@@ -8,10 +8,7 @@ use bytemuck::Pod;
 use sikl::prelude::*;
 use sikl::{Device, ErrorKind};
 
-use crate::gpu::{self, Gpu};
-
-/// A proven kernel is specialised once it has run this many work-items, if not sooner.
-const ITEMS_TO_SPECIALISE: usize = 1 << 23;
+use crate::gpu::{Gpu, LAUNCHES_FOR_EACH_FORM};
 
 /// What a kernel's loops and indices are made of.
 #[derive(Clone, Copy, Debug, Default)]
@@ -44,6 +41,8 @@ pub(crate) struct Case<'a, T, const D: usize> {
     /// These two are indexed by the id.
     pub(crate) own: &'a Buffer<T, D>,
     pub(crate) out: &'a mut Buffer<T, D>,
+    /// It has no elements, but a long side if [`Trial::is_huge`].
+    pub(crate) empty: &'a Buffer<u8, 2>,
 }
 
 /// An element of a work-item's own.
@@ -86,9 +85,10 @@ pub(crate) struct Trial {
     pub(crate) len: usize,
     /// That of the buffers which the id indexes.
     pub(crate) shape: Vec<usize>,
-    /// If not, only the general variant can run.
     pub(crate) is_aligned: bool,
-    /// Whether a launch that is proven is made again until it is specialised.
+    /// If so, only the general variant can run.
+    pub(crate) is_huge: bool,
+    /// Whether the launch is made again and again, so that it takes each form that it can.
     pub(crate) repeats: bool,
 }
 
@@ -118,15 +118,14 @@ impl Subject {
             let mut rest = memory.slice_mut(skipped..)?;
             let mut out = rest.reshape_mut(shape)?;
 
-            let items: usize = trial.range.iter().map(Range::len).product();
-            for _ in 0..ITEMS_TO_SPECIALISE / items + 3 {
-                let range = std::array::from_fn(|d| trial.range[d].clone());
-                let (a, plane, own, marks, out) = (&a, &plane, &own, &mut marks, &mut *out);
-                kernel(q, Case { range, numbers, a, plane, marks, own, out })?.wait()?;
-                if !(trial.repeats && gpu::latest_is_proven()) {
-                    break;
-                }
-            }
+            let empty = &Buffer::filled([0, usize::from(trial.is_huge) << 31], 0)?;
+            let range = std::array::from_fn(|d| trial.range[d].clone());
+            let (a, plane, own) = (&a, &plane, &own);
+            kernel(
+                q,
+                Case { range, numbers, a, plane, marks: &mut marks, own, out: &mut out, empty },
+            )?
+            .wait()?;
             let (out, marks) = (out.read()?, marks.read()?);
             Ok([bytemuck::cast_slice(&out).into(), bytemuck::cast_slice(&marks).into()])
         };
@@ -137,21 +136,24 @@ impl Subject {
         (self.run)(&Queue::on(Device::cpu())?, trial)
     }
 
-    /// Fails unless both devices leave the same bytes or both panic. Returns the variant that ran,
+    /// Fails unless both devices leave the same bytes or both panic. Returns the form that ran last,
     /// and whether it panicked.
     pub(crate) fn compare(&self, gpu: &mut Gpu, trial: &Trial) -> Result<(String, bool)> {
         let expected = self.on_cpu(trial);
-        let (variant, got) = gpu.launch(|q| (self.run)(q, trial));
-        let has_panicked = got.is_err();
-        self.judge(trial, expected, got).with_context(|| format!("{variant}, {trial:?}"))?;
-        Ok((variant, has_panicked))
+        let mut last = String::new();
+        for _ in 0..if trial.repeats { LAUNCHES_FOR_EACH_FORM } else { 1 } {
+            let (form, got) = gpu.launch(|q| (self.run)(q, trial));
+            self.judge(trial, &expected, got).with_context(|| format!("{form}, {trial:?}"))?;
+            last = form;
+        }
+        Ok((last, expected.is_err()))
     }
 
-    fn judge(&self, trial: &Trial, expected: Outcome, got: Outcome) -> Result<()> {
+    fn judge(&self, trial: &Trial, expected: &Outcome, got: Outcome) -> Result<()> {
         match (expected, got) {
             (Ok(expected), Ok(got)) => {
                 let mut pairs = expected.iter().flatten().zip(got.iter().flatten());
-                ensure!(expected == got, "byte {:?} differs", pairs.position(|(a, b)| a != b));
+                ensure!(*expected == got, "byte {:?} differs", pairs.position(|(a, b)| a != b));
             }
             (Err(expected), Ok(_)) => bail!("the GPU went on where the CPU says: {expected}"),
             // Any failing work-item may be the first on either device. So the CPU runs the one that

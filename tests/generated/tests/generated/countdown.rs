@@ -3,7 +3,7 @@
 use sikl::prelude::*;
 
 use crate::case::{Case, Numbers, Subject, Trial};
-use crate::gpu::{Gpu, ITEMS_TO_PROVE};
+use crate::gpu::{Gpu, MANY_ITEMS};
 
 /// An item that starts at or after `limit` counts down from zero, so it runs off the buffer.
 #[kernel]
@@ -43,13 +43,17 @@ pub(crate) fn assert_takes(
     (variant, panics): (&str, bool),
 ) {
     let numbers = Numbers { limit: 100, stride: 7, ..Numbers::default() };
-    let (range, shape) = (std::iter::once(0..ITEMS_TO_PROVE).collect(), vec![ITEMS_TO_PROVE]);
-    let trial = Trial { range, numbers, len, shape, is_aligned: true, repeats: false };
+    let (range, shape) = (std::iter::once(0..MANY_ITEMS).collect(), vec![MANY_ITEMS]);
+    let trial =
+        Trial { range, numbers, len, shape, is_aligned: true, is_huge: false, repeats: false };
     let subject = Subject::new(kernel);
     assert_eq!(subject.on_cpu(&trial).is_err(), panics);
     for device in sikl_tests::gpus() {
-        let got = subject.compare(&mut Gpu::new(device).unwrap(), &trial).unwrap();
-        assert_eq!(got, (variant.into(), panics));
+        let (form, has_panicked) = subject.compare(&mut Gpu::new(device).unwrap(), &trial).unwrap();
+        // A batched form is a proven one too.
+        let form =
+            if form.starts_with("batched") { "proven" } else { form.split(',').next().unwrap() };
+        assert_eq!((form, has_panicked), (variant, panics));
     }
 }
 

@@ -6,12 +6,14 @@ use anyhow::Result;
 use fastrand::Rng;
 
 use crate::case::{Numbers, Subject, Trial};
-use crate::gpu::{Gpu, ITEMS_TO_PROVE};
+use crate::gpu::Gpu;
 
 /// Each has other numbers. The later ones have one that makes arithmetic wrap, or leave 32 bits.
 const ROUNDS: usize = 6;
 const TAME_ROUNDS: usize = 3;
 const FEW_ITEMS: usize = 150;
+/// Enough for whole batches in each number of dimensions.
+const ITEMS_FOR_BATCHES: usize = 700;
 
 const EXTREMES: [usize; 9] = [
     0,
@@ -29,18 +31,16 @@ const EXTREME_STRIDES: [usize; 4] = [(1 << 31) - 1, 1 << 32, 1 << 63, 1000usize.
 /// `lanes` is more than one if the kernel may have a wide variant.
 pub(crate) fn explore(gpu: &mut Gpu, subject: &Subject, seed: u64, lanes: usize) -> Result<()> {
     let mut random = Rng::with_seed(!seed);
-    let mut has_specialised = false;
     for round in 0..ROUNDS {
         let mut new_trial = |items| roomy_trial(&mut random, subject.dimensions, items, round);
 
         for trial in around_the_limit(subject, new_trial(FEW_ITEMS)) {
-            subject.compare(gpu, &trial)?;
-            subject.compare(gpu, &Trial { is_aligned: false, ..trial })?;
+            subject.compare(gpu, &Trial { is_aligned: false, ..trial.clone() })?;
+            subject.compare(gpu, &Trial { is_huge: true, ..trial })?;
         }
 
         let is_wide = lanes > 1 && round % 2 == 0;
-        let items = if is_wide { gpu.items_to_fill(lanes) } else { 0 };
-        let roomy = new_trial(items.max(ITEMS_TO_PROVE));
+        let roomy = new_trial(if is_wide { gpu.items_to_fill(lanes) } else { ITEMS_FOR_BATCHES });
         let mut trials = around_the_limit(subject, roomy.clone());
         // Intervals are not exact, so many proofs hold only with room to spare.
         trials.extend((trials[0].len != roomy.len).then(|| roomy.clone()));
@@ -51,12 +51,11 @@ pub(crate) fn explore(gpu: &mut Gpu, subject: &Subject, seed: u64, lanes: usize)
             trials.push(Trial { shape, ..roomy });
         }
         for trial in trials {
-            let (variant, has_panicked) = subject.compare(gpu, &trial)?;
-            if variant == "proven" && !has_panicked && !has_specialised {
-                subject.compare(gpu, &Trial { repeats: true, ..trial })?;
-                // Later launches then show that the new form is not taken for other numbers.
-                has_specialised = true;
-            }
+            // Later launches then show that a specialised form is not taken for other numbers.
+            subject.compare(
+                gpu,
+                &Trial { repeats: !is_wide && [0, 1, 4].contains(&round), ..trial },
+            )?;
         }
     }
     Ok(())
@@ -101,7 +100,15 @@ fn roomy_trial(random: &mut Rng, dimensions: usize, items: usize, round: usize) 
             numbers.stride = EXTREME_STRIDES[random.usize(..EXTREME_STRIDES.len())];
         }
     }
-    Trial { range, numbers, len: 4 * items + 5000, shape, is_aligned: true, repeats: false }
+    Trial {
+        range,
+        numbers,
+        len: 4 * items + 5000,
+        shape,
+        is_aligned: true,
+        is_huge: false,
+        repeats: false,
+    }
 }
 
 /// The trials with the shortest buffers on which the CPU does not panic, and with one element

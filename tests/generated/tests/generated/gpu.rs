@@ -10,11 +10,26 @@ use tracing::field::Field;
 use tracing::{Event, Metadata, Subscriber};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
-pub(crate) const VARIANTS: [&str; 5] = ["general", "narrow", "wide", "proven", "specialised"];
+/// The words that the name of a form may have.
+pub(crate) const VARIANTS: [&str; 7] =
+    ["general", "narrow", "wide", "proven", "batched", "aligned", "specialised"];
 /// The row of a [`Tally`] that counts every variant.
 pub(crate) const ALL: &str = "all";
-/// A smaller launch tries no proof.
-pub(crate) const ITEMS_TO_PROVE: usize = 4096;
+/// Enough for several groups, and for batches to be the stand-in's first choice.
+pub(crate) const MANY_ITEMS: usize = 4096;
+/// A launch that is made this often has been specialised, and has then tried its other forms.
+pub(crate) const LAUNCHES_FOR_EACH_FORM: usize = 12;
+
+/// Has launches wait for each form and try it, however small they are.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = {
+    extern "C" fn try_every_form() {
+        // SAFETY: there is no other thread yet.
+        unsafe { std::env::set_var("SIKL_SPECIALISE_AFTER", "0") };
+    }
+    try_every_form
+};
 
 /// By variant, the number of launches, and of those that panicked.
 pub(crate) type Tally = BTreeMap<String, [usize; 2]>;
@@ -46,18 +61,13 @@ impl Gpu {
     ) -> (String, sikl::Result<T>) {
         let result = run(&self.queue);
         let variant = LATEST.take();
-        for row in [&variant, ALL] {
+        for row in VARIANTS.into_iter().filter(|word| variant.contains(word)).chain([ALL]) {
             let [launches, panics] = self.tally.entry(row.into()).or_default();
             *launches += 1;
             *panics += usize::from(result.is_err());
         }
         (variant, result)
     }
-}
-
-/// Whether this thread's latest launch was proven, and not yet specialised.
-pub(crate) fn latest_is_proven() -> bool {
-    LATEST.with_borrow(|latest| latest == "proven")
 }
 
 thread_local! {

@@ -6,6 +6,7 @@ mod arithmetic;
 mod case;
 mod countdown;
 mod explore;
+mod forms;
 mod gpu;
 mod premises;
 
@@ -51,7 +52,8 @@ fn generated_kernels_agree_with_the_cpu_in_every_variant() {
             summary += &format!(
                 "{profile} {variant}: {kernels} kernels, {launches} launches, {panics} panics\n"
             );
-            missing.extend((kernels == 0).then_some(variant));
+            // Few generated indices are neighbours, so `forms` sees to those.
+            missing.extend((kernels == 0 && variant != "aligned").then_some(variant));
         }
         // `println!` would be shown only if the test failed.
         write!(std::io::stdout(), "\n{summary}").unwrap();

@@ -5,7 +5,7 @@ use sikl::prelude::*;
 use crate::case::{Case, Numbers, Subject};
 use crate::countdown::assert_takes;
 use crate::explore::explore;
-use crate::gpu::{Gpu, ITEMS_TO_PROVE};
+use crate::gpu::{Gpu, MANY_ITEMS};
 
 /// Each gives other numbers.
 const SEEDS: std::ops::Range<u64> = 0..3;
@@ -18,7 +18,7 @@ fn assert_agrees(kernel: fn(&Queue, Case<'_, u32, 1>) -> sikl::Result<Event>) {
     }
 }
 
-/// A kernel with fewer reads would get the wide variant, and no proof.
+/// A kernel with fewer reads would get the wide variant.
 fn read(all: &[u32], index: usize) -> u32 {
     all[index] ^ all[0] ^ all[1]
 }
@@ -235,7 +235,7 @@ proven_up_to! {
     a_stepped_range_keeps_its_stride: 100,
     a_counter_may_be_taken_from_its_end: 100,
     a_counter_may_be_added_to_what_shortens_its_loop: 100,
-    a_slice_may_be_cut_into_rows: 7 * ITEMS_TO_PROVE,
+    a_slice_may_be_cut_into_rows: 7 * MANY_ITEMS,
     a_pointer_may_count_the_trips: 99,
     a_clamped_window_stays_near_its_centre: 15,
     a_signed_remainder_may_be_made_natural: 100,

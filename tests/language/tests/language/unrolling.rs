@@ -9,8 +9,6 @@ fn mixed(state: u32, step: usize) -> u32 {
 }
 
 fn in_unrolled_loops(len: usize) -> u32 {
-    // Outside a loop it does nothing.
-    sikl::unroll_fully();
     let mut state = 1;
     for outer in 0..len {
         sikl::unroll::<3>();
