@@ -60,7 +60,8 @@ fn assume_going_round(round: &Round<'_>, back: Edge) -> bool {
                 (assumed(branch.condition()), flag.ty().integer((!back.holds).into()));
             let (yes, no) = if holds { (rest, leave) } else { (leave, rest) };
             // A flag that an earlier part guards may be poison where the loop ends.
-            let flag = if is_unguarded(flag, back.condition) { flag } else { builder.freeze(flag) };
+            let flag =
+                if is_unguarded(flag, back.condition, DEPTH) { flag } else { builder.freeze(flag) };
             branch.set_condition(builder.select(flag, yes, no));
         }
         has_changed |= is_used;
@@ -68,16 +69,14 @@ fn assume_going_round(round: &Round<'_>, back: Edge) -> bool {
     has_changed
 }
 
-/// Whether `condition` is poison wherever `flag` is.
-fn is_unguarded(flag: Value, condition: Value) -> bool {
-    let passed_on = match condition.is_instruction().then(|| condition.opcode()) {
-        Some(opcode::AND | opcode::OR | opcode::XOR) => 2,
-        Some(opcode::SELECT) => 1,
-        _ => 0,
+/// Whether `value` is poison wherever `flag` is.
+fn is_unguarded(flag: Value, value: Value, depth: usize) -> bool {
+    let passed_on = || {
+        let count = if value.is(opcode::SELECT) { 1 } else { usize::MAX };
+        value.operands().into_iter().take(count)
     };
-    flag == condition
-        || passed_on > 0
-            && condition.operands()[..passed_on].iter().any(|&part| is_unguarded(flag, part))
+    flag == value
+        || depth > 0 && is_plain(value) && passed_on().any(|it| is_unguarded(flag, it, depth - 1))
 }
 
 /// `chunks_exact` and a slice's `step_by` go round while what is left holds another step. Taking

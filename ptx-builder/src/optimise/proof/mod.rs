@@ -40,7 +40,9 @@ pub(crate) fn remove_checks(module: &Module<'_>, kernel: Value) -> Option<Proof>
     let mut indices = Indices::find(kernel, &mut ranges);
     let mut steps = ranges.finish();
 
-    let is_bounded = steps.bounded();
+    let mut is_bounded = steps.bounded();
+    let is_affordable = steps.affordable(checks.iter().map(|it| it.1).filter(|&it| is_bounded[it]));
+    is_bounded.iter_mut().zip(is_affordable).for_each(|(it, is_affordable)| *it &= is_affordable);
     let (removable, mut failures): (Vec<_>, Vec<_>) =
         checks.into_iter().filter(|&(_, failure)| is_bounded[failure]).unzip();
     failures.extend(indices.keep_bounded(&is_bounded, &mut steps));

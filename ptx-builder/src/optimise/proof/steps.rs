@@ -1,10 +1,11 @@
 //! The steps of a proof while it is being built.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use sikl_proof::Operation::{Add, Multiply};
 use sikl_proof::Relation::{Equal, Greater, Less};
 
+use super::MOST_STEPS;
 use crate::model::Proof;
 
 pub(super) type Id = usize;
@@ -91,6 +92,27 @@ impl Steps {
             }
         }
         is_needed
+    }
+
+    /// For each step, whether a proof may have it. If `failures` need too many in all, a few costly
+    /// ones are not to take the others' proof with them.
+    pub(super) fn affordable(&self, failures: impl Iterator<Item = Id>) -> Vec<bool> {
+        let is_needed = self.needed(&failures.collect::<Vec<_>>());
+        if is_needed.into_iter().filter(|&it| it).count() <= MOST_STEPS {
+            return vec![true; self.list.len()];
+        }
+        let mut is_cheap = Vec::new();
+        for id in 0..self.list.len() {
+            let (mut seen, mut pending) = (HashSet::new(), vec![id]);
+            let is_dear = |id: &mut Id| is_cheap.get(*id) == Some(&false);
+            while let Some(id) = pending.pop_if(|id| !is_dear(id) && seen.len() < MOST_STEPS / 8) {
+                if seen.insert(id) {
+                    self.list[id].map(|operand| pending.push(operand));
+                }
+            }
+            is_cheap.push(pending.is_empty());
+        }
+        is_cheap
     }
 
     /// For each step, whether the launch seems to bound it.

@@ -22,7 +22,10 @@ pub(crate) fn add_switches(kernel: Value) -> (Vec<Check>, Proof) {
     let edges = flow.checks().into_iter().filter(can_fail);
     let checks: Vec<_> = edges.map(|edge| (edge, ranges.failure(edge))).collect();
     let steps = ranges.finish();
-    let is_bounded = steps.bounded();
+    let (is_bounded, is_affordable) =
+        (steps.bounded(), steps.affordable(checks.iter().map(|&(_, failure)| failure)));
+    let (checks, costly): (Vec<_>, Vec<_>) =
+        checks.into_iter().partition(|&(_, failure)| is_affordable[failure]);
     // A proof lists its failures in this order too.
     let mut failures: Vec<_> = checks.iter().map(|&(_, failure)| failure).collect();
     failures.sort_unstable();
@@ -36,7 +39,8 @@ pub(crate) fn add_switches(kernel: Value) -> (Vec<Check>, Proof) {
     let truth = kernel.ty().of_width(1);
     let switch = |n| start.assembly(truth, &sikl_proof::switch_line("$0", n), "=b");
     let switches: Vec<Value> = (0..failures.len()).map(switch).collect();
-    let mut listed = Vec::new();
+    let unswitched = |(edge, failure): (Edge, usize)| describe(edge, !is_bounded[failure], None);
+    let mut listed: Vec<_> = costly.into_iter().map(unswitched).collect();
     for (edge, failure) in checks {
         let (number, branch) =
             (failures.partition_point(|&it| it < failure), edge.from.terminator());

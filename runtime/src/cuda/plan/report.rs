@@ -130,7 +130,7 @@ fn reason(form: &Form, check: &Check) -> &'static str {
             "it depends on data, or on arithmetic that proofs do not follow"
         }
         _ if !SETTINGS.proves => "SIKL_NO_PROOFS is set",
-        _ if check.switch.is_none() => "the kernel has too many indices to prove",
+        _ if check.switch.is_none() => "its proof would have too many steps",
         _ => "these sizes do not rule out its failure, as far as the proof can tell",
     }
 }

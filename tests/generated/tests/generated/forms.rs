@@ -73,7 +73,7 @@ fn inverse_root(q: &Queue, a: &Grid, out: &mut Grid) -> sikl::Result<Event> {
 fn long_chains(q: &Queue, a: &Grid, out: &mut Grid) -> sikl::Result<Event> {
     let flat = a.reshape(a.len())?;
     q.parallel_for(out.shape(), |i| {
-        let (mut low, mut power) = (0, i.linear() | 1);
+        let (mut low, mut power) = (0, i.linear() | (1 << 40) | 1);
         for bit in (0..40).rev() {
             let middle = low + (1 << (bit / 8));
             low = if flat[middle].to_bits() <= a[i].to_bits() { middle } else { low };
@@ -108,7 +108,8 @@ fn has(forms: &BTreeSet<String>, word: &str) -> bool {
 fn every_form_gives_the_same_bits() -> Result<()> {
     for device in sikl_tests::gpus() {
         for kernel in [stencil as Kernel, product, line] {
-            let forms = in_each_form(&mut Gpu::new(device)?, kernel, &grid([19, 24])?)?;
+            // A kernel tries its forms once for each size, so no other test has this one.
+            let forms = in_each_form(&mut Gpu::new(device)?, kernel, &grid([21, 24])?)?;
             ensure!(["batched", "proven", "narrow"].iter().all(|it| has(&forms, it)), "{forms:?}");
         }
     }

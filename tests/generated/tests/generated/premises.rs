@@ -271,5 +271,6 @@ fn a_loop_over_what_is_left_makes_the_same_trips_when_they_are_counted() {
                 ^ part.iter().skip(1).step_by(step).copied().fold(0, mix).rotate_left(2);
         })
     }
-    assert_takes(launch, 31, ("proven", false));
+    // What is left after the first step may be negative, so the indices stay wide.
+    assert_takes(launch, 31, ("narrow", false));
 }
