@@ -1,13 +1,13 @@
 use core::fmt;
 use core::marker::PhantomData;
-use core::ops::Index;
+use core::ops::{Add, Div, Index, Mul, Rem, Sub};
 
 use crate::abi::{Space, per_dimension, row_major};
 
 /// A work-item's position in its launch.
 ///
 /// Only a launch makes an `Id`, and it cannot outlive its work-item or move to another. That is
-/// why `out[id] = value` cannot race.
+/// why `out[id] = value` cannot race. In one dimension, `i + 1` and the like give a `usize`.
 #[derive(Clone, Copy)]
 pub struct Id<'item, const D: usize = 1> {
     coords: [usize; D],
@@ -72,6 +72,33 @@ impl<const D: usize> Index<usize> for Id<'_, D> {
         &self.coords[dimension]
     }
 }
+
+// The result is a plain number, which cannot index a buffer that is assigned to. Unlike the
+// operators, `core`'s methods check for overflow as the user's crate does, and not as this one.
+macro_rules! arithmetic {
+    ($($operator:ident::$method:ident),*) => {$(
+        impl $operator<usize> for Id<'_, 1> {
+            type Output = usize;
+
+            #[inline(always)]
+            #[track_caller]
+            fn $method(self, other: usize) -> usize {
+                self.coords[0].$method(other)
+            }
+        }
+
+        impl $operator<Id<'_, 1>> for usize {
+            type Output = usize;
+
+            #[inline(always)]
+            #[track_caller]
+            fn $method(self, id: Id<'_, 1>) -> usize {
+                self.$method(id.coords[0])
+            }
+        }
+    )*};
+}
+arithmetic!(Add::add, Sub::sub, Mul::mul, Div::div, Rem::rem);
 
 impl<const D: usize> fmt::Debug for Id<'_, D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -9,8 +9,8 @@ use crate::llvm::{Context, Module, Target, Value};
 use crate::model::{Facts, FilePosition, KernelJob, Pointer, Refusal};
 use crate::nvptx::{lanes, recursion, refusals, wrapper};
 use crate::optimise::{
-    address, alignment, batch, fuse, inline, loops, odd_widths, overwrites, proof, reach,
-    run_ahead, specialisable, strides, widen,
+    address, alignment, batch, divisions, fuse, inline, loops, odd_widths, overwrites, proof,
+    reach, remainder, run_ahead, specialisable, strides, widen,
 };
 
 pub(super) type Made<'context> = (Module<'context>, Form);
@@ -69,6 +69,7 @@ impl<'context> Forms<'_, 'context> {
             (form.has_loop, form.reads_across_rows) = (has_loop, reads_across_rows);
             if form.variant != Variant::General {
                 form.overwritten = overwritten.clone();
+                self.start_loads_early(module)?;
             }
             if form.is_proven {
                 specialisable::expose_parameters(wrapper::kernel(module)?, &self.kernel.name);
@@ -145,6 +146,16 @@ impl<'context> Forms<'_, 'context> {
         let mut form = Form { is_aligned: true, ..form.clone() };
         form.required.extend((!proof.failures.is_empty()).then_some(proof));
         Ok(Some((module, form)))
+    }
+
+    /// This comes last, since LLVM's passes would undo it.
+    fn start_loads_early(&self, module: &Module<'_>) -> Result<()> {
+        let kernel = wrapper::kernel(module)?;
+        let all = self.buffers(kernel, |_| true);
+        let constant = self.buffers(kernel, |pointer| pointer == Pointer::ReadOnly);
+        remainder::load_at_once(kernel, &all);
+        divisions::load_first(module, kernel, &all, &constant);
+        Ok(())
     }
 
     /// The kernel's parameters that are buffers of the `wanted` kinds.

@@ -85,6 +85,11 @@ impl Flow {
         self.order.iter().copied().filter(|block| !self.doomed.contains(block))
     }
 
+    /// Puts reachable blocks before their successors, except around a loop.
+    pub(crate) fn sort(&self, blocks: &mut [Block]) {
+        blocks.sort_by_key(|block| self.rank.get(block));
+    }
+
     pub(crate) fn is_reachable(&self, block: Block) -> bool {
         self.rank.contains_key(&block)
     }

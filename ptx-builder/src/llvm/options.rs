@@ -23,6 +23,8 @@ const OPTIONS: &[(Range<u32>, &str)] = &[
     (ALL, "-unroll-threshold=4000"),
     // With the odd steps last, the unrolled ones start where their row does, which may be aligned.
     (ALL, "-unroll-runtime-epilog"),
+    // The assembler repeats such a loop's body itself, and up to three steps are left over, not seven.
+    (ALL, "-unroll-max-count=4"),
     // More steps than this gain nothing, and take long to build.
     (ALL, "-unroll-full-max-count=256"),
     // The limit of `sikl::unroll_fully`.

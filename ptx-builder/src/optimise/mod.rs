@@ -3,6 +3,7 @@
 pub(crate) mod address;
 pub(crate) mod alignment;
 pub(crate) mod batch;
+pub(crate) mod divisions;
 pub(crate) mod fuse;
 pub(crate) mod inline;
 mod interval;
@@ -13,6 +14,8 @@ pub(crate) mod overwrites;
 mod polynomial;
 pub(crate) mod proof;
 pub(crate) mod reach;
+pub(crate) mod remainder;
+mod role;
 mod round;
 pub(crate) mod run_ahead;
 pub(crate) mod short_comparisons;

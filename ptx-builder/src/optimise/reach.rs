@@ -2,11 +2,22 @@
 
 use std::collections::HashSet;
 
-use crate::llvm::{Block, Flow, Value};
+use crate::llvm::{Block, Flow, Value, opcode};
 
 /// The values, and all that are computed from them.
 pub(super) fn with_users(values: impl Iterator<Item = Value>) -> HashSet<Value> {
     closure(values, Value::users)
+}
+
+/// The pointers that `address` may be an offset from.
+pub(super) fn origins(address: Value) -> Vec<Value> {
+    let bases = |pointer: Value| match pointer.is_instruction().then(|| pointer.opcode()) {
+        Some(opcode::ADDRESS) => pointer.operands()[..1].to_vec(),
+        Some(opcode::SELECT) => pointer.operands()[1..].to_vec(),
+        Some(opcode::PHI) => pointer.operands(),
+        _ => Vec::new(),
+    };
+    closure([address], bases).into_iter().filter(|&pointer| bases(pointer).is_empty()).collect()
 }
 
 /// The blocks, and all that can follow them.

@@ -42,6 +42,8 @@ pub struct Cells<'buffer, T, const D: usize = 1>(&'buffer Buffer<T, D>);
 impl<T: Element + Pod, const D: usize> Buffer<T, D> {
     /// Lets kernels write at any index, with `set` and the atomic operations of
     /// [`Cell`](crate::Cell). A race then gives an unspecified value, and nothing worse.
+    ///
+    /// Any bits must be a valid `T`. The `half` feature declares that for `f16` and `bf16`.
     pub fn cells(&mut self) -> Cells<'_, T, D> {
         Cells(self)
     }

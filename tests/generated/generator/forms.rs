@@ -165,6 +165,8 @@ pub(crate) const ACCESSES: &[&str] = &[
     "(if $a < limit { a[$a] } else { 1 })",
     "(if $a <= a.len() { a[$a] } else { 2 })",
     "(if $a != limit && $b < few { a[$a] } else { 3 })",
+    "(if a[$b] % 3 != 0 { a[a[$a] as usize % limit.max(1) + $b] } else { 4 })",
+    "(if $b % 2 == 0 || $a < few { a[$a] } else { plane[[1, $b]] })",
     "{ let at = |k: i8| a[(k as isize + 128) as usize]; at($a as i8) ^ at(($a as i8).wrapping_add($b as i8)) << 1 }",
     "plane[[$b % 2, $a]]",
     "plane[[$b / 4096, $a]]",

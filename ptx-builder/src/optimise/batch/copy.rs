@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::survey::{Role, Survey, role};
+use super::survey::Survey;
 use crate::llvm::{Block, Builder, Flow, Value, opcode};
+use crate::optimise::role::{Role, role};
 
 struct Copies {
     /// One copy for each item, or one for them all.

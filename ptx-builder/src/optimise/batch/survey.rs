@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use crate::llvm::{Block, Flow, Value, opcode};
 use crate::optimise::reach::{has_loop, is_in_loop, reached_from, with_users};
+use crate::optimise::role::{Role, role};
 
 /// The most instructions of a batch. A longer item has enough work of its own to overlap.
 const MOST_INSTRUCTIONS: usize = 2000;
@@ -12,32 +13,6 @@ pub(super) struct Survey {
     /// The instructions that each item runs for itself.
     pub(super) own: HashSet<Value>,
     pub(super) is_promising: bool,
-}
-
-#[derive(PartialEq)]
-pub(super) enum Role {
-    /// Its result is all that it does.
-    Pure,
-    Effect,
-    /// It only tells LLVM something, which may not hold across items.
-    Hint,
-    /// It may do anything, such as wait for other threads.
-    Unknown,
-}
-
-pub(super) fn role(instruction: Value) -> Role {
-    use opcode::*;
-    match instruction.opcode() {
-        LOAD if instruction.is_plain_access() => Role::Pure,
-        LOAD | STORE | FENCE | COMPARE_EXCHANGE | READ_MODIFY_WRITE => Role::Effect,
-        CALL => match instruction.callee().map(Value::name).unwrap_or_default() {
-            name if name == "llvm.assume" || name.ends_with("noalias.scope.decl") => Role::Hint,
-            name if name.starts_with("llvm.mem") => Role::Effect,
-            _ if instruction.is_pure_call() => Role::Pure,
-            _ => Role::Unknown,
-        },
-        _ => Role::Pure,
-    }
 }
 
 impl Survey {

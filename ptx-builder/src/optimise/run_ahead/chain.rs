@@ -1,36 +1,75 @@
-//! Loops whose steps run straight through, except where they leave.
+//! Loops with no loop inside, whose steps can be copied one after another.
+
+use std::collections::HashMap;
 
 use super::early::Early;
 use super::effects::may_be_copied;
 use super::loops::Loop;
-use crate::llvm::{Block, Edge, Flow, Value, opcode};
+use crate::llvm::{Block, Builder, Edge, Flow, Value, opcode};
 
 pub(super) struct Chain {
     /// The block before the loop, which leads nowhere else.
     pub(super) entry: Block,
-    /// From the header to the block that goes back to it.
+    /// From the header to the block that goes back to it, each before its successors.
     pub(super) blocks: Vec<Block>,
     /// The edges that stay in the loop where another leaves it, in order.
     pub(super) onward: Vec<Edge>,
+    /// The blocks that a step may skip, each with its guards.
+    optional: HashMap<Block, Vec<Edge>>,
 }
 
 impl Chain {
     /// The loop that starts at `header`, if it is a chain.
     pub(super) fn at(header: Block, flow: &Flow) -> Option<Self> {
-        let Loop { entry, latch, .. } = Loop::at(header, flow)?;
-        let mut blocks = vec![latch];
-        while blocks[0] != header {
-            blocks.insert(0, flow.only_predecessor(blocks[0])?);
-        }
-        let mut onward = Vec::new();
-        for (&from, &to) in blocks.iter().zip(blocks.iter().cycle().skip(1)) {
-            if from.successors().len() > 1 {
-                onward.push(flow.edge(from, to)?);
+        let Loop { entry, latch, mut blocks, .. } = Loop::at(header, flow)?;
+        flow.sort(&mut blocks);
+        let (mut onward, mut optional) = (Vec::new(), HashMap::<Block, Vec<Edge>>::new());
+        for &from in &blocks {
+            let (all, mut inside) = (from.successors(), from.successors());
+            inside.retain(|to| blocks.contains(to));
+            if inside.iter().any(|&to| flow.goes_back(from, to) != (from == latch)) {
+                return None;
+            }
+            match (all.len(), &inside[..]) {
+                (1, _) => {}
+                (_, &[to]) => onward.push(flow.edge(from, to)?),
+                _ => _ = flow.edge(from, inside[0])?,
+            }
+            if from != latch && !flow.strictly_dominates(from, latch) {
+                let mut guards = optional.get(&flow.dominator(from)?).cloned().unwrap_or_default();
+                let fork = |fork: &Block| fork.successors().iter().all(|to| blocks.contains(to));
+                let fork = flow.only_predecessor(from).filter(fork);
+                guards.extend(fork.and_then(|fork| flow.edge(fork, from)));
+                optional.insert(from, guards);
             }
         }
-        let is_plain = blocks[1..].iter().all(|block| block.phis().is_empty());
-        let chain = Chain { entry, blocks, onward };
-        (is_plain && chain.body().into_iter().all(may_be_copied)).then_some(chain)
+        let chain = Chain { entry, blocks, onward, optional };
+        chain.body().into_iter().all(may_be_copied).then_some(chain)
+    }
+
+    pub(super) fn has_branches(&self) -> bool {
+        !self.optional.is_empty()
+    }
+
+    /// Whether a step may go round without running `block`.
+    pub(super) fn may_skip(&self, block: Block) -> bool {
+        self.optional.contains_key(&block)
+    }
+
+    /// Edges that a step has taken if it runs `block`, in order. One that takes them may still skip it.
+    pub(super) fn guards(&self, block: Block) -> &[Edge] {
+        self.optional.get(&block).map_or(&[], Vec::as_slice)
+    }
+
+    /// Gives a variable another start, which comes from the block `from`.
+    pub(super) fn restart(&mut self, phi: Value, start: Value, from: Block) {
+        // LLVM's C interface cannot change the block that a phi's value comes from.
+        let incoming = [(start, from), (self.start_and_next(phi).1, self.latch())];
+        let new = Builder::before(phi).phi(phi.ty(), incoming.into_iter());
+        phi.replace_by(new);
+        phi.erase();
+        let edges = self.onward.iter_mut().chain(self.optional.values_mut().flatten());
+        edges.filter(|edge| edge.condition == phi).for_each(|edge| edge.condition = new);
     }
 
     pub(super) fn as_loop(&self, flow: &Flow) -> Loop {
@@ -70,7 +109,7 @@ impl Chain {
         value.is_instruction() && self.blocks.contains(&value.block())
     }
 
-    /// One step's instructions, without its variables and branches.
+    /// One step's instructions, without its phis and branches.
     pub(super) fn body(&self) -> Vec<Value> {
         let instructions = self.blocks.iter().flat_map(|block| block.instructions());
         instructions.filter(|value| !value.is(opcode::PHI) && !value.is(opcode::BRANCH)).collect()

@@ -4,7 +4,7 @@
 //!
 //! - A check whose index moves evenly is tested once, before its loop (`whole_loop`).
 //! - A loop with other checks gets a new one in front of it (`group`). That works out, for a group of
-//!   steps, whether any would leave the loop, and if none would, runs them with no branch.
+//!   steps, whether any would leave the loop, and if none would, runs them with no check.
 //!   Otherwise the old loop takes over from the group's first step.
 //! - The checks of straight code are tested where the first of them is (`straight`).
 //!
@@ -68,7 +68,9 @@ pub(crate) fn unroll_checked_loops(
         chains.into_iter().filter(|chain| chain.needs_group(&flow) && !stays_rolled(chain.latch()))
     {
         for steps in group_lengths(&chain, module) {
-            if let Some(schedule) = Schedule::of(&chain, steps, &readable) {
+            // Checks that no data decides are mostly switched off, and not worth copying branches for.
+            let gains = |schedule: &Schedule| schedule.rounds > 1 || !chain.has_branches();
+            if let Some(schedule) = Schedule::of(&chain, steps, &readable).filter(gains) {
                 group::put_before(&mut chain, &schedule, &flow, module);
                 free_registers(kernel, options);
                 left_over.extend(chain.blocks.iter().copied());

@@ -71,6 +71,12 @@ impl Replay {
             } else {
                 let operands = new.operands().into_iter().enumerate();
                 operands.for_each(|(index, value)| new.set_operand(index, copy_of(value)));
+                // Shared with the early test, each comparison would hold a register of its own there.
+                if new.is(opcode::COMPARE)
+                    && let Some(32 | 64) = new.operands()[0].ty().integer_bits()
+                {
+                    new.set_operand(0, Builder::before(new).hidden(new.operands()[0]));
+                }
             }
         }
         Builder::before(jump).branch(passes, first, blocks[&first]);

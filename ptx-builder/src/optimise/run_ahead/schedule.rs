@@ -23,17 +23,25 @@ impl Schedule {
     /// `None` if some way out depends on an instruction that cannot run ahead.
     pub(super) fn of(chain: &Chain, count: usize, readable: &Readable<'_>) -> Option<Self> {
         let (mut ahead, mut buffers) = (HashSet::new(), HashMap::new());
-        let mut pending: Vec<Value> = chain.onward.iter().map(|edge| edge.condition).collect();
+        let guards = |block| chain.guards(block).iter().map(|edge| edge.condition);
+        let tested = chain.onward.iter().flat_map(|edge| guards(edge.from).chain([edge.condition]));
+        let mut pending: Vec<Value> = tested.collect();
+        let inputs = |value: Value| {
+            let mut inputs = value.operands();
+            inputs.extend(guards(value.block()).filter(|_| value.is(opcode::LOAD)));
+            inputs
+        };
         while let Some(value) = pending.pop() {
             if !chain.contains(value) || !ahead.insert(value) {
                 continue;
             }
+            let joins_paths = value.is(opcode::PHI) && value.block() != chain.header();
             if value.is(opcode::LOAD) && value.is_plain_access() {
                 buffers.insert(value, readable.guess(value.operands()[0], chain.header())?);
-            } else if !is_harmless(value) {
+            } else if joins_paths || !is_harmless(value) {
                 return None;
             }
-            pending.extend(value.operands());
+            pending.extend(inputs(value));
         }
 
         let (phis, mut body) = (chain.header().phis(), chain.body());
@@ -44,8 +52,7 @@ impl Schedule {
                 |&phi: &Value| Some((phi, *steps.last()?.get(&chain.start_and_next(phi).1)?));
             let mut rounds: HashMap<_, _> = phis.iter().filter_map(carried).collect();
             for &value in &body {
-                let operands = value.operands();
-                let latest = operands.iter().filter_map(|operand| rounds.get(operand)).max();
+                let latest = inputs(value).into_iter().filter_map(|it| rounds.get(&it)).max();
                 let round = latest.unwrap_or(&0) + usize::from(value.is(opcode::LOAD));
                 rounds.insert(value, round);
             }

@@ -82,12 +82,18 @@ impl Sizes {
     fn budgets(&self, current: &Plan) -> Vec<Choice> {
         let Plan { choice, function, .. } = current;
         let form = choice.recipe.form;
-        if !self.kernel.forms[form].has_loop || !SETTINGS.specialises || self.is_assembled(form) {
+        let (has_loop, is_batched) =
+            (self.kernel.forms[form].has_loop, self.kernel.forms[form].batch.is_some());
+        if !(has_loop || is_batched) || !SETTINGS.specialises || self.is_assembled(form) {
             return Vec::new();
         }
         let usage =
             function.usage(self.kernel.gpu, choice.threads(), self.request.local_bytes as usize);
-        let crowded = usage.ok().filter(|usage| usage.registers > FEW_REGISTERS);
+        // A batch with no loop waits for memory only once, so it gains from every further thread.
+        let crowded = usage.ok().filter(|usage| match has_loop {
+            true => usage.registers > FEW_REGISTERS,
+            false => usage.occupancy < 1.0,
+        });
         let with_groups = |groups| {
             let mut choice = choice.clone();
             choice.recipe.fixed.block = Some(choice.geometry.block);

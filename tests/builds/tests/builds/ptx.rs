@@ -398,6 +398,53 @@ fn a_loop_with_checks_on_data_starts_eight_loads_between_two_branches() {
 }
 
 #[kernel]
+fn padded(q: &Queue, columns: &Buffer<i32, 2>, x: &Buffer<f64>, y: &mut Buffer<f64>) -> Launch {
+    q.parallel_for(y.len(), |i| {
+        let row = (0..columns.shape()[0]).map(|k| columns[[k, i[0]]]);
+        y[i] = row.filter(|&column| column >= 0).map(|column| x[column]).sum()
+    })
+}
+
+#[test]
+fn a_branch_around_a_check_does_not_keep_a_loops_loads_apart() {
+    for variant in ["narrow", "proven"] {
+        let code = entry("padded", variant);
+        let most = code.split("bra").map(|block| block.matches("ld.global.nc.b32").count()).max();
+        assert_eq!(most, Some(8), "in:\n{code}");
+    }
+}
+
+#[kernel]
+fn strided(q: &Queue, x: &Buffer<f64>, y: &mut Buffer<f64>) -> Launch {
+    q.parallel_for(y.len(), |i| y[i] = (i[0]..x.len()).step_by(256).map(|k| x[k]).sum())
+}
+
+#[test]
+fn the_steps_left_over_by_unrolling_load_together() {
+    let code = entry("strided", "proven");
+    let loads = code.split("bra").map(|block| block.matches("ld.global.nc.b64").count());
+    assert_eq!(loads.filter(|&count| count > 0).collect::<Vec<_>>(), [4, 3], "in:\n{code}");
+}
+
+#[kernel]
+fn quotient(q: &Queue, a: &Buffer<f64>, at: &Buffer<u32>, out: &mut Buffer<f64>) -> Launch {
+    let cells = out.cells();
+    q.parallel_for(at.len(), |i| {
+        cells[i].set(1.0 / a[i]);
+        cells[i + 1].set(cells[i + 2].get() + a[i + 1] * f64::from(at[i]));
+    })
+}
+
+#[test]
+fn loads_start_before_a_division_but_pass_no_store_that_they_may_see() {
+    let code = entry("quotient", "proven");
+    let (before, after) = code.split_once("rcp.rn.f64").expect("a division");
+    assert_count(before, "ld.global.nc", 3);
+    assert_count(before, "ld.global.b64", 0);
+    assert_count(after, "ld.global.b64", 1);
+}
+
+#[kernel]
 fn neighbours(q: &Queue, at: &Buffer<u32, 2>, a: &Buffer<f64, 2>, out: &mut Buffer<f64>) -> Launch {
     q.parallel_for(out.len(), |i| {
         let [y, x] = [0, 1].map(|d| at[[i[0], d]] as usize);

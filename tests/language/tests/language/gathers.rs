@@ -74,6 +74,27 @@ fn a_gather_fails_at_its_first_bad_index() {
 
 #[test]
 #[kernel]
+fn a_step_that_is_skipped_neither_counts_nor_fails() {
+    check(
+        |q, steps, indices, values, out| {
+            q.parallel_for(out.len(), |i| {
+                let mut sum = 0;
+                // Two steps of three have an index that is far out, and do not use it.
+                for step in 0..if i[0] == 0 { 3 * steps } else { 0 } {
+                    let at = step / 3 + step % 3 * 1000;
+                    if at < 1000 {
+                        sum += values[indices[at] as usize];
+                    }
+                }
+                out[i] = sum;
+            })
+        },
+        |sum, value| sum + value,
+    );
+}
+
+#[test]
+#[kernel]
 fn a_loop_that_writes_does_so_once_for_each_step() {
     check(
         |q, steps, indices, values, out| {
@@ -172,6 +193,87 @@ fn unrolled_gathers_fail_at_the_first_bad_index_or_the_first_missing_one() {
         q.parallel_for(out.len(), |i| {
             if i[0] == 0 {
                 out[i] = (0..4).fold(0, |sum, k| sum ^ values[[k % 2, indices[k] as usize]] << k);
+            }
+        })
+    });
+}
+
+/// Each length of row, with a bad column at each place, of which every third is padding.
+fn padded_rows() -> impl Iterator<Item = [usize; 2]> + Clone {
+    (0..=MOST_STEPS).flat_map(|len| (0..=len).map(move |bad| [len, bad]))
+}
+
+fn padded_row([len, bad]: [usize; 2]) -> Buffer<i32> {
+    let column = |k| if k == bad { 99 + k as i32 } else { [-1, 7, 2][k % 3] * (k as i32 % 5 + 1) };
+    (0..len).map(column).collect::<Vec<_>>().into()
+}
+
+#[test]
+#[kernel]
+fn a_sparse_row_passes_over_its_padding() {
+    check_as_on_cpu(padded_rows(), |q, case, out| {
+        let (columns, values) = (padded_row(case), grid([2, LEN as usize])?);
+        q.parallel_for(out.len(), |i| {
+            let mut sum = 0;
+            for k in 0..if i[0] == 0 { columns.len() } else { 0 } {
+                let column = columns[k];
+                if column >= 0 {
+                    sum = 3 * sum + values[[0, values[[0, column as usize]] as usize % 50]];
+                }
+            }
+            out[i] = sum;
+        })
+    });
+}
+
+#[test]
+#[kernel]
+fn branches_that_join_or_leave_keep_their_own_checks_and_effects() {
+    check_as_on_cpu(padded_rows(), |q, case, out| {
+        let (columns, values, cells) = (padded_row(case), grid([2, LEN as usize])?, out.cells());
+        q.parallel_for(cells.len(), |i| {
+            for k in 0..if i[0] == 0 { columns.len() } else { 0 } {
+                let column = columns[k];
+                if k % 4 == 1 || column > 6 {
+                    cells[0].fetch_add(values[[1, column.unsigned_abs() as usize]]);
+                } else if k > 17 {
+                    break;
+                } else {
+                    cells[0].fetch_xor(values[[0, k]]);
+                }
+            }
+        })
+    });
+}
+
+#[test]
+#[kernel]
+fn the_last_steps_of_a_strided_sum_count_once() {
+    each_device(|q| {
+        for len in 0..=MOST_STEPS * 3 {
+            let numbers: Vec<u64> = (0..len as u64).map(|k| k * k + 1).collect();
+            let digest = |all: &[u64], first| all.iter().skip(first).step_by(3).sum::<u64>();
+            let expected: Vec<_> = (0..8).map(|first| digest(&numbers, first)).collect();
+            let (a, mut out) = (Buffer::from(numbers), Buffer::filled(8, 0)?);
+            q.parallel_for(8, |i| out[i] = a.as_slice().iter().skip(i[0]).step_by(3).sum::<u64>())?;
+            assert_eq!(out.to_vec()?, expected, "of {len}");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+#[kernel]
+fn arithmetic_on_an_id_is_that_of_its_number() {
+    check_as_on_cpu(0..4, |q, back, out| {
+        let a = Buffer::from((1..9).collect::<Vec<u64>>());
+        q.parallel_for(out.len(), |i| {
+            if i[0] == 0 {
+                assert_eq!(
+                    [i + 2, 2 + i, 9 - i, i * 2, 3 * i, i / 2, i % 2],
+                    [2, 2, 9, 0, 0, 0, 0]
+                );
+                out[i] = a[i - back];
             }
         })
     });
