@@ -375,6 +375,15 @@ impl Value {
             && self.ordering() == 0
     }
 
+    /// Where a load reads or a store writes.
+    pub(crate) fn address(self) -> Value {
+        self.operands()[usize::from(self.is(opcode::STORE))]
+    }
+
+    pub(crate) fn set_address(self, address: Value) {
+        self.set_operand(usize::from(self.is(opcode::STORE)), address);
+    }
+
     /// The type of what a load reads or a store writes.
     pub(crate) fn moved_type(self) -> Type {
         if self.is(opcode::STORE) { self.operands()[0].ty() } else { self.ty() }

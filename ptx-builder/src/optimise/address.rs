@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::polynomial::Polynomial;
 use super::reach::closure;
-use crate::llvm::{Module, Value, opcode};
+use crate::llvm::{Builder, Module, Type, Value, opcode};
 
 /// A longer sum is left as one unknown.
 const MOST_TERMS: usize = 32;
@@ -37,7 +37,18 @@ impl Addresses {
 
     /// The address that a load or a store reaches.
     pub(super) fn of_access(&mut self, access: Value) -> Polynomial {
-        self.of(access.operands()[usize::from(access.is(opcode::STORE))])
+        self.of(access.address())
+    }
+
+    /// Works out an exact sum of integers in the 64-bit type `long`.
+    pub(super) fn computed(&self, sum: &Polynomial, long: Type, builder: &Builder) -> Value {
+        sum.terms().fold(long.zero(), |total, (product, coefficient)| {
+            let factors = product.iter().filter_map(|&atom| self.unknowns[atom]);
+            let factors = factors.map(|factor| builder.cast(opcode::SIGN_EXTEND, factor, long));
+            let times = |a, b| builder.binary(opcode::MULTIPLY, a, b);
+            let term = factors.chain([long.integer(coefficient)]).reduce(times);
+            term.map_or(total, |term| builder.binary(opcode::ADD, total, term))
+        })
     }
 
     fn unknown(&mut self, value: Option<Value>) -> Polynomial {

@@ -10,7 +10,7 @@ use std::collections::HashMap;
 use super::address::{Addresses, Precision};
 use super::polynomial::Polynomial;
 use super::round::{Progression, Round};
-use crate::llvm::{Builder, Flow, Value, opcode};
+use crate::llvm::{Builder, Flow, Value};
 
 /// Each takes two registers.
 const MOST_POINTERS: usize = 4;
@@ -83,29 +83,14 @@ impl Walk {
             (Builder::before(round.from.terminator()), self.buffer.ty().of_width(64));
         // LLVM would take these apart again, if they were not frozen.
         let [first, change] = [&self.bytes.first, &self.bytes.change]
-            .map(|sum| before.freeze(computed(sum, long.zero(), &before, addresses)));
+            .map(|sum| before.freeze(addresses.computed(sum, long, &before)));
         let start = std::iter::once((before.offset(self.buffer, first), round.from));
         let pointer = Builder::before(round.header.instructions()[0]).phi(self.buffer.ty(), start);
         let next = Builder::before(round.latch.terminator()).offset(pointer, change);
         pointer.add_incoming(next, round.latch);
         for &(access, distance) in accesses {
             let address = Builder::before(access).offset(pointer, long.integer(distance));
-            access.set_operand(usize::from(access.is(opcode::STORE)), address);
+            access.set_address(address);
         }
     }
-}
-
-fn computed(sum: &Polynomial, zero: Value, builder: &Builder, addresses: &Addresses) -> Value {
-    let long = zero.ty();
-    sum.terms().fold(zero, |total, (product, coefficient)| {
-        let factors = product.iter().filter_map(|&atom| addresses.unknowns[atom]);
-        let product = factors.fold(long.integer(coefficient), |product, factor| {
-            builder.binary(
-                opcode::MULTIPLY,
-                product,
-                builder.cast(opcode::SIGN_EXTEND, factor, long),
-            )
-        });
-        builder.binary(opcode::ADD, total, product)
-    })
 }

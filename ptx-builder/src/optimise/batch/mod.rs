@@ -17,6 +17,7 @@ use anyhow::Result;
 use sikl_proof::Batch;
 
 use super::address::{Addresses, Precision};
+use super::neighbours::Neighbours;
 use super::reach::{has_loop, with_users};
 use super::unroll;
 use crate::llvm::{Builder, Flow, Module, Value, opcode};
@@ -109,6 +110,7 @@ pub(crate) fn run_in_step(
     unroll::unroll_only(kernel, &in_step);
     kernel.run("instsimplify,early-cse")?;
     share_loads(kernel, constant);
+    Neighbours::find(&Flow::of(kernel)).link();
     Ok(Some(Batch { size, is_promising: survey.is_promising }))
 }
 

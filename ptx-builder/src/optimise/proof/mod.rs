@@ -18,7 +18,6 @@ mod ranges;
 mod relations;
 mod steps;
 mod switches;
-mod uniform;
 
 use super::meaning;
 use crate::llvm::{Flow, Module, Value};

@@ -18,9 +18,9 @@ use super::meaning::{
 };
 use super::relations::Bound;
 use super::steps::{Id, Step, Steps};
-use super::uniform::Uniformity;
 use crate::llvm::{Block, Edge, Flow, Value, opcode};
 use crate::optimise::polynomial::Polynomials;
+use crate::optimise::uniform::Uniformity;
 
 /// Each arm of a choice is worked out anew under its own facts, so a chain of choices would double at
 /// every link. Beyond this many, the arms assume nothing.

@@ -29,6 +29,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
+use super::neighbours::Neighbours;
 use super::unroll::stays_rolled;
 use crate::llvm::{Flow, Module, Target, Value, opcode};
 use crate::model::site::Options;
@@ -55,7 +56,9 @@ pub(crate) fn unroll_checked_loops(
     let kernel = wrapper::kernel(module)?;
     let flow = Flow::of(kernel);
     let (loops, readable) = (Loop::all(&flow), Readable::of(module, &flow));
+    let neighbours = Neighbours::find(&flow);
     offsets::shorten(&loops, &flow, &readable);
+    neighbours.link();
     if loops.iter().filter(|it| whole_loop::lift_checks(it, &flow, &readable, module)).count() > 0 {
         module.run(TIDY, target)?;
     }

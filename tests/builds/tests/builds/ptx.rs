@@ -445,6 +445,21 @@ fn loads_start_before_a_division_but_pass_no_store_that_they_may_see() {
 }
 
 #[kernel]
+fn column_of_sixteen(q: &Queue, a: &Buffer<f32, 2>, out: &mut Buffer<f32, 2>) -> Launch {
+    q.parallel_for(out.shape(), |i| out[i] = (0..16).map(|r| a[[i[0] + r, i[1]]]).sum())
+}
+
+#[test]
+fn a_stencil_steps_from_row_to_row_with_no_product() {
+    for variant in ["narrow", "proven"] {
+        let code = entry("column_of_sixteen", variant);
+        let products =
+            ["mul.lo", "mul.wide", "mad.lo", "mad.wide"].map(|it| code.matches(it).count());
+        assert!(products.iter().sum::<usize>() < 12, "in:\n{code}");
+    }
+}
+
+#[kernel]
 fn neighbours(q: &Queue, at: &Buffer<u32, 2>, a: &Buffer<f64, 2>, out: &mut Buffer<f64>) -> Launch {
     q.parallel_for(out.len(), |i| {
         let [y, x] = [0, 1].map(|d| at[[i[0], d]] as usize);
