@@ -171,6 +171,8 @@ pub(crate) const ACCESSES: &[&str] = &[
     "plane[[$b % 2, $a]]",
     "plane[[$b / 4096, $a]]",
     "plane.row($b & 1)[$a]",
+    "(plane[[1, $a]] ^ plane[[0, $a]] << 1 ^ a[($a).wrapping_add(some)] << 2 ^ a[$a] << 3)",
+    "((7.0 / (a[$b] as f32 + 1.0)).to_bits() ^ a[$a])",
     "[3u32, 5, 7, sum, 13, 17, 19, 23][$a % (some + 4)]",
     "{ marks[$a].fetch_max(sum); 5 }",
 ];
