@@ -4,7 +4,6 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use anyhow::{Context, Result};
-use sikl_ptx_builder::{install, libdevice};
 
 use crate::project::{PROGRAM, Project, fail, succeed};
 
@@ -80,17 +79,17 @@ fn a_request_to_unroll_is_bounded_and_is_reported_if_it_is_in_no_loop() -> Resul
 fn a_libdevice_that_is_installed_later_is_picked_up() -> Result<()> {
     let project =
         Project::plain("later", &PROGRAM.replace("= helper()", "= (out[i] as f32).sin() as u32"))?;
-    let Some(file) =
-        libdevice()?.filter(|file| install::folder().is_ok_and(|tools| file.starts_with(tools)))
-    else {
+    // An import would have this crate's kernels built beside a slice of the whole builder.
+    let tools = sikl_ptx_builder::install::folder()?;
+    let Some(file) = sikl_ptx_builder::libdevice()?.filter(|file| file.starts_with(&tools)) else {
         eprintln!("skipped: this machine's libdevice cannot be hidden");
         return Ok(());
     };
     let home = tempfile::tempdir()?;
-    for entry in fs::read_dir(install::folder()?)? {
+    for entry in fs::read_dir(&tools)? {
         let name = entry?.file_name();
         if name.to_string_lossy().starts_with("rust-src") {
-            symlink(install::folder()?.join(&name), home.path().join(name))?;
+            symlink(tools.join(&name), home.path().join(name))?;
         }
     }
     let build =
