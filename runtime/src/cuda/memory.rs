@@ -18,8 +18,14 @@ const DRIVER_ALIGN: usize = 256;
 const MOST_FREED_BLOCKS: usize = 1024;
 /// Together they hold at most this fraction of the GPU's memory.
 const FREED_SHARE: usize = 8;
-/// A smaller request gets exactly its size, so that a memory checker sees an access beyond it.
+/// A smaller request gets no block that is larger, so that a memory checker sees an access beyond it.
 const LEAST_LOOSE_BYTES: usize = 64 << 10;
+/// LLVM turns three aligned loads into one of four. That cannot fault, but a memory checker would report it.
+const WIDEST_LOAD: usize = 16;
+
+fn padded_size(layout: Layout) -> usize {
+    layout.size().max(1).next_multiple_of(WIDEST_LOAD)
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 // A whole word, or every address that holds one is copied in odd pieces.
@@ -70,7 +76,7 @@ impl Allocation {
     /// Allocates memory with unspecified contents.
     pub(crate) fn new(gpu: &'static Gpu, kind: AllocationKind, layout: Layout) -> Result<Self> {
         let padding = layout.align().saturating_sub(DRIVER_ALIGN);
-        let bytes = layout.size().max(1) + padding;
+        let bytes = padded_size(layout) + padding;
         let (place, capacity) = match kind {
             AllocationKind::Pinned => (Device::cpu(), Device::cpu().memory_bytes()),
             _ => (gpu.device, gpu.device.memory_bytes()),
@@ -106,7 +112,7 @@ impl Allocation {
 
     /// Device memory that has been freed, if some suits.
     pub(crate) fn reused(gpu: &'static Gpu, layout: Layout) -> Option<Self> {
-        let block = (layout.align() <= DRIVER_ALIGN).then(|| gpu.reuse(layout.size()))??;
+        let block = (layout.align() <= DRIVER_ALIGN).then(|| gpu.reuse(padded_size(layout)))??;
         Some(Allocation { gpu, kind: AllocationKind::Device, block, address: block.base })
     }
 
@@ -114,7 +120,7 @@ impl Allocation {
     pub(crate) fn suits(&self, layout: Layout) -> bool {
         self.address == self.block.base
             && layout.align() <= DRIVER_ALIGN
-            && self.block.suits(layout.size())
+            && self.block.suits(padded_size(layout))
     }
 
     /// Device memory that holds a copy of `layout.size()` bytes.

@@ -54,6 +54,18 @@ fn a_small_index_may_come_from_a_large_product() {
 }
 
 #[test]
+fn a_wide_load_may_cover_the_last_three_elements() {
+    #[kernel]
+    fn launch(q: &Queue, case: Case<'_, u32, 1>) -> sikl::Result<Event> {
+        let Case { range, a, out, .. } = case;
+        q.parallel_for(range, |i| {
+            out[i] = (0..11).fold(i[0] as u32, |sum, k| sum.rotate_left(5) ^ a[k])
+        })
+    }
+    assert_agrees(launch);
+}
+
+#[test]
 fn a_search_may_end_at_the_last_element() {
     #[kernel]
     fn launch(q: &Queue, case: Case<'_, u32, 1>) -> sikl::Result<Event> {
