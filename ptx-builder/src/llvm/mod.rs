@@ -16,7 +16,7 @@ pub(crate) use builder::Builder;
 pub(crate) use flow::{Edge, Flow};
 pub(crate) use module::{Context, Module, Target};
 pub(crate) use numbers::{fast_math, opcode, ordering};
-pub(crate) use options::options_for;
+pub(crate) use options::{UNROLLED_STEPS, options_for};
 pub(crate) use value::{Block, Location, Type, Value};
 
 /// Readies the LLVM in the file `other`, or else that of the running rustc. Everything else here

@@ -7,6 +7,9 @@ use super::module::c_string;
 
 const ALL: Range<u32> = 0..u32::MAX;
 
+/// For a loop of unknown length. The assembler repeats its body further, and few steps are left over.
+pub(crate) const UNROLLED_STEPS: usize = 4;
+
 /// Each with the major versions that need it.
 const OPTIONS: &[(Range<u32>, &str)] = &[
     // Threads are the GPU's vector lanes, so loops are left scalar.
@@ -23,7 +26,7 @@ const OPTIONS: &[(Range<u32>, &str)] = &[
     (ALL, "-unroll-threshold=4000"),
     // With the odd steps last, the unrolled ones start where their row does, which may be aligned.
     (ALL, "-unroll-runtime-epilog"),
-    // The assembler repeats such a loop's body itself, and up to three steps are left over, not seven.
+    // This is `UNROLLED_STEPS`.
     (ALL, "-unroll-max-count=4"),
     // More steps than this gain nothing, and take long to build.
     (ALL, "-unroll-full-max-count=256"),

@@ -398,6 +398,11 @@ impl Value {
         call!(LLVMGetAlignment(self.0))
     }
 
+    /// For an instruction that leaves its step or its work-item, within which alone these hold.
+    pub(crate) fn forget_alias_scopes(self) {
+        ["alias.scope", "noalias"].into_iter().for_each(|name| self.remove_metadata(name));
+    }
+
     pub(crate) fn remove_metadata(self, name: &str) {
         let context = self.context();
         let kind = call!(LLVMGetMDKindIDInContext(context, name.as_ptr(), name.len() as u32));

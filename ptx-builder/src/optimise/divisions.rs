@@ -109,8 +109,7 @@ impl Stretch {
         };
         (0..value.operands().len()).for_each(|at| self.lift(value.operands()[at], target));
         let moved = Builder::before(self.divisions[target].0).copy(value, &[]);
-        // What these say holds within one step of a loop only.
-        ["alias.scope", "noalias"].into_iter().for_each(|name| moved.remove_metadata(name));
+        moved.forget_alias_scopes();
         self.places.remove(&value);
         self.places.insert(moved, Place { now: target, earliest: earliest.min(target) });
         value.replace_by(moved);

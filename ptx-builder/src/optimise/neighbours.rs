@@ -3,9 +3,11 @@
 //! That takes two instructions, where multiplying out its own index takes three or four. The
 //! neighbour has been accessed by then, so neither address is poison, and each equals its polynomial.
 
+use std::collections::HashSet;
+
 use super::address::{Addresses, Precision};
 use super::polynomial::{Atom, Polynomial};
-use super::reach::is_in_loop;
+use super::reach::blocks_in_loops;
 use super::uniform::Uniformity;
 use crate::llvm::{Block, Builder, Flow, Value};
 
@@ -43,32 +45,34 @@ impl Neighbours {
     pub(super) fn find(flow: &Flow) -> Self {
         let (mut addresses, mut uniformity) =
             (Addresses::new(Precision::Exact), Uniformity::default());
-        let (mut rows, mut links) = (Vec::<(Value, Polynomial)>::new(), Vec::<Link>::new());
-        let blocks = flow.live_blocks().filter(|&block| !is_in_loop(block));
+        let (mut rows, mut links) = (Vec::<(Value, Polynomial)>::new(), Vec::new());
+        let (in_loops, mut linked) = (blocks_in_loops(flow), HashSet::new());
+        let blocks = flow.live_blocks().filter(|block| !in_loops.contains(block));
         let accesses = blocks.flat_map(Block::instructions).filter(|it| it.is_plain_access());
         for access in accesses.filter(|it| it.address().offset_in_params(it.function()).is_none()) {
             let (address, block) = (addresses.of_access(access), access.block());
             let mut is_size =
                 |atom: Atom| addresses.unknowns[atom].is_some_and(|it| uniformity.is_uniform(it));
-            let best = rows[rows.len().saturating_sub(MOST_CANDIDATES)..]
-                .iter()
-                .filter_map(|(earlier, from)| {
-                    let (strides, bytes) = address.plus(-1, from).split();
-                    let link = Link { access, earlier: *earlier, strides, bytes };
-                    let (cost, from) = (link.cost(&mut is_size)?, earlier.block());
-                    (from == block || flow.strictly_dominates(from, block)).then_some((cost, link))
-                })
-                .min_by_key(|(cost, _)| *cost);
-            match best {
-                // LLVM finds a constant distance itself, unless the earlier address is made anew.
-                Some(((0, _), link)) => {
-                    let is_new = links.iter().any(|other| other.access == link.earlier);
-                    links.extend(is_new.then_some(link));
-                }
-                _ => {
-                    rows.push((access, address));
-                    links.extend(best.map(|(_, link)| link));
-                }
+            let from = |(earlier, from): &(Value, Polynomial)| {
+                let (strides, bytes) = address.plus(-1, from).split();
+                let link = Link { access, earlier: *earlier, strides, bytes };
+                Some((link.cost(&mut is_size)?, link))
+            };
+            let recent = &rows[rows.len().saturating_sub(MOST_CANDIDATES)..];
+            let mut candidates: Vec<_> = recent.iter().filter_map(from).collect();
+            candidates.sort_by_key(|(cost, _)| *cost);
+            let precedes = |from: Block| from == block || flow.strictly_dominates(from, block);
+            let best = candidates
+                .into_iter()
+                .map(|(_, link)| link)
+                .find(|it| precedes(it.earlier.block()));
+
+            let is_new_row = best.as_ref().is_none_or(|link| link.strides.as_constant().is_none());
+            rows.extend(is_new_row.then_some((access, address)));
+            // LLVM finds a constant distance itself, unless the earlier address is made anew.
+            if let Some(link) = best.filter(|link| is_new_row || linked.contains(&link.earlier)) {
+                linked.insert(access);
+                links.push(link);
             }
         }
         Neighbours { addresses, links }

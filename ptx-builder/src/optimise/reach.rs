@@ -36,6 +36,18 @@ pub(super) fn is_in_loop(block: Block) -> bool {
     reached_from(block.successors()).contains(&block)
 }
 
+/// All that [`is_in_loop`] holds for, in one walk. A loop with two ways in adds those before it.
+pub(super) fn blocks_in_loops(flow: &Flow) -> HashSet<Block> {
+    let around = |header: Block| {
+        let latches =
+            flow.predecessors(header).iter().filter(|&&from| flow.goes_back(from, header));
+        closure(latches.copied(), |it| {
+            if it == header { Vec::new() } else { flow.predecessors(it).into() }
+        })
+    };
+    flow.live_blocks().flat_map(around).collect()
+}
+
 pub(super) fn closure<T: Copy + Eq + std::hash::Hash>(
     start: impl IntoIterator<Item = T>,
     next: impl Fn(T) -> Vec<T>,

@@ -9,10 +9,10 @@ use std::collections::{HashMap, HashSet};
 
 use super::reach::{origins, reached_from, with_users};
 use super::role::{Role, role};
-use crate::llvm::{Block, Builder, Value, opcode};
+use crate::llvm::{Block, Builder, UNROLLED_STEPS, Value, opcode};
 
-/// One fewer than LLVM's `unroll-max-count`.
-const STEPS: usize = 3;
+/// The most that are left over.
+const STEPS: usize = UNROLLED_STEPS - 1;
 /// Up to two steps are wasted, so they must cost less than a wait for memory.
 const MOST_INSTRUCTIONS: usize = 40;
 /// What LLVM calls the counter of such a loop.
@@ -54,7 +54,8 @@ fn repeat_body(block: Block) {
     let own: Vec<Value> = block.instructions().into_iter().filter(|&it| it != branch).collect();
     let own_set: HashSet<Value> = own.iter().copied().collect();
     let outside = |value: &Value| value.users().into_iter().filter(|user| !own_set.contains(user));
-    let users: HashSet<Value> = own.iter().flat_map(outside).collect();
+    let mut seen = HashSet::new();
+    let users: Vec<Value> = own.iter().flat_map(outside).filter(|&it| seen.insert(it)).collect();
     let round = |phi: &Value| phi.incoming().iter().position(|&(_, from)| from == block);
 
     let mut last: HashMap<Value, Value> = HashMap::new();

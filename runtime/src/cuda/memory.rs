@@ -18,7 +18,7 @@ const DRIVER_ALIGN: usize = 256;
 const MOST_FREED_BLOCKS: usize = 1024;
 /// Together they hold at most this fraction of the GPU's memory.
 const FREED_SHARE: usize = 8;
-/// A smaller request gets no block that is larger, so that a memory checker sees an access beyond it.
+/// A smaller request gets no block that is larger, so that a memory checker sees an access beyond its padding.
 const LEAST_LOOSE_BYTES: usize = 64 << 10;
 /// LLVM turns three aligned loads into one of four. That cannot fault, but a memory checker would report it.
 const WIDEST_LOAD: usize = 16;

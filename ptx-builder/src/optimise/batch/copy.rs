@@ -80,8 +80,7 @@ pub(super) fn put_before(
                 _ if indices.contains(&value) => value.ty().integer(item as i64),
                 _ => {
                     let copy = builder.copy(value, &copies.operands(value, item));
-                    // What these say holds within one item only.
-                    ["alias.scope", "noalias"].into_iter().for_each(|it| copy.remove_metadata(it));
+                    copy.forget_alias_scopes();
                     copy
                 }
             };

@@ -182,8 +182,7 @@ impl Group<'_> {
             (None, ..) => rest.copy(value, &operands),
         };
         if copy.is_instruction() {
-            // What these say holds within one step only.
-            ["alias.scope", "noalias"].into_iter().for_each(|name| copy.remove_metadata(name));
+            copy.forget_alias_scopes();
         }
         copy
     }

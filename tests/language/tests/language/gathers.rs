@@ -249,13 +249,19 @@ fn branches_that_join_or_leave_keep_their_own_checks_and_effects() {
 #[test]
 #[kernel]
 fn the_last_steps_of_a_strided_sum_count_once() {
+    /// A check for overflow would keep the loop from being unrolled.
+    fn stir(sum: u64, value: &u64) -> u64 {
+        sum.rotate_left(5) ^ value
+    }
     each_device(|q| {
         for len in 0..=MOST_STEPS * 3 {
             let numbers: Vec<u64> = (0..len as u64).map(|k| k * k + 1).collect();
-            let digest = |all: &[u64], first| all.iter().skip(first).step_by(3).sum::<u64>();
+            let digest = |all: &[u64], first| all.iter().skip(first).step_by(3).fold(0, stir);
             let expected: Vec<_> = (0..8).map(|first| digest(&numbers, first)).collect();
             let (a, mut out) = (Buffer::from(numbers), Buffer::filled(8, 0)?);
-            q.parallel_for(8, |i| out[i] = a.as_slice().iter().skip(i[0]).step_by(3).sum::<u64>())?;
+            q.parallel_for(8, |i| {
+                out[i] = a.as_slice().iter().skip(i[0]).step_by(3).fold(0, stir)
+            })?;
             assert_eq!(out.to_vec()?, expected, "of {len}");
         }
         Ok(())
@@ -265,16 +271,12 @@ fn the_last_steps_of_a_strided_sum_count_once() {
 #[test]
 #[kernel]
 fn arithmetic_on_an_id_is_that_of_its_number() {
-    check_as_on_cpu(0..4, |q, back, out| {
-        let a = Buffer::from((1..9).collect::<Vec<u64>>());
-        q.parallel_for(out.len(), |i| {
-            if i[0] == 0 {
-                assert_eq!(
-                    [i + 2, 2 + i, 9 - i, i * 2, 3 * i, i / 2, i % 2],
-                    [2, 2, 9, 0, 0, 0, 0]
-                );
-                out[i] = a[i - back];
-            }
+    check_as_on_cpu(5..10, |q, back, out| {
+        let (a, cells) = (Buffer::from((1..9).collect::<Vec<u64>>()), out.cells());
+        q.parallel_for(7..8, |i| {
+            assert!([i + 2, i - 2, i * 2, i / 2, i % 4] == [9, 5, 14, 3, 3]);
+            assert!([2 + i, 9 - i, 3 * i, 30 / i, 33 % i] == [9, 2, 21, 4, 5]);
+            cells[0].set(a[i - back]);
         })
     });
 }
