@@ -10,7 +10,7 @@ use crate::process::root;
 const ROW: usize = 22;
 /// Where the bars start, at a ratio of 1.
 const AXIS: f64 = 270.0;
-const PIXELS_TO_DOUBLE: f64 = 130.0;
+const PIXELS_TO_DOUBLE: f64 = 80.0;
 
 pub(crate) fn draw() -> Result<()> {
     let page = fs::read_to_string(root().join("docs/performance.md"))?;
@@ -38,7 +38,7 @@ fn chart(page: &str) -> Result<String> {
          <text x=\"12\" y=\"22\" font-weight=\"bold\">CUDA C++'s time over Sikl's (further right is faster)</text>\n",
         bottom + ROW + 4
     );
-    for tick in [0.5, 1.0, 2.0, 4.0] {
+    for tick in [0.5, 1.0, 2.0, 4.0, 8.0] {
         let (x, colour) = (x(tick), if tick == 1.0 { "#333" } else { "#ddd" });
         writeln!(svg, r#"<path d="M{x} {}V{bottom}" stroke="{colour}"/>"#, 2 * ROW - 6)?;
         writeln!(svg, r#"<text x="{x}" y="{}" text-anchor="middle">{tick}</text>"#, bottom + 16)?;

@@ -32,7 +32,9 @@ pub(crate) fn test() -> Result<()> {
     tests.current_dir(root().join(&builds.package)).env("SIKL_LLVM", &llvm);
     // For the projects that the tests build. The first lets a stable cargo heed the second.
     tests.env("RUSTC_BOOTSTRAP", "1").env("CARGO_UNSTABLE_BUILD_DIR_NEW_LAYOUT", "true");
-    run(tests.args(["--skip", "errors", "--exact"]))
+    // Each of these builds every dependency again, and the others cover what is new.
+    let slow = ["errors", "install::from_a_git_repository", "install::from_packages"];
+    run(tests.args(slow.iter().flat_map(|name| ["--skip", name])).arg("--exact"))
 }
 
 fn is_of(file: &Path, crates: &[&str]) -> bool {

@@ -173,10 +173,10 @@ impl Launch {
         ids.len().checked_mul(size) == Some(bytes) || surround().is_some()
     }
 
-    /// Whether its plan, and those of the launches like it, may still get better.
+    /// The most commands to have in flight with it, while its plan may still get better.
     #[inline]
-    pub(crate) fn is_improving(&self) -> bool {
-        self.planned.is_improving()
+    pub(crate) fn pace(&self) -> Option<u64> {
+        self.planned.pace()
     }
 
     /// Lets go of what only [`Launch::enqueue`] needs.

@@ -17,8 +17,6 @@ use crate::{Device, Result, trace};
 
 /// The most commands that are issued to a GPU's stream and not retired. Each has a fault slot.
 const MOST_IN_FLIGHT: u64 = 1024;
-/// Paced work is issued behind no more than this, which still keeps the GPU busy.
-const MOST_WHEN_PACED: u64 = 8;
 /// A thread that is this far ahead of a stream waits, so that the backlog cannot fill the memory.
 const MOST_PENDING: u64 = 16 * 1024;
 /// With a marker now and then, making room need not wait for the whole stream.
@@ -27,7 +25,7 @@ const MARKER_INTERVAL: u64 = MOST_IN_FLIGHT / 4;
 /// The most commands that may be in flight once `work` is.
 #[inline]
 pub(super) fn most_in_flight(work: &Work) -> u64 {
-    if work.is_paced() { MOST_WHEN_PACED } else { MOST_IN_FLIGHT }
+    work.pace().map_or(MOST_IN_FLIGHT, |pace| pace.min(MOST_IN_FLIGHT))
 }
 
 #[derive(Clone, Copy, Default)]

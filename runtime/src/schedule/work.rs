@@ -61,10 +61,11 @@ impl Work {
         matches!(self, Work::Foreign(_)) || self.can_enqueue()
     }
 
-    /// Whether it is to be issued only shortly before it runs, since it may get faster until then.
+    /// The most commands to have in flight with it, if it may get faster until it is issued.
     #[inline]
-    pub(super) fn is_paced(&self) -> bool {
-        matches!(self, Work::GpuKernel(launch) if launch.is_improving())
+    pub(super) fn pace(&self) -> Option<u64> {
+        let Work::GpuKernel(launch) = self else { return None };
+        launch.pace()
     }
 
     /// Whether a CUDA graph can hold it.

@@ -13,6 +13,8 @@ use crate::{Result, trace};
 const IDLE_LIFETIME: Duration = Duration::from_secs(2);
 /// Host tasks and CPU kernels run here, and get the stack of a main thread.
 const STACK_BYTES: usize = 8 << 20;
+/// Without a marker near it, waiting for an early command would leave the GPU with nothing to do.
+const MARKERS_IN_A_PACE: u64 = 8;
 
 thread_local! {
     /// The id of the stream that this thread works for.
@@ -73,7 +75,7 @@ impl Stream {
             state.issuing = Some(std::mem::take(&mut command.touches));
             drop(state);
 
-            let is_paced = command.work.is_paced();
+            let pace = command.work.pace();
             let is_enqueued = self.gpu.is_some() && command.work.worker_can_enqueue();
             command.error = match is_enqueued {
                 true => self.issue_to_gpu(&mut command, number),
@@ -87,7 +89,9 @@ impl Stream {
             let mut state = self.state.lock();
             command.touches = state.issuing.take().unwrap_or_default();
             self.note_issued(&mut state, command);
-            if state.wanted_markers.remove(&number) || is_paced {
+            let unmarked = number - state.markers.back().map_or(0, |(marked, _)| *marked);
+            let is_due = pace.is_some_and(|pace| unmarked >= pace / MARKERS_IN_A_PACE);
+            if state.wanted_markers.remove(&number) || is_due {
                 // Markers are made on demand too, and a failure is reported then.
                 let _ = self.marker(&mut state, number);
             }

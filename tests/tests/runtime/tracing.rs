@@ -123,7 +123,8 @@ fn temporaries_in_a_loop_share_their_memory() {
     let Some(test) = test else { return };
     for gpu in gpus() {
         let log = test.on(gpu).env("SIKL_LOG", "1").stderr();
-        let is_temporary = |line: &&str| line.contains("cuMemAlloc") && line.contains(", 308)");
+        // 77 numbers of four bytes, padded.
+        let is_temporary = |line: &&str| line.contains("cuMemAlloc") && line.contains(", 320)");
         assert_eq!(log.lines().filter(is_temporary).count(), 3, "{log}");
         assert!(!log.contains("cuMemFree"), "{log}");
     }

@@ -123,7 +123,8 @@ fn three_checks(q: &Queue, a: &Buffer<u32>, out: &mut Buffer<u32, 2>) -> sikl::R
     q.parallel_for(Grouped::new(out.shape(), [2, 16]), |i| {
         let proven = a[i[1]];
         let from_data = a[proven as usize];
-        out[i] = if from_data == u32::MAX { a[i[1] + 1] } else { from_data };
+        // The remainders always add up to 3, which a proof does not see.
+        out[i] = from_data ^ a[15 * (i[1] % 3 + (i[1] + 1) % 3 + (i[1] + 2) % 3)];
     })
 }
 
@@ -138,7 +139,7 @@ fn the_report_names_the_form_and_each_check_that_stayed() {
         format!("check at {}:{}: ", file!(), line + 1)
     };
     let [proven, from_data, unproven] =
-        ["let proven", "let from_data", "a[i[1] + 1]"].map(check_at);
+        ["let proven", "let from_data", "out[i] = from_data"].map(check_at);
     for gpu in gpus() {
         let report = test.on(gpu).env("SIKL_REPORT", "1").stderr();
         let parts = [

@@ -94,7 +94,9 @@ fn group_lengths(chain: &Chain, module: &Module<'_>) -> Vec<usize> {
     let bytes: u64 = loads.map(|load| module.size_of(load.ty()).max(4)).sum();
     let fits =
         |&steps: &usize| steps * body.len() <= GROUP_LIMIT && steps as u64 * bytes <= GROUP_BYTES;
-    [8, 4].into_iter().find(fits).into_iter().chain(Some(2).filter(fits)).collect()
+    // The assembler starts few loads across a branch, so more such steps would only take registers.
+    let longest: &[usize] = if chain.has_branches() { &[4] } else { &[8, 4] };
+    longest.iter().copied().find(fits).into_iter().chain(Some(2).filter(fits)).collect()
 }
 
 /// Given no limit, the assembler aims for 32 registers, and gets there by making a group's loads wait

@@ -1,6 +1,6 @@
 //! The ways in which one launch may run, and which of them seems best before any is measured.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::AtomicU64;
 
 use sikl_device::__private::{Geometry, SweepPlan};
 use sikl_proof::{Form, Step, Variant};
@@ -25,8 +25,8 @@ pub(super) struct Sizes {
     pub(super) kernel: &'static Kernel,
     pub(super) request: Request,
     pub(super) numbers: Numbers,
-    /// Whether launches with them are long, and have no final plan yet.
-    pub(super) is_improving: AtomicBool,
+    /// While launches with them are long and have no final plan, how far ahead one is issued. Otherwise 0.
+    pub(super) pace: AtomicU64,
 }
 
 /// A way to run a launch, which has been shown to be sound for it.

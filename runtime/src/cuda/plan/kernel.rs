@@ -168,7 +168,7 @@ impl Kernel {
                 let _ = situation.advance(functions, false);
                 (planned.plan, planned.trial) = situation.next_plan();
             }
-            None => sizes.is_improving.store(false, Relaxed),
+            None => sizes.pace.store(0, Relaxed),
         }
         drop(state);
         report::note_launch(self, &sizes.request, &planned.plan);
@@ -216,8 +216,7 @@ impl Kernel {
         let index = match situations.iter().position(is_same) {
             Some(index) => index,
             None => {
-                let (request, is_improving) = (*request, false.into());
-                let sizes = Sizes { kernel: self, request, numbers, is_improving };
+                let sizes = Sizes { kernel: self, request: *request, numbers, pace: 0.into() };
                 let situation = Situation::new(sizes, functions)?;
                 // A size that recurs outlives a stream of those that come once.
                 if situations.len() == SITUATIONS_KEPT {

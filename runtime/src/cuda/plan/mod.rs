@@ -52,10 +52,10 @@ pub(super) struct Planned {
 }
 
 impl Planned {
-    /// Whether later launches would gain from this one's not being issued long before it runs.
+    /// The most commands to have in flight with this one, if it may get faster by being issued late.
     #[inline]
-    pub(super) fn is_improving(&self) -> bool {
-        self.provisional.as_ref().is_some_and(|sizes| sizes.is_improving.load(Relaxed))
+    pub(super) fn pace(&self) -> Option<u64> {
+        Some(self.provisional.as_ref()?.pace.load(Relaxed)).filter(|&pace| pace > 0)
     }
 
     /// Takes the best plan that there now is. Returns whether that may be another.

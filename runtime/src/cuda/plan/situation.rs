@@ -20,6 +20,17 @@ const SHORTEST_TUNED: Duration = Duration::from_micros(15);
 /// Fewer work-items than this are that short, unless they loop.
 const FEWEST_TIMED: usize = 1 << 14;
 
+/// A launch that may still get faster is issued about this long before it runs, which is as long as
+/// compiling takes. With less, the short launches behind it could not be issued while it runs.
+const LEAD: Duration = Duration::from_millis(20);
+/// So many commands in flight keep the GPU busy, if they are long.
+const LEAST_PACE: u64 = 8;
+
+/// The commands that may be in flight with a launch that takes `time`.
+fn pace_for(time: Option<Duration>) -> u64 {
+    time.map_or(0, |time| LEAD.div_duration_f64(time) as u64).max(LEAST_PACE)
+}
+
 pub(super) struct Situation {
     pub(super) sizes: Arc<Sizes>,
     plan: Arc<Plan>,
@@ -92,7 +103,7 @@ impl Situation {
         let is_improving = self.launches > 0
             && self.may_be_long()
             && !(is_short || matches!(self.stage, Stage::Settled) || SETTINGS.is_exhaustive());
-        self.sizes.is_improving.store(is_improving, Relaxed);
+        self.sizes.pace.store(if is_improving { pace_for(self.time()) } else { 0 }, Relaxed);
         result
     }
 
@@ -167,7 +178,7 @@ impl Situation {
     #[inline]
     pub(super) fn take(&mut self, is_recorded: bool) -> Planned {
         self.launches += 1;
-        let is_provisional = !is_recorded && self.sizes.is_improving.load(Relaxed);
+        let is_provisional = !is_recorded && self.sizes.pace.load(Relaxed) > 0;
         let (plan, trial) = if is_recorded || is_provisional {
             (self.plan.clone(), None)
         } else {

@@ -410,7 +410,7 @@ fn a_branch_around_a_check_does_not_keep_a_loops_loads_apart() {
     for variant in ["narrow", "proven"] {
         let code = entry("padded", variant);
         let most = code.split("bra").map(|block| block.matches("ld.global.nc.b32").count()).max();
-        assert_eq!(most, Some(8), "in:\n{code}");
+        assert_eq!(most, Some(4), "in:\n{code}");
     }
 }
 
