@@ -20,7 +20,12 @@ pub(crate) fn test() -> Result<()> {
     build.args(["--bin=sikl-bench", "--test=builds", "--test=groups", "--test=language"]);
     let programs = executables(&mut build)?;
     let newer_variants = assemble::ptx_files(&output);
-    let different: Vec<_> = newer_variants.symmetric_difference(&variants).collect();
+    // A kernel gets no aligned twin if its accesses are wide already, as one LLVM may make them.
+    let must_match = |file: &&PathBuf| {
+        is_of(file, &["sikl_bench"]) || !file.to_string_lossy().contains("-aligned.")
+    };
+    let different: Vec<_> =
+        newer_variants.symmetric_difference(&variants).filter(must_match).collect();
     ensure!(different.is_empty(), "only one LLVM makes each of these: {different:#?}");
     // The language tests have most of the PTX, and take the assembler long.
     let is_sample = |file: &PathBuf| is_of(file, &["sikl_bench", "builds", "groups"]);
