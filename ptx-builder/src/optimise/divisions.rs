@@ -9,14 +9,13 @@
 use std::collections::HashMap;
 
 use super::reach::origins;
-use super::role::{Role, role};
+use super::role::{Role, loads_data, role};
 use crate::llvm::{Block, Builder, Module, Value, fast_math, opcode};
 
 /// The most that is moved across one division. All of it is in registers there.
 const MOST_BYTES: u64 = 48;
 
 /// Counts the divisions that come before an instruction in its block.
-#[derive(Clone, Copy, Default)]
 struct Place {
     now: usize,
     /// If it is moved as far as its operands can be.
@@ -62,13 +61,14 @@ fn reorder(block: Block, module: &Module<'_>, buffers: &[Value], constant: &[Val
                 stretch.divisions.push((value, 0));
                 fixed(now + 1)
             }
-            _ if reads_memory(value) => fixed(now),
+            // The launch's parameters are as good as constants.
+            _ if loads_data(value) => fixed(now),
             _ => Place { now, earliest: ready },
         };
         stretch.places.insert(value, place);
 
         if value.is(opcode::LOAD) && value.is_plain_access() && ready < now {
-            let origins = origins(value.operands()[0]);
+            let origins = origins(value.address());
             let is_in = |buffers: &[Value]| origins.iter().all(|it| buffers.contains(it));
             if is_in(buffers) {
                 let earliest = if is_in(constant) { ready } else { ready.max(after_stores) };
@@ -77,11 +77,6 @@ fn reorder(block: Block, module: &Module<'_>, buffers: &[Value], constant: &[Val
             }
         }
     }
-}
-
-/// The launch's parameters are as good as constants.
-fn reads_memory(value: Value) -> bool {
-    value.is(opcode::LOAD) && value.operands()[0].offset_in_params(value.function()).is_none()
 }
 
 fn is_division(value: Value) -> bool {

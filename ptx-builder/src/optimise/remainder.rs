@@ -44,7 +44,7 @@ fn waits_for_memory(block: Block, buffers: &[Value]) -> bool {
         block.instructions().into_iter().filter(|it| it.is(opcode::LOAD)).collect();
     let loaded = with_users(loads.iter().copied());
     let carried = with_users(block.phis().into_iter().filter(|phi| loaded.contains(phi)));
-    loads.iter().any(|load| origins(load.operands()[0]).iter().any(|it| buffers.contains(it)))
+    loads.iter().any(|load| origins(load.address()).iter().any(|it| buffers.contains(it)))
         && loads.iter().all(|load| !carried.contains(load))
 }
 
@@ -52,8 +52,7 @@ fn repeat_body(block: Block) {
     let (branch, phis) = (block.terminator(), block.phis());
     let (builder, stays_if) = (Builder::before(branch), block.successors()[0] == block);
     let own: Vec<Value> = block.instructions().into_iter().filter(|&it| it != branch).collect();
-    let own_set: HashSet<Value> = own.iter().copied().collect();
-    let outside = |value: &Value| value.users().into_iter().filter(|user| !own_set.contains(user));
+    let outside = |value: &Value| value.users().into_iter().filter(|user| !own.contains(user));
     let mut seen = HashSet::new();
     let users: Vec<Value> = own.iter().flat_map(outside).filter(|&it| seen.insert(it)).collect();
     let round = |phi: &Value| phi.incoming().iter().position(|&(_, from)| from == block);

@@ -27,3 +27,9 @@ pub(super) fn role(instruction: Value) -> Role {
         _ => Role::Pure,
     }
 }
+
+/// Whether it is a load in the kernel of anything but the launch's parameters.
+pub(super) fn loads_data(instruction: Value) -> bool {
+    instruction.is(opcode::LOAD)
+        && instruction.address().offset_in_params(instruction.function()).is_none()
+}

@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::address::reads_across_rows;
 use super::reach::has_loop;
+use super::role::loads_data;
 use crate::llvm::{Block, Flow, Module, Value, opcode};
 use crate::model::{Facts, Pointer};
 use crate::nvptx::intrinsics::RELAY;
@@ -31,9 +32,7 @@ pub(crate) fn gains_from_coarsening(module: &Module<'_>, facts: &Facts) -> Resul
     };
     let reads: Vec<u64> = instructions
         .iter()
-        .filter(|load| {
-            load.is(opcode::LOAD) && load.operands()[0].offset_in_params(kernel).is_none()
-        })
+        .filter(|&&instruction| loads_data(instruction))
         .map(|load| module.size_of(load.ty()))
         .collect();
     // A stencil's other reads would become strided. The fields of one element are several reads too.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::llvm::{Block, Flow, Value, opcode};
 use crate::optimise::reach::{has_loop, is_in_loop, reached_from, with_users};
-use crate::optimise::role::{Role, role};
+use crate::optimise::role::{Role, loads_data, role};
 
 /// The most instructions of a batch. A longer item has enough work of its own to overlap.
 const MOST_INSTRUCTIONS: usize = 2000;
@@ -29,15 +29,12 @@ impl Survey {
         }
         let effects = || live.iter().copied().filter(|&value| role(value) == Role::Effect);
         let own = with_users(indices.iter().copied().chain(effects()));
-        let is_data = |load: &Value| {
-            load.is(opcode::LOAD) && load.operands()[0].offset_in_params(kernel).is_none()
-        };
-        let from_data = with_users(live.iter().copied().filter(is_data));
+        let from_data = with_users(live.iter().copied().filter(|&it| loads_data(it)));
         let after_effects = reached_from(effects().map(Value::block));
 
         // A loop has loads enough in flight, and gains only from those that its items share.
         let is_shared =
-            |load: &Value| is_data(load) && !own.contains(load) && is_in_loop(load.block());
+            |load: &Value| loads_data(*load) && !own.contains(load) && is_in_loop(load.block());
         let mut is_promising = !has_loop(kernel) || live.iter().any(is_shared);
         for block in flow.live_blocks() {
             let (branch, successors) = (block.terminator(), block.successors());

@@ -33,6 +33,7 @@ impl Chain {
             match (all.len(), &inside[..]) {
                 (1, _) => {}
                 (_, &[to]) => onward.push(flow.edge(from, to)?),
+                // A fork must be a branch on a condition, since a `switch` is not copied.
                 _ => _ = flow.edge(from, inside[0])?,
             }
             if from != latch && !flow.strictly_dominates(from, latch) {

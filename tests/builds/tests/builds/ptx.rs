@@ -32,6 +32,10 @@ fn assert_count(code: &str, instruction: &str, expected: usize) {
     assert_eq!(code.matches(instruction).count(), expected, "`{instruction}` in:\n{code}");
 }
 
+fn counts_between_branches(code: &str, instruction: &str) -> impl Iterator<Item = usize> {
+    code.split("bra").map(move |block| block.matches(instruction).count())
+}
+
 #[kernel]
 fn add<T: Element + std::ops::BitXor<Output = T>>(
     q: &Queue,
@@ -389,7 +393,7 @@ fn a_loop_with_checks_on_data_starts_eight_loads_between_two_branches() {
     for (kernel, variant) in [("gather", "narrow"), ("gather", "proven"), ("gather_2", "proven")] {
         let code = entry(kernel, variant);
         for load in ["ld.global.nc.b32", "ld.global.nc.b64"] {
-            let most = code.split("bra").map(|block| block.matches(load).count()).max();
+            let most = counts_between_branches(&code, load).max();
             assert_eq!(most, Some(8), "`{load}` in:\n{code}");
         }
         assert_count(&code, ".maxnreg", 1);
@@ -409,7 +413,7 @@ fn padded(q: &Queue, columns: &Buffer<i32, 2>, x: &Buffer<f64>, y: &mut Buffer<f
 fn a_branch_around_a_check_does_not_keep_a_loops_loads_apart() {
     for variant in ["narrow", "proven"] {
         let code = entry("padded", variant);
-        let most = code.split("bra").map(|block| block.matches("ld.global.nc.b32").count()).max();
+        let most = counts_between_branches(&code, "ld.global.nc.b32").max();
         assert_eq!(most, Some(4), "in:\n{code}");
     }
 }
@@ -422,7 +426,7 @@ fn strided(q: &Queue, x: &Buffer<f64>, y: &mut Buffer<f64>) -> Launch {
 #[test]
 fn the_steps_left_over_by_unrolling_load_together() {
     let code = entry("strided", "proven");
-    let loads = code.split("bra").map(|block| block.matches("ld.global.nc.b64").count());
+    let loads = counts_between_branches(&code, "ld.global.nc.b64");
     assert_eq!(loads.filter(|&count| count > 0).collect::<Vec<_>>(), [4, 3], "in:\n{code}");
 }
 
@@ -470,7 +474,7 @@ fn neighbours(q: &Queue, at: &Buffer<u32, 2>, a: &Buffer<f64, 2>, out: &mut Buff
 #[test]
 fn checks_come_before_the_loads_of_straight_code_and_before_a_counted_loop() {
     let code = entry("neighbours", "narrow");
-    let most = code.split("bra").map(|block| block.matches("ld.global.nc.b64").count()).max();
+    let most = counts_between_branches(&code, "ld.global.nc.b64").max();
     assert_eq!(most, Some(4), "in:\n{code}");
 
     // Only a group of steps needs this limit.
