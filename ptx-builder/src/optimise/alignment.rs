@@ -71,11 +71,8 @@ pub(crate) fn align(module: &Module<'_>, kernel: Value, buffers: &[Value]) -> Op
         }
     }
     // A large element is copied whole, and LLVM works out that alignment by itself.
-    let is_copy = |call: &Value| {
-        call.callee().is_some_and(|it| it.name().starts_with("llvm.memcpy."))
-            // A shorter copy is mostly of padding.
-            && call.operands()[2].constant().is_none_or(|bytes| bytes >= WIDEST / 2)
-    };
+    let is_copy =
+        |call: &Value| call.callee().is_some_and(|it| it.name().starts_with("llvm.memcpy."));
     gains |=
         Flow::of(kernel).returning().iter().any(|block| block.instructions().iter().any(is_copy));
     buffers.iter().for_each(|buffer| buffer.align_parameter(WIDEST as u32));
