@@ -9,6 +9,11 @@ const WARMUPS: usize = 5;
 pub(crate) const SAMPLES: usize = 25;
 /// Both sides first run a case for this long, so that it is timed in its steady state.
 const SETTLING: Duration = Duration::from_millis(300);
+/// A case whose forms are still being compiled runs on for this long, so that they are timed too.
+const RACING: Duration = Duration::from_millis(200);
+const MOST_SETTLING: Duration = Duration::from_secs(5);
+/// How often that is asked.
+const LAP: Duration = Duration::from_millis(20);
 
 /// A queue whose events carry the device's clock.
 pub(crate) fn timed_queue(device: Device) -> Result<Queue> {
@@ -23,10 +28,24 @@ fn median(mut samples: Vec<f64>) -> f64 {
 fn settle(mut run_and_wait: impl FnMut() -> sikl::Result<()>) -> Result<()> {
     run_and_wait()?;
     let start = Instant::now();
-    while start.elapsed() < SETTLING {
-        run_and_wait()?;
+    let mut end = SETTLING;
+    while start.elapsed() < end {
+        let lap = Instant::now();
+        while lap.elapsed() < LAP {
+            run_and_wait()?;
+        }
+        if is_compiling() {
+            end = end.max(start.elapsed() + RACING).min(MOST_SETTLING);
+        }
     }
     Ok(())
+}
+
+/// Whether the runtime's thread for optional forms exists.
+fn is_compiling() -> bool {
+    let threads = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+    let mut names = threads.flat_map(|thread| std::fs::read(thread.path().join("comm")));
+    names.any(|name| name.starts_with(b"sikl-compiler"))
 }
 
 /// The device's time from the end of one run to the end of the next, with runs back to back.

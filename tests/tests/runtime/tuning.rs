@@ -160,6 +160,27 @@ fn the_report_names_the_form_and_each_check_that_stayed() {
 }
 
 #[kernel]
+fn guarded_by_data(q: &Queue, a: &Buffer<u32>, out: &mut Buffer<u32>) -> sikl::Result<Event> {
+    q.parallel_for(out.len(), |i| out[i] = if a[i] < 9 { a[i + 40] } else { 0 })
+}
+
+#[test]
+fn a_check_under_a_branch_on_data_is_reported() {
+    let test = Child::of("tuning::a_check_under_a_branch_on_data_is_reported", || {
+        let mut out = Buffer::filled(64, 0)?;
+        guarded_by_data(&Queue::new()?, &counting(64), &mut out)?;
+        assert_eq!(out.to_vec()?[8..10], [48, 0]);
+        Ok(())
+    });
+    let Some(test) = test else { return };
+    for gpu in gpus() {
+        let report = test.on(gpu).env("SIKL_REPORT", "1").stderr();
+        assert_eq!(report.matches("check at").count(), 1, "{report}");
+        assert!(report.contains("it depends on data"), "{report}");
+    }
+}
+
+#[kernel]
 fn grouped(q: &Queue, group: [usize; 3]) -> sikl::Result<Event> {
     q.parallel_for(Grouped::new([4, 4, 4], group), |_| {})
 }
