@@ -14,7 +14,7 @@ use crate::target::{self, Touch, Word};
 use crate::view::{Elements, shape_queries, slice_queries};
 
 /// A value that several work-items may read and write: an element of `buffer.cells()`, or local
-/// memory. A cell of an array is an array of cells, which a `usize`, a `u32` or an `i32` indexes.
+/// memory. A cell of an array is an array of cells, which any integer indexes.
 ///
 /// A race, or a read of local memory that nothing wrote, gives an unspecified value. It cannot
 /// corrupt memory, because every bit pattern is a valid [`Pod`] value.

@@ -19,9 +19,13 @@ mod element;
 mod group;
 mod id;
 mod index;
+mod indirect;
+mod list;
 mod local_slice;
 mod nd_item;
 mod operator;
+mod part;
+mod partition;
 mod reducer;
 mod rows;
 mod target;
@@ -34,8 +38,11 @@ pub use device_ptr::DevicePtr;
 pub use element::Element;
 pub use group::{SubGroup, WorkGroup};
 pub use id::Id;
-pub use index::ViewIndex;
+pub use index::{Integer, ViewIndex};
+pub use indirect::{PermutedView, SegmentsView};
+pub use list::{ListView, ListViewMut};
 pub use nd_item::NdItem;
+pub use part::{Part, PartsView};
 pub use reducer::ReducerView;
 pub use rows::RowsView;
 pub use unroll::{unroll, unroll_fully};
@@ -57,7 +64,11 @@ pub mod prelude {
 pub mod __private {
     pub use crate::abi::*;
     pub use crate::constant::{ConstantArg, ConstantRef};
+    pub use crate::index::Coordinate;
+    pub use crate::indirect::{PermutedArg, SegmentsArg};
+    pub use crate::list::{ListArg, Listable};
     pub use crate::local_slice::LocalSliceArg;
+    pub use crate::partition::{BlockLayout, LineLayout, Partition, PartsArg};
     pub use crate::reducer::{MOST_PARTS, ReduceArg, ReductionArg};
     pub use crate::rows::RowsArg;
 }

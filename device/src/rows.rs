@@ -3,7 +3,7 @@
 use core::fmt;
 use core::ops::{Index, IndexMut};
 
-use crate::abi::{Arg, Cursor, Open, Pointers, Suits, Survey, WriteArg};
+use crate::abi::{Arg, Cursor, Dense, Pointers, Suits, Survey, WriteArg, opens_as_itself};
 use crate::index::OwnIndex;
 use crate::{Element, ViewMut};
 
@@ -65,14 +65,7 @@ impl<T> fmt::Debug for RowsView<'_, T> {
     }
 }
 
-impl<T> Open for RowsView<'_, T> {
-    type Output = Self;
-
-    #[inline(always)]
-    fn open(self) -> Self {
-        self
-    }
-}
+opens_as_itself!([T] RowsView<'_, T>);
 
 /// The capture behind a [`RowsView`].
 #[derive(Clone, Copy, Debug)]
@@ -90,7 +83,7 @@ impl<T> RowsArg<WriteArg<T, 1, false>> {
     /// No row starts after `len`.
     #[inline]
     pub unsafe fn new(len: usize, count: usize, width: usize) -> Self {
-        RowsArg { elements: WriteArg::new([len]), count, width }
+        RowsArg { elements: WriteArg::new([len], Dense), count, width }
     }
 }
 

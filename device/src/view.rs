@@ -4,12 +4,15 @@ use core::marker::PhantomData;
 use core::ops::{Index, IndexMut};
 
 use crate::ViewIndex;
+use crate::abi::{each_dimension, row_major, strided};
 use crate::index::{Locate, OwnIndex};
 
-/// Row-major elements somewhere in memory: the part that every kind of view shares.
+/// Elements somewhere in memory: the part that every kind of view shares.
 pub(crate) struct Elements<T, const D: usize> {
     pub(crate) data: *mut T,
     pub(crate) shape: [usize; D],
+    /// `None` for row-major order with no gaps. The capture's type decides, so inlined code tests nothing.
+    pub(crate) strides: Option<[usize; D]>,
     /// The work-item's own element, if the launch has shown that every item has one. On the GPU
     /// it may be a copy in registers, which is how neighbouring items share one wide access.
     pub(crate) own: Option<*mut T>,
@@ -17,12 +20,41 @@ pub(crate) struct Elements<T, const D: usize> {
 
 impl<T, const D: usize> Elements<T, D> {
     #[inline(always)]
+    pub(crate) fn dense(data: *mut T, shape: [usize; D]) -> Self {
+        Elements { data, shape, strides: None, own: None }
+    }
+
+    #[inline(always)]
+    pub(crate) fn offset(&self, coords: [usize; D]) -> usize {
+        match self.strides {
+            None => row_major(coords, self.shape),
+            Some(strides) => strided(coords, strides),
+        }
+    }
+
+    /// Panics unless the elements that share their indices before dimension `first` make a slice.
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn assert_dense_from(&self, first: usize) {
+        let Some(strides) = self.strides else { return };
+        let (mut len, mut is_dense) = (1usize, true);
+        each_dimension!(step < D, {
+            let d = D - 1 - step;
+            if d >= first {
+                is_dense &= self.shape[d] == 1 || strides[d] == len;
+                len = len.wrapping_mul(self.shape[d]);
+            }
+        });
+        assert!(is_dense || len == 0, "these elements of a strided view are no slice: index them");
+    }
+
+    #[inline(always)]
     #[track_caller]
     pub(crate) fn locate<I: Locate<D>>(&self, index: I) -> *mut T {
         match self.own {
             Some(own) if I::IS_OWN => own,
-            // SAFETY: `offset` is below the product of `shape`, so inside the allocation.
-            _ => unsafe { self.data.add(index.offset(self.shape)) },
+            // SAFETY: the coordinates are within the shape, so the element is in the allocation.
+            _ => unsafe { self.data.add(self.offset(index.checked(self.shape))) },
         }
     }
 }
@@ -73,14 +105,20 @@ macro_rules! slice_queries {
     ($view:ident, $element:ty) => {
         impl<'item, T, const D: usize> $view<'item, T, D> {
             /// All elements, in row-major order.
+            ///
+            /// # Panics
+            /// If it is a strided view with gaps.
             #[inline(always)]
+            #[track_caller]
             pub fn as_slice(&self) -> &'item [$element] {
+                self.elements.assert_dense_from(0);
                 // SAFETY: the elements exist for `'item`, and this view shares every one of them.
                 unsafe { core::slice::from_raw_parts(self.elements.data.cast(), self.len()) }
             }
 
-            /// Iterates over the elements in row-major order.
+            /// Iterates over [`as_slice`](Self::as_slice).
             #[inline(always)]
+            #[track_caller]
             pub fn iter(&self) -> core::slice::Iter<'item, $element> {
                 self.as_slice().iter()
             }
@@ -88,7 +126,7 @@ macro_rules! slice_queries {
             /// The elements whose first index is `index`.
             ///
             /// # Panics
-            /// If there is no such row.
+            /// If there is no such row, or it has gaps.
             #[inline(always)]
             #[track_caller]
             pub fn row(&self, index: usize) -> &'item [$element] {
@@ -96,8 +134,10 @@ macro_rules! slice_queries {
                 let row = $crate::index::Locate::offset(index, [shape[0]]);
                 shape[0] = 1;
                 let width = $crate::abi::product(shape);
+                self.elements.assert_dense_from(1);
+                let start = row * self.elements.strides.map_or(width, |strides| strides[0]);
                 // SAFETY: the row is below the first extent, so all of it is among the elements.
-                unsafe { self.as_slice().get_unchecked(row * width..row * width + width) }
+                unsafe { core::slice::from_raw_parts(self.elements.data.add(start).cast(), width) }
             }
 
             /// The element at `index`, with no bounds check.
@@ -107,7 +147,7 @@ macro_rules! slice_queries {
             #[inline(always)]
             pub unsafe fn get_unchecked(&self, index: impl ViewIndex<D>) -> &'item $element {
                 // SAFETY: the caller says that the element exists.
-                unsafe { self.as_slice().get_unchecked(index.unchecked(self.elements.shape)) }
+                unsafe { &*self.elements.data.add(self.elements.offset(index.unchecked())).cast() }
             }
         }
 

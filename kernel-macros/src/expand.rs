@@ -2,7 +2,7 @@
 
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
-use sikl_ptx_builder::{Access, Capture, Condition, Found, Options, Position, Problem, SiteInfo};
+use sikl_ptx_builder::{Capture, Condition, Found, Options, Position, Problem, SiteInfo};
 use syn::GenericParam;
 
 use crate::embed;
@@ -40,7 +40,8 @@ pub(crate) fn site(
         found
             .captures
             .iter()
-            .map(|capture| take(capture, is_launch, &mut fields, private))
+            .enumerate()
+            .map(|(index, capture)| take(index, capture, is_launch, &mut fields, private))
             .collect(),
     );
     let numbered = || found.captures.iter().enumerate();
@@ -84,7 +85,41 @@ pub(crate) fn site(
     let lowered = quote_spanned!(generated(start)=> { #preamble #lowered });
     let lowered = fields.around(lowered, start, &private);
     let closure = quote_spanned!(generated(start)=> #(#attrs)* |#held, #item| #output #body);
-    quote_spanned!(generated(launch.method.span())=> #receiver.#method(#(#range,)* #lowered, #closure))
+    let call = quote_spanned!(generated(launch.method.span())=> #receiver.#method(#(#range,)* #lowered, #closure));
+    with_tags(call, &found.captures, generated(launch.method.span()), &private)
+}
+
+fn tag(index: usize) -> Ident {
+    Ident::new(&format!("__sikl_tag_{index}"), Span::mixed_site())
+}
+
+/// Gives each capture that a method may write its tag, and then borrows it as the tag's type says.
+fn with_tags(
+    launch: TokenStream,
+    captures: &[Capture],
+    span: Span,
+    private: &TokenStream,
+) -> TokenStream {
+    let undecided = || captures.iter().enumerate().filter(|(_, capture)| capture.may_be_written);
+    if undecided().next().is_none() {
+        return launch;
+    }
+    let tags = undecided().map(|(index, _)| tag(index));
+    let values = undecided().map(|_| quote_spanned!(span=> #private::Tag(0)));
+    let borrows = undecided().map(|(index, capture)| {
+        let (place, tag) = (capture.place(), tag(index));
+        quote_spanned!(generated(capture.span)=> #place[#tag.__sikl_pick()].touch();)
+    });
+    quote_spanned!(span=> (match (#(#values,)*) {
+        (#(#tags,)*) => match #launch {
+            __sikl_launched => {
+                #[allow(unused_imports)]
+                use #private::{PickRead as _, PickWrite as _};
+                if false { #(#borrows)* }
+                __sikl_launched
+            }
+        },
+    }))
 }
 
 /// The constant that tells the runtime about the site.
@@ -174,6 +209,7 @@ fn choose(condition: &Condition, then: TokenStream, otherwise: TokenStream) -> T
 
 /// Borrows or copies a place on the host. One that `cfg` leaves unused keeps its position, as `()`.
 fn take(
+    index: usize,
     capture: &Capture,
     is_launch: bool,
     fields: &mut Fields,
@@ -194,7 +230,11 @@ fn take(
     };
     let own = capture.is_indexed_by_id;
     let read = match is_launch {
-        true => quote_spanned!(span=> (&&&&#private::Place::<_, #own>(#borrowed)).capture()),
+        true if capture.may_be_written => {
+            let tag = tag(index);
+            quote_spanned!(span=> (&&&&&#private::Place::<_, true, _>(#borrowed, #tag)).capture())
+        }
+        true => quote_spanned!(span=> (&&&&#private::Place::<_, #own>(#borrowed, ())).capture()),
         false => quote_spanned!(span=> #private::copy_into_closure(#borrowed)),
     };
     let read = choose(&capture.used, read, quote!(()));
@@ -222,7 +262,7 @@ fn respan(path: &TokenStream, span: Span) -> TokenStream {
 fn unpack(index: usize, capture: &Capture, is_launch: bool, private: &TokenStream) -> TokenStream {
     let (variable, slot, cfg) =
         (capture.variable(), slot(index, capture), capture.used.attribute());
-    let mutable = (capture.access == Access::Write).then(|| quote!(mut));
+    let mutable = capture.is_mutable().then(|| quote!(mut));
     let borrow = capture.is_self_reference.then(|| quote!(&));
     let value = if is_launch { quote!(#private::Open::open(#slot)) } else { quote!(#slot) };
     // Code under a `cfg` for the GPU may be the only user.

@@ -1,5 +1,6 @@
-//! Sikl's `#[kernel]` attribute. Programs use it through the `sikl` crate.
+//! Sikl's `#[kernel]` attribute and its derives. Programs use them through the `sikl` crate.
 
+mod derive;
 mod embed;
 mod expand;
 
@@ -63,6 +64,28 @@ pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
         }
         item => quote!(#item #extra).into(),
     }
+}
+
+/// Lets kernels capture a struct of buffers whole, and call methods on it.
+///
+/// Beside `Mesh`, it defines `MeshView<'item>`, whose fields are what a kernel sees of each. Write
+/// the methods on that. A field's spelling decides what it becomes, so an alias will not do:
+///
+/// | Field | In the view |
+/// |---|---|
+/// | `Buffer`, `SubBuffer` or `Strided`, also behind `&`, `Box`, `Rc` or `Arc` | `View` |
+/// | `&mut Buffer`, `SubBufferMut` or `StridedMut` | `ViewMut` |
+/// | `#[capture(write)]` on a `Buffer` | `ViewMut`. Kernels then capture a `&mut` to the struct |
+/// | A `Vec` or a slice of buffers | `ListView` or `ListViewMut` |
+/// | `Cells`, `Lines` and the like, or an array of what is read | What a kernel sees of that |
+/// | `#[capture(nested)]` on a struct that also derives this | A reference to its view |
+/// | `#[capture(skip)]` | Nothing |
+/// | Any other | A copy |
+#[proc_macro_derive(Capture, attributes(capture))]
+pub fn derive_capture(input: TokenStream) -> TokenStream {
+    let sikl = quote::format_ident!("{}", Session::get().sikl_name());
+    let made = syn::parse(input).and_then(|input| derive::capture(&input, &quote!(::#sikl)));
+    made.unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 fn is_test(item: &Item) -> bool {

@@ -34,3 +34,4 @@ pub use settings::{
     OLDEST_ARCHITECTURE, WATCHED_VARIABLES, built_architecture, cuda_folders, is_cpu_only,
     libdevice,
 };
+pub use source::view_struct::{Passing, ViewStruct, nested_pairs};

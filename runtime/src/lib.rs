@@ -7,6 +7,7 @@
 //! |---|---|
 //! | Choosing where to run | [`Device`], [`Queue`], [`QueueBuilder`] |
 //! | Data | [`Buffer`], [`Constant`], [`scope`] for the program's own memory, [`usm`] |
+//! | Views of it | [`Strided`], [`Lines`], [`Blocks`], [`Segments`], [`Permuted`], [`derive@Capture`] |
 //! | What a kernel sees | [`Id`], [`View`], [`ViewMut`], [`CellView`] |
 //! | Work-groups | [`NdRange`], [`NdItem`], [`Local`], [`WorkGroup`], [`SubGroup`] |
 //! | Combining values | [`Reduction`], [`op`], [`Atomic`] |
@@ -43,7 +44,8 @@ mod trace;
 pub mod usm;
 
 pub use buffer::{
-    Buffer, BufferShape, Cells, ReadGuard, Rows, Scope, SubBuffer, SubBufferMut, WriteGuard, scope,
+    Blocks, Buffer, BufferShape, Cells, Lines, Offsets, Permutation, Permuted, ReadGuard, Rows,
+    Scope, Segments, Strided, StridedMut, SubBuffer, SubBufferMut, WriteGuard, scope,
 };
 #[cfg(any(feature = "mpi", feature = "nccl"))]
 pub use collective::{CollectiveNumber, CollectiveOperator};
@@ -56,11 +58,11 @@ pub use queue::{BufferList, Graph, Queue, QueueBuilder};
 pub use range::{Grouped, LaunchRange, NdRange};
 pub use reduction::{Reducer, Reduction};
 pub use sikl_device::{
-    Atomic, AtomicInteger, AtomicNumber, Cell, CellView, DevicePtr, Element, Id, MemoryScope,
-    NdItem, ReducerView, RowsView, SubGroup, View, ViewIndex, ViewMut, WorkGroup, fence, op,
-    unroll, unroll_fully,
+    Atomic, AtomicInteger, AtomicNumber, Cell, CellView, DevicePtr, Element, Id, Integer, ListView,
+    ListViewMut, MemoryScope, NdItem, Part, PartsView, PermutedView, ReducerView, RowsView,
+    SegmentsView, SubGroup, View, ViewIndex, ViewMut, WorkGroup, fence, op, unroll, unroll_fully,
 };
-pub use sikl_macros::kernel;
+pub use sikl_macros::{Capture, kernel};
 
 /// The names that most programs use.
 pub mod prelude {

@@ -62,10 +62,10 @@ impl<const D: usize> Grouped<D> {
 }
 
 /// What a kernel can be launched over: a `usize`, a `[usize; D]`, a `Range<usize>`, a
-/// `[Range<usize>; D]`, a [`Grouped<D>`] or an [`NdRange<D>`], with `D` from 1 to 3.
+/// `[Range<usize>; D]`, a [`Grouped<D>`] or an [`NdRange<D>`], with `D` from 1 to 6.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot be launched over `{Self}`",
-    note = "use a `usize`, a `[usize; D]`, a `Range<usize>`, a `[Range<usize>; D]` or an `NdRange<D>`, with D from 1 to 3"
+    note = "use a `usize`, a `[usize; D]`, a `Range<usize>`, a `[Range<usize>; D]` or an `NdRange<D>`, with D from 1 to 6"
 )]
 pub trait LaunchRange: Sealed {
     /// Decides whether the kernel takes an `Id` or an `NdItem`.
@@ -153,7 +153,7 @@ impl<const D: usize> Shape<D> {
             Groups::Fixed(group) => {
                 require!(!group.contains(&0), "the group {group:?} is empty");
                 require!(
-                    D < 3 || group[0] <= MAX_BLOCK_Z,
+                    D != 3 || group[0] <= MAX_BLOCK_Z,
                     "the first extent of the group {group:?} may be at most {MAX_BLOCK_Z}"
                 );
                 group
@@ -212,4 +212,4 @@ macro_rules! launch_ranges {
 
 launch_range!(usize => RangeKind<1>, |len| Shape::of_extents([len], Groups::Free));
 launch_range!(Range<usize> => RangeKind<1>, |range| Shape::of_ranges([range]));
-launch_ranges!(1, 2, 3);
+launch_ranges!(1, 2, 3, 4, 5, 6);

@@ -69,6 +69,14 @@ pub fn each_device(test: impl Fn(&Queue) -> anyhow::Result<()>) {
     devices().into_iter().for_each(|device| run_on(device, &test));
 }
 
+/// As [`each_device`], and on the checking device, which must find nothing.
+pub fn each_device_and_checker(test: impl Fn(&Queue) -> anyhow::Result<()>) {
+    each_device(&test);
+    if std::env::var_os("SIKL_DEVICE").is_none() {
+        run_on(Device::checker(), &test);
+    }
+}
+
 /// As [`each_device`], for a test that means nothing on the CPU.
 pub fn each_gpu(test: impl Fn(&Queue) -> anyhow::Result<()>) {
     gpus().for_each(|device| run_on(device, &test));

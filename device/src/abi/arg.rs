@@ -5,10 +5,11 @@ use core::mem::MaybeUninit;
 
 use bytemuck::Pod;
 
-use super::{Pointers, Space};
+use super::geometry::NARROW_LIMIT;
+use super::{Pointers, Space, per_dimension};
 use crate::op::Operator;
 use crate::reducer::Running;
-use crate::{Cell, Element};
+use crate::{Cell, Element, Id};
 
 /// The alignment of a work-group's local memory, and so the most that a `Local` type may ask for.
 pub const LOCAL_ALIGN: usize = 256;
@@ -34,6 +35,8 @@ pub unsafe trait Arg: Element {
     const POINTERS: &'static Pointers;
     /// The size of the largest element that work-items index by their own id, or 0 if there is none.
     const OWN_SIZE: usize = 0;
+    /// Whether neighbouring threads must run neighbouring items, for their accesses to be to neighbours.
+    const SPOILS_LANES: bool = false;
     /// Whether there is a reduction among the captures.
     const REDUCES: bool = false;
     /// Whether there is one whose operator does not commute.
@@ -99,7 +102,8 @@ pub struct Survey<const D: usize> {
     pub local_bytes: usize,
     /// The strictest alignment among the `Local` types, or 0 if there is none.
     pub local_align: usize,
-    /// Whether each buffer that is indexed by the item's own id has an element for every item.
+    /// Whether each buffer that is indexed by the item's own id has an element for every item, and
+    /// each view's last stride is 1.
     pub covered: bool,
     /// The union of the bits of those buffers' row lengths: its trailing zeros say how rows align.
     pub(super) row_bits: usize,
@@ -124,6 +128,12 @@ impl<const D: usize> Survey<D> {
         };
         args.survey(&mut survey);
         survey
+    }
+
+    /// Notes numbers that a narrow launch will take to be below 2^31.
+    #[inline]
+    pub(crate) fn add_sizes(&mut self, sizes: impl IntoIterator<Item = usize>) {
+        self.largest = sizes.into_iter().fold(self.largest, usize::max);
     }
 
     #[inline]
@@ -193,6 +203,32 @@ impl<'launch, const D: usize> Cursor<'launch, D> {
         }
     }
 
+    /// Numbers that the survey was told of. In a narrow launch, this shows LLVM that their upper bits are zero.
+    #[inline(always)]
+    pub(crate) fn sizes<const E: usize>(&self, sizes: [usize; E]) -> [usize; E] {
+        if self.narrow { per_dimension(|d| sizes[d] & (NARROW_LIMIT - 1)) } else { sizes }
+    }
+
+    /// As [`sizes`](Self::sizes). In a covered launch, this also shows that the last is 1.
+    #[inline(always)]
+    pub(crate) fn strides<const E: usize>(&self, strides: [usize; E]) -> [usize; E] {
+        let mut strides = self.sizes(strides);
+        if self.covered {
+            strides[E - 1] = 1;
+        }
+        strides
+    }
+
+    /// The place that the id of the work-item being bound has in an array of `E` dimensions.
+    #[inline(always)]
+    pub(crate) fn place<const E: usize>(&self) -> [usize; E] {
+        let mut coords = self.coords;
+        coords[D - 1] += self.lane;
+        // SAFETY: it is the item's id, and goes no further.
+        let linear = || unsafe { Id::new(coords, self.space) }.linear();
+        per_dimension(|d| if E == D { coords[d % D] } else { linear() })
+    }
+
     /// # Safety
     /// The table has an entry for the capture being visited.
     #[inline(always)]
@@ -201,6 +237,14 @@ impl<'launch, const D: usize> Cursor<'launch, D> {
         let (memory, rest) = unsafe { self.memories.split_first().unwrap_unchecked() };
         self.memories = rest;
         memory.cast()
+    }
+
+    /// # Safety
+    /// The table has that many more entries.
+    #[inline(always)]
+    pub(crate) unsafe fn skip_memories(&mut self, count: usize) {
+        // SAFETY: passed on from the caller.
+        self.memories = unsafe { self.memories.get_unchecked(count..) };
     }
 
     /// # Safety
@@ -268,7 +312,7 @@ pub trait Open {
     fn open(self) -> Self::Output;
 }
 
-pub(super) const fn layout_of<T>() -> u64 {
+pub(crate) const fn layout_of<T>() -> u64 {
     mix(size_of::<T>() as u64, align_of::<T>() as u64)
 }
 
@@ -288,6 +332,41 @@ macro_rules! stateless {
         unsafe fn end<const D: usize>(&self, _: &mut (), _: &mut Cursor<'_, D>) {}
     };
 }
+
+/// The `begin` and `end` of a capture that takes its memories from the table and keeps no state.
+macro_rules! only_memories {
+    () => {
+        type State = ();
+
+        #[inline(always)]
+        unsafe fn begin<const R: usize>(&self, cursor: &mut Cursor<'_, R>) {
+            // SAFETY: the table has this capture's entries.
+            unsafe { cursor.skip_memories(const { Self::POINTERS.count() }) }
+        }
+
+        #[inline(always)]
+        unsafe fn end<const R: usize>(&self, _: &mut (), cursor: &mut Cursor<'_, R>) {
+            // SAFETY: passed on from the caller.
+            unsafe { self.begin(cursor) }
+        }
+    };
+}
+pub(crate) use only_memories;
+
+/// Makes a bound capture the variable itself.
+macro_rules! opens_as_itself {
+    ([$($parameter:tt)*] $view:ty) => {
+        impl<$($parameter)*> $crate::abi::Open for $view {
+            type Output = Self;
+
+            #[inline(always)]
+            fn open(self) -> Self {
+                self
+            }
+        }
+    };
+}
+pub(crate) use opens_as_itself;
 
 /// A capture that is copied.
 #[derive(Clone, Copy, Debug)]
@@ -329,14 +408,7 @@ unsafe impl<T: Element> Arg for ValueArg<T> {
 #[derive(Clone, Copy, Debug)]
 pub struct LocalArg<T>(pub PhantomData<T>);
 
-impl<T> Open for &Cell<T> {
-    type Output = Self;
-
-    #[inline(always)]
-    fn open(self) -> Self {
-        self
-    }
-}
+opens_as_itself!([T] &Cell<T>);
 
 // SAFETY: `survey` and `bind` lay the types out alike, and cells of a `Pod` type may be shared.
 unsafe impl<T: Element + Pod> Arg for LocalArg<T> {
@@ -391,6 +463,7 @@ unsafe impl<A: Arg, B: Arg> Arg for (A, B) {
     const LAYOUT: u64 = mix(mix(A::LAYOUT, B::LAYOUT), core::mem::offset_of!(Self, 1) as u64);
     const POINTERS: &'static Pointers = &Pointers::Pair(A::POINTERS, B::POINTERS);
     const OWN_SIZE: usize = if A::OWN_SIZE > B::OWN_SIZE { A::OWN_SIZE } else { B::OWN_SIZE };
+    const SPOILS_LANES: bool = A::SPOILS_LANES || B::SPOILS_LANES;
     const REDUCES: bool = A::REDUCES || B::REDUCES;
     const KEEPS_ORDER: bool = A::KEEPS_ORDER || B::KEEPS_ORDER;
 
@@ -465,6 +538,7 @@ unsafe impl<A: Arg, const N: usize> Arg for [A; N] {
     const LAYOUT: u64 = A::LAYOUT;
     const POINTERS: &'static Pointers = &Pointers::Repeated(A::POINTERS, N);
     const OWN_SIZE: usize = A::OWN_SIZE;
+    const SPOILS_LANES: bool = A::SPOILS_LANES;
     const REDUCES: bool = A::REDUCES;
     const KEEPS_ORDER: bool = A::KEEPS_ORDER;
 

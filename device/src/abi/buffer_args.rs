@@ -1,4 +1,4 @@
-//! The three ways to capture a buffer. Each takes one pointer from the launch's table.
+//! The ways to capture a buffer. Each takes one pointer from the launch's table.
 //!
 //! `OWN` says that the macro saw the buffer indexed by the work-item's id. It is only a hint: it
 //! decides which buffers the launch surveys for the faster path, and the survey decides the rest.
@@ -8,9 +8,11 @@ use core::mem::MaybeUninit;
 
 use bytemuck::Pod;
 
-use super::arg::layout_of;
-use super::geometry::{NARROW_LIMIT, WIDE_BYTES};
-use super::{Arg, Cursor, Open, Pointers, Survey, per_dimension, product, row_major};
+use super::geometry::WIDE_BYTES;
+use super::{
+    Arg, Cursor, Dense, Mode, Pointers, Spacing, Suits, Survey, layout_of, opens_as_itself,
+    per_dimension, product, row_major, strided,
+};
 use crate::view::Elements;
 use crate::{CellView, Element, View, ViewMut};
 
@@ -27,18 +29,25 @@ pub struct Stage(MaybeUninit<[u8; STAGE_BYTES]>);
 /// A buffer's shape, with the steps that reading and writing have in common.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-struct Shaped<T, const D: usize, const OWN: bool> {
+struct Shaped<T, const D: usize, const OWN: bool, S> {
     shape: [usize; D],
+    spacing: S,
     _element: PhantomData<T>,
 }
 
-impl<T, const D: usize, const OWN: bool> Shaped<T, D, OWN> {
+impl<T, const D: usize, const OWN: bool, S: Spacing<D>> Shaped<T, D, OWN, S> {
     const OWN_SIZE: usize = if OWN { size_of::<T>() } else { 0 };
 
     #[inline]
     fn survey<const R: usize>(&self, survey: &mut Survey<R>) {
-        survey.largest = self.shape.into_iter().fold(survey.largest, usize::max);
-        survey.largest = survey.largest.max(product(self.shape));
+        survey.add_sizes(self.shape);
+        survey.add_sizes([product(self.shape)]);
+        let strides = self.spacing.strides();
+        if let Some(strides) = strides {
+            survey.add_sizes(strides);
+            survey.add_sizes([strided(self.shape.map(|len| len.saturating_sub(1)), strides) + 1]);
+            survey.covered &= strides[D - 1] == 1;
+        }
         if !OWN {
             return;
         }
@@ -48,9 +57,14 @@ impl<T, const D: usize, const OWN: bool> Shaped<T, D, OWN> {
             1 => space.flattens_to(self.shape[0]),
             _ => false,
         };
-        if R > 1 {
-            survey.row_bits |= if D == R { self.shape[D - 1] } else { space.extent[R - 1] };
-        }
+        survey.row_bits |= match strides {
+            _ if R == 1 => 0,
+            _ if D != R => space.extent[R - 1],
+            None => self.shape[D - 1],
+            // The ends of a short row are most of it, and go one by one.
+            Some(_) if self.shape[D - 1] < 2 * WIDE_BYTES => 1,
+            Some(strides) => strides[..D - 1].iter().fold(0, |bits, stride| bits | stride),
+        };
     }
 
     /// Takes this buffer from the cursor. `own` is the element of the thread's first work-item.
@@ -61,19 +75,20 @@ impl<T, const D: usize, const OWN: bool> Shaped<T, D, OWN> {
     unsafe fn elements<const R: usize>(&self, cursor: &mut Cursor<'_, R>) -> Elements<T, D> {
         // SAFETY: the table has an entry for each buffer.
         let data = unsafe { cursor.next_memory::<T>() };
-        let mut shape = self.shape;
-        if cursor.narrow {
-            // This changes no value, but shows LLVM that the upper bits are zero.
-            shape = per_dimension(|d| self.shape[d] & (NARROW_LIMIT - 1));
+        let mut elements = Elements::dense(data, cursor.sizes(self.shape));
+        if const { !S::IS_DENSE } {
+            elements.strides = self.spacing.strides().map(|strides| cursor.strides(strides));
         }
-        let own = (OWN && cursor.covered).then(|| {
-            let extents =
-                if D == R { per_dimension(|d| shape[d % D]) } else { cursor.space.extent };
+        if OWN && cursor.covered {
+            let offset = match D == R {
+                true => elements.offset(per_dimension(|d| cursor.coords[d % R])),
+                false => row_major(cursor.coords, cursor.space.extent),
+            };
             // SAFETY: in a covered launch every item has an element, at the offset that
             // indexing by its id would give.
-            unsafe { data.add(row_major(cursor.coords, extents)) }
-        });
-        Elements { data, shape, own }
+            elements.own = Some(unsafe { data.add(offset) });
+        }
+        elements
     }
 
     /// # Safety
@@ -174,44 +189,50 @@ unsafe extern "C" {
 }
 
 macro_rules! buffer_arg {
-    ($(#[$doc:meta])* $arg:ident: $($bound:ident)? => $view:ident, writes_back: $writes:literal, pointer: $pointer:ident) => {
+    ($(#[$doc:meta])* $arg:ident $(<$mode:ident>)?: $($bound:ident)? => $view:ident, $access:expr) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug)]
         #[repr(transparent)]
-        pub struct $arg<T, const D: usize, const OWN: bool>(Shaped<T, D, OWN>);
+        pub struct $arg<T, const D: usize, const OWN: bool, $($mode,)? S = Dense>(
+            Shaped<T, D, OWN, S>,
+            $(PhantomData<$mode>,)?
+        );
 
-        impl<T, const D: usize, const OWN: bool> $arg<T, D, OWN> {
+        impl<T, const D: usize, const OWN: bool, $($mode: Mode,)? S> $arg<T, D, OWN, $($mode,)? S> {
+            #[cfg(target_arch = "nvptx64")]
+            const READS_ONLY: bool = matches!($access, Pointers::ReadOnly);
+            const WRITES_OWN: bool = matches!($access, Pointers::Exclusive);
+
             /// Describes a buffer of this shape.
             #[inline]
-            pub fn new(shape: [usize; D]) -> Self {
-                $arg(Shaped { shape, _element: PhantomData })
+            pub fn new(shape: [usize; D], spacing: S) -> Self {
+                $arg(Shaped { shape, spacing, _element: PhantomData } $(, PhantomData::<$mode>)?)
+            }
+
+            /// The buffer's shape.
+            #[inline]
+            pub fn shape(&self) -> [usize; D] {
+                self.0.shape
             }
         }
 
-        impl<T, const D: usize> Open for $view<'_, T, D> {
-            type Output = Self;
-
-            #[inline(always)]
-            fn open(self) -> Self {
-                self
-            }
-        }
+        impl<K, T, const D: usize, const OWN: bool, $($mode,)? S> Suits<K> for $arg<T, D, OWN, $($mode,)? S> {}
 
         // SAFETY: the view checks its indices against the shape, and allows no more than the
         // access that the runtime ordered the launch for. A staged element belongs to one thread.
-        unsafe impl<T: Element $(+ $bound)?, const D: usize, const OWN: bool> Arg
-            for $arg<T, D, OWN>
+        unsafe impl<T: Element $(+ $bound)?, const D: usize, const OWN: bool, $($mode: Mode,)? S: Spacing<D>>
+            Arg for $arg<T, D, OWN, $($mode,)? S>
         {
             type Bound<'item> = $view<'item, T, D>;
             type State = Stage;
             const LAYOUT: u64 = layout_of::<T>();
-            const POINTERS: &'static Pointers = &Pointers::$pointer;
-            const OWN_SIZE: usize = Shaped::<T, D, OWN>::OWN_SIZE;
+            const POINTERS: &'static Pointers = &$access;
+            const OWN_SIZE: usize = Shaped::<T, D, OWN, S>::OWN_SIZE;
 
             #[inline]
             fn survey<const R: usize>(&self, survey: &mut Survey<R>) {
                 self.0.survey(survey);
-                if $writes {
+                if Self::WRITES_OWN && S::IS_DENSE {
                     survey.add_written(self.0.shape);
                 }
             }
@@ -231,13 +252,13 @@ macro_rules! buffer_arg {
                 // SAFETY: passed on from the caller.
                 let elements = unsafe { self.0.staged(stage, cursor) };
                 #[cfg(target_arch = "nvptx64")]
-                if matches!(Pointers::$pointer, Pointers::ReadOnly) && cursor.narrow && !cursor.covered {
+                if const { Self::READS_ONLY && S::IS_DENSE } && cursor.narrow && !cursor.covered {
                     let bytes = size_of::<T>() * product(elements.shape);
                     // SAFETY: those are the buffer's bytes, and nothing writes to them.
                     unsafe { sikl_readable(elements.data.cast(), bytes, size_of::<T>(), align_of::<T>()) };
                 }
                 #[cfg(target_arch = "nvptx64")]
-                if $writes && cursor.narrow && !cursor.covered {
+                if const { Self::WRITES_OWN && S::IS_DENSE } && cursor.narrow && !cursor.covered {
                     sikl_own_element(elements.data.cast(), size_of::<T>());
                 }
                 $view { elements, _borrow: PhantomData }
@@ -246,7 +267,7 @@ macro_rules! buffer_arg {
             #[inline(always)]
             unsafe fn end<const R: usize>(&self, stage: &mut Stage, cursor: &mut Cursor<'_, R>) {
                 // SAFETY: passed on from the caller.
-                unsafe { self.0.store(stage, cursor, $writes) }
+                unsafe { self.0.store(stage, cursor, Self::WRITES_OWN) }
             }
         }
     };
@@ -254,18 +275,27 @@ macro_rules! buffer_arg {
 
 buffer_arg! {
     /// A buffer that the kernel only reads.
-    ReadArg: => View, writes_back: false, pointer: ReadOnly
+    ReadArg: => View, Pointers::ReadOnly
 }
 
 buffer_arg! {
     /// A buffer that each work-item writes at its own id.
-    WriteArg: => ViewMut, writes_back: true, pointer: Exclusive
+    WriteArg: => ViewMut, Pointers::Exclusive
+}
+
+buffer_arg! {
+    /// As [`WriteArg`], but only read unless `M` writes. Such a one must be inside a [`CalledArg`](super::CalledArg).
+    UndecidedArg<M>: => ViewMut, if M::WRITES { Pointers::Exclusive } else { Pointers::ReadOnly }
 }
 
 buffer_arg! {
     /// A buffer of cells. Other items may write an item's own cell, so it is never staged.
-    SharedArg: Pod => CellView, writes_back: false, pointer: Shared
+    SharedArg: Pod => CellView, Pointers::Shared
 }
 
 /// A buffer whose cells all work-items share.
-pub type CellsArg<T, const D: usize> = SharedArg<T, D, false>;
+pub type CellsArg<T, const D: usize, S = Dense> = SharedArg<T, D, false, S>;
+
+opens_as_itself!([T, const D: usize] View<'_, T, D>);
+opens_as_itself!([T, const D: usize] ViewMut<'_, T, D>);
+opens_as_itself!([T, const D: usize] CellView<'_, T, D>);

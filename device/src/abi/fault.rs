@@ -15,7 +15,7 @@ pub enum IndexFault {
         /// The extent that it had to be below.
         len: usize,
     },
-    /// The id of a 2-D or 3-D launch, used on a 1-D buffer that does not match the range.
+    /// The id of a launch in several dimensions, used on a 1-D buffer that does not match the range.
     Flatten {
         /// The number of work-items.
         items: usize,

@@ -3,7 +3,10 @@
 //! The host plans a [`Geometry`], and the entry undoes it with the functions here. The host runs
 //! the same functions to name the work-item of a thread that faulted.
 
-use super::{GroupPlace, Space, Survey, each_dimension, per_dimension, product, unflatten};
+use super::sweep::Sweep;
+use super::{
+    GroupPlace, MOST_DIMENSIONS, Space, Survey, each_dimension, per_dimension, product, unflatten,
+};
 
 /// The bytes that one thread can move in one access.
 pub(super) const WIDE_BYTES: usize = 16;
@@ -14,6 +17,8 @@ const MAX_GRID_X: usize = (1 << 31) - 1;
 const MAX_GRID_YZ: usize = 65_535;
 /// The most threads that a block has along its last axis.
 pub const MAX_BLOCK_Z: usize = 64;
+/// A launch in more dimensions than this is laid out as one line.
+pub const AXES: usize = 3;
 const WARP: usize = 32;
 /// In a row of at least this many ids, warps start at multiples of their size, as cache lines do.
 const LONG_ROW: usize = 8 * WARP;
@@ -56,9 +61,9 @@ impl<A> Params<A> {
 pub struct Header {
     /// The device address of this launch's [`FaultSlot`](super::FaultSlot).
     pub fault_slot: u64,
-    start: [usize; 3],
-    extent: [usize; 3],
-    local: [usize; 3],
+    start: [usize; MOST_DIMENSIONS],
+    extent: [usize; MOST_DIMENSIONS],
+    local: [usize; MOST_DIMENSIONS],
     /// Whether blocks and threads are only counted, because the shape does not fit the hardware's.
     flat: usize,
     /// Where the first thread of a row is, in the narrow variant. It may be before the start.
@@ -169,6 +174,9 @@ impl Header {
         at: &Thread,
     ) -> Option<[usize; D]> {
         let space = self.space::<D>(variant);
+        if const { D > AXES } {
+            return first_id_in_line(space, variant, lanes, batch, at);
+        }
         if self.is_flat(variant) {
             let linear = at.flat_block() * widen(at.block_dim)[0] + widen(at.thread)[0];
             return if linear < space.len() { Some(space.coords(linear)) } else { None };
@@ -219,7 +227,7 @@ impl Header {
         variant: Variant,
         at: &Thread,
     ) -> Option<GroupPlace<D>> {
-        if !self.is_flat(variant) {
+        if const { D <= AXES } && !self.is_flat(variant) {
             return Some(GroupPlace {
                 group_id: from_xyz(widen(at.block)),
                 local_id: from_xyz(widen(at.thread)),
@@ -234,6 +242,29 @@ impl Header {
             local_range,
         })
     }
+}
+
+/// As [`Header::first_id`], where the threads are only counted.
+#[inline(always)]
+fn first_id_in_line<const D: usize>(
+    space: Space<D>,
+    variant: Variant,
+    lanes: usize,
+    batch: impl Batch,
+    at: &Thread,
+) -> Option<[usize; D]> {
+    let is_general = matches!(variant, Variant::General);
+    let mask = if is_general { usize::MAX } else { NARROW_LIMIT - 1 };
+    let block = if is_general { at.flat_block() } else { widen(at.block)[0] };
+    let mut chunk = (block * widen(at.block_dim)[0] + widen(at.thread)[0]) & mask;
+    if matches!(variant, Variant::Narrow) {
+        chunk = batch.coordinate((chunk + chunk / WARP * WARP * batch.others()) & mask, WARP);
+    }
+    let sweep = Sweep::new(space, lanes);
+    (chunk < sweep.chunks()).then(|| {
+        let first = sweep.first_id(chunk);
+        per_dimension(|d| first[d] & mask)
+    })
 }
 
 /// The grid and block of one GPU launch.
@@ -290,6 +321,9 @@ impl Geometry {
         items: usize,
         group: Group<D>,
     ) -> Option<Self> {
+        if D > AXES {
+            return Geometry::for_line(space, variant, items, group);
+        }
         let (mut wanted, stride) = (to_xyz(space.extent), batch_stride(D));
         let before = match variant {
             Variant::Wide => space.start[D - 1] % items,
@@ -329,6 +363,24 @@ impl Geometry {
         Some(Geometry { variant, grid, block, header, items, has_groups: false })
     }
 
+    fn for_line<const D: usize>(
+        space: Space<D>,
+        variant: Variant,
+        items: usize,
+        group: Group<D>,
+    ) -> Option<Self> {
+        let (lanes, batch) = if variant == Variant::Wide { (items, 1) } else { (1, items) };
+        let line = Space { start: [0], extent: [Sweep::new(space, lanes).chunks()] };
+        let group = match group {
+            Group::Exactly(extents) => Group::Exactly([product(extents)]),
+            Group::Like(preferred) => Group::Like(preferred),
+        };
+        // A wide line is planned as a narrow one, which also keeps its threads below 2^31.
+        let plain = if variant == Variant::General { variant } else { Variant::Narrow };
+        let geometry = Geometry::for_range(line, plain, batch, group)?;
+        Some(Geometry { variant, header: Header::new(space, [0; D], false), items, ..geometry })
+    }
+
     /// Plans a non-empty launch whose `local` extents divide those of `space`, which starts at 0.
     /// `None` is as for [`Geometry::for_range`].
     pub fn for_groups<const D: usize>(
@@ -338,7 +390,10 @@ impl Geometry {
     ) -> Option<Self> {
         let groups: [usize; D] = per_dimension(|d| space.extent[d] / local[d]);
         let flat = (product(local), product(groups));
-        let (grid, block, flat) = fit(variant, to_xyz(groups), to_xyz(local), flat)?;
+        let (grid, block, flat) = match D {
+            ..=AXES => fit(variant, to_xyz(groups), to_xyz(local), flat)?,
+            _ => fit(variant, [flat.1, 1, 1], [flat.0, 1, 1], flat)?,
+        };
         let header = Header::new(space, local, flat);
         Some(Geometry { variant, grid, block, header, items: 1, has_groups: true })
     }
@@ -446,6 +501,11 @@ mod tests {
                 assert_each_id_once(
                     Geometry::for_range(cube, variant, items, Group::Like([16, 4, 1])),
                     cube,
+                );
+                let five = Space { start: [0, 2, 0, 1, start], extent: [2, height, 1, 3, width] };
+                assert_each_id_once(
+                    Geometry::for_range(five, variant, items, Group::Like([64, 1, 1])),
+                    five,
                 );
             }
         }

@@ -68,7 +68,8 @@ pub const fn facts<A: Arg, K: Entry, const N: usize>() -> [u64; N] {
 /// The fewest of the largest own elements that make whole wide accesses, or as many as a stage holds.
 const fn lanes<A: Arg>() -> usize {
     let mut lanes = 1;
-    while !(lanes * A::OWN_SIZE).is_multiple_of(WIDE_BYTES)
+    while !A::SPOILS_LANES
+        && !(lanes * A::OWN_SIZE).is_multiple_of(WIDE_BYTES)
         && 2 * lanes * A::OWN_SIZE <= STAGE_BYTES
     {
         lanes *= 2;

@@ -2,7 +2,7 @@
 
 use core::marker::{PhantomData, Tuple};
 
-use super::{ReadArg, WriteArg};
+use super::{ReadArg, UndecidedArg, WriteArg};
 
 /// The body of a kernel or of a marked closure. The generated crate implements it for one marker
 /// type at each place in the source, with that place's generic parameters and bounds.
@@ -61,8 +61,18 @@ impl<T: ?Sized> !HoldsNoAddress for &mut T {}
 impl<T: ?Sized> !HoldsNoAddress for *const T {}
 impl<T: ?Sized> !HoldsNoAddress for *mut T {}
 impl<T: ?Sized> HoldsNoAddress for PhantomData<T> {}
-impl<T: HoldsNoAddress, const D: usize, const OWN: bool> HoldsNoAddress for ReadArg<T, D, OWN> {}
-impl<T: HoldsNoAddress, const D: usize, const OWN: bool> HoldsNoAddress for WriteArg<T, D, OWN> {}
+impl<T: HoldsNoAddress, const D: usize, const OWN: bool, S> HoldsNoAddress
+    for ReadArg<T, D, OWN, S>
+{
+}
+impl<T: HoldsNoAddress, const D: usize, const OWN: bool, S> HoldsNoAddress
+    for WriteArg<T, D, OWN, S>
+{
+}
+impl<T: HoldsNoAddress, const D: usize, const OWN: bool, M, S> HoldsNoAddress
+    for UndecidedArg<T, D, OWN, M, S>
+{
+}
 
 /// One impl for a number of arguments rules out every `fn` pointer with that many, whatever its
 /// lifetimes and ABI.

@@ -1,4 +1,4 @@
-use super::{LocalArg, ReadArg, SharedArg, ValueArg, WriteArg};
+use super::{LocalArg, ValueArg};
 use crate::{Id, NdItem};
 
 /// Which argument a kernel's closure takes.
@@ -36,8 +36,5 @@ impl<K> Suits<K> for () {}
 impl<K, A: Suits<K>, B: Suits<K>> Suits<K> for (A, B) {}
 impl<K, A: Suits<K>, const N: usize> Suits<K> for [A; N] {}
 impl<K, T> Suits<K> for ValueArg<T> {}
-impl<K, T, const D: usize, const OWN: bool> Suits<K> for ReadArg<T, D, OWN> {}
-impl<K, T, const D: usize, const OWN: bool> Suits<K> for WriteArg<T, D, OWN> {}
-impl<K, T, const D: usize, const OWN: bool> Suits<K> for SharedArg<T, D, OWN> {}
 #[diagnostic::do_not_recommend]
 impl<T, const D: usize> Suits<NdKind<D>> for LocalArg<T> {}

@@ -6,11 +6,14 @@
 
 mod arg;
 mod buffer_args;
+mod called;
 mod fault;
 mod geometry;
 mod kind;
 mod pointers;
 mod space;
+mod spacing;
+mod struct_arg;
 mod sweep;
 
 #[cfg(not(target_arch = "nvptx64"))]
@@ -27,15 +30,19 @@ pub mod gpu_report;
 pub mod gpu_site;
 
 pub use arg::{Arg, Cursor, LOCAL_ALIGN, LocalArg, Open, Phase, Survey, ValueArg, ValueRef};
-pub use buffer_args::{CellsArg, ReadArg, SharedArg, WriteArg};
+pub(crate) use arg::{layout_of, only_memories, opens_as_itself};
+pub use buffer_args::{CellsArg, ReadArg, SharedArg, UndecidedArg, WriteArg};
+pub use called::{CalledArg, Mode, Undecided};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use cpu_entry::{CpuLaunch, Totals};
 pub use fault::{FaultRecord, FaultSlot, IndexFault};
-pub use geometry::{Geometry, Group, Header, MAX_BLOCK_Z, Params, Variant, are_aligned};
+pub use geometry::{AXES, Geometry, Group, Header, MAX_BLOCK_Z, Params, Variant, are_aligned};
 pub use kind::{Kind, NdKind, RangeKind, Suits};
 pub use pointers::Pointers;
-pub use space::{Space, product, row_major, unflatten};
-pub(crate) use space::{each_dimension, per_dimension};
+pub use space::{Dimensions, MOST_DIMENSIONS, OneMoreThan, Space, product, row_major, unflatten};
+pub(crate) use space::{each_dimension, per_dimension, strided};
+pub use spacing::{Dense, Spaced, Spacing};
+pub use struct_arg::{Assemble, StructArg};
 pub use sweep::{SWEEP_THREADS, SweepPlan};
 
 pub use crate::nd_item::GroupPlace;

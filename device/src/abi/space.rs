@@ -46,12 +46,31 @@ impl<const D: usize> Space<D> {
     }
 }
 
-/// Runs a block for each of up to three dimensions. A loop would hide the indices from LLVM until
+/// The most dimensions of a buffer or a launch.
+pub const MOST_DIMENSIONS: usize = 6;
+
+/// A number of dimensions, as a type.
+#[derive(Debug)]
+pub struct Dimensions<const D: usize>;
+
+/// Holds of the number of dimensions after `D`.
+#[diagnostic::on_unimplemented(
+    message = "this needs 2 to 6 dimensions on one side, and one fewer on the other"
+)]
+pub trait OneMoreThan<const D: usize> {}
+
+impl OneMoreThan<1> for Dimensions<2> {}
+impl OneMoreThan<2> for Dimensions<3> {}
+impl OneMoreThan<3> for Dimensions<4> {}
+impl OneMoreThan<4> for Dimensions<5> {}
+impl OneMoreThan<5> for Dimensions<6> {}
+
+/// Runs a block for each dimension. A loop would hide the indices from LLVM until
 /// it is unrolled, which every kernel would pay for in build time.
 macro_rules! each_dimension {
     ($d:ident < $count:ident, $body:block) => {
-        const { assert!($count <= 3, "Sikl has at most three dimensions") };
-        each_dimension!(@ $d, $count, $body, 0 1 2);
+        const { assert!($count <= $crate::abi::MOST_DIMENSIONS, "Sikl has at most six dimensions") };
+        each_dimension!(@ $d, $count, $body, 0 1 2 3 4 5);
     };
     (@ $d:ident, $count:ident, $body:block, $($index:literal)*) => {$(
         if const { $index < $count } {
@@ -85,6 +104,14 @@ pub fn row_major<const D: usize>(coords: [usize; D], extents: [usize; D]) -> usi
     let mut linear = 0;
     each_dimension!(d < D, { linear = linear * extents[d] + coords[d] });
     linear
+}
+
+/// The position of `coords` in an array whose neighbours lie `strides` apart.
+#[inline(always)]
+pub(crate) fn strided<const D: usize>(coords: [usize; D], strides: [usize; D]) -> usize {
+    let mut offset = 0usize;
+    each_dimension!(d < D, { offset = offset.wrapping_add(coords[d].wrapping_mul(strides[d])) });
+    offset
 }
 
 /// The inverse of [`row_major`].

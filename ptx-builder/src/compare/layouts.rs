@@ -49,7 +49,11 @@ impl Use {
     }
 
     fn insides(self, name: &str, host: &Layout, gpu: &Layout) -> Agreement {
-        let is_written = matches!(host.bare_name(), "WriteArg" | "SharedArg" | "ReduceArg");
+        let is_written = match host.bare_name() {
+            "WriteArg" | "SharedArg" | "ReduceArg" => true,
+            "UndecidedArg" => host.arguments.get(1).is_some_and(|mode| mode.name == "u8"),
+            _ => false,
+        };
         let this = if is_written && host.is_from("sikl_device") { Use::Write } else { self };
         for (host, gpu) in host.arguments.iter().zip(&gpu.arguments) {
             this.types(host, gpu)?;

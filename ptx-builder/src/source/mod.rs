@@ -4,3 +4,4 @@ pub(crate) mod generate;
 pub(crate) mod items;
 pub(crate) mod slice;
 pub(crate) mod tokens;
+pub(crate) mod view_struct;

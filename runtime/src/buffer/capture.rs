@@ -1,9 +1,12 @@
 //! How kernels capture buffers.
 
-use bytemuck::Pod;
-use sikl_device::__private::{CellsArg, ReadArg, WriteArg};
+use std::marker::PhantomData;
 
-use crate::lowering::{ReadCapture, WriteCapture};
+use bytemuck::Pod;
+use sikl_device::__private::{CellsArg, Dense, Mode, ReadArg, Spaced, UndecidedArg, WriteArg};
+
+use super::strided::{Plain, ViewedMut, Writable};
+use crate::lowering::{CallCapture, ReadCapture, WriteCapture, indexed_in_kernels};
 use crate::schedule::{Access, Uses};
 use crate::{Buffer, Element};
 
@@ -18,7 +21,7 @@ unsafe impl<T: Element, const D: usize> ReadCapture for Buffer<T, D> {
         uses: &mut Uses<'borrow>,
     ) -> Self::Arg<OWN> {
         uses.push(&self.region, Access::Read);
-        ReadArg::new(self.shape)
+        ReadArg::new(self.shape, Dense)
     }
 }
 
@@ -30,26 +33,41 @@ unsafe impl<T: Element, const D: usize> WriteCapture for Buffer<T, D> {
     #[inline]
     fn capture<'borrow>(&'borrow mut self, uses: &mut Uses<'borrow>) -> Self::Arg {
         uses.push(&self.region, Access::Write);
-        WriteArg::new(self.shape)
+        WriteArg::new(self.shape, Dense)
     }
 }
+
+// SAFETY: the region has the shape's size, and is written if the capture may write it.
+#[diagnostic::do_not_recommend]
+unsafe impl<T: Element, const D: usize> CallCapture for Buffer<T, D> {
+    type Arg<M: Mode> = UndecidedArg<T, D, true, M>;
+
+    #[inline]
+    fn capture<'borrow, M: Mode>(&'borrow self, uses: &mut Uses<'borrow>) -> Self::Arg<M> {
+        uses.push(&self.region, Access::of::<M>());
+        UndecidedArg::new(self.shape, Dense)
+    }
+}
+
+indexed_in_kernels!([T, const D: usize] Buffer<T, D>);
+indexed_in_kernels!([T, const D: usize, Kind] Cells<'_, T, D, Kind>);
 
 /// A buffer that every work-item may read and write at any index. [`Buffer::cells`] makes it, and
 /// a kernel sees it as a [`CellView`](crate::CellView).
 #[derive(Clone, Copy, Debug)]
-pub struct Cells<'buffer, T, const D: usize = 1>(&'buffer Buffer<T, D>);
+pub struct Cells<'buffer, T, const D: usize = 1, K = Plain>(&'buffer Buffer<T, D>, PhantomData<K>);
 
-impl<T: Element + Pod, const D: usize> Buffer<T, D> {
+impl<T: Element + Pod, const D: usize, K: Writable> Buffer<T, D, K> {
     /// Lets kernels write at any index, with `set` and the atomic operations of
     /// [`Cell`](crate::Cell). A race then gives an unspecified value, and nothing worse.
     ///
     /// Any bits must be a valid `T`. The `half` feature declares that for `f16` and `bf16`.
-    pub fn cells(&mut self) -> Cells<'_, T, D> {
-        Cells(self)
+    pub fn cells(&mut self) -> Cells<'_, T, D, K> {
+        Cells(self.plain(), PhantomData)
     }
 }
 
-impl<T: Element, const D: usize> Cells<'_, T, D> {
+impl<T: Element, const D: usize, K> Cells<'_, T, D, K> {
     /// The number of cells.
     pub fn len(&self) -> usize {
         self.0.len()
@@ -77,7 +95,22 @@ unsafe impl<T: Element + Pod, const D: usize> ReadCapture for Cells<'_, T, D> {
         uses: &mut Uses<'borrow>,
     ) -> CellsArg<T, D> {
         uses.push(&self.0.region, Access::Cells);
-        CellsArg::new(self.0.shape)
+        CellsArg::new(self.0.shape, Dense)
+    }
+}
+
+// SAFETY: the strides lead to the region's elements, which are written through cells.
+#[diagnostic::do_not_recommend]
+unsafe impl<T: Element + Pod, const D: usize> ReadCapture for Cells<'_, T, D, ViewedMut<'_>> {
+    type Arg<const OWN: bool> = CellsArg<T, D, Spaced<D>>;
+
+    #[inline]
+    fn capture<'borrow, const OWN: bool>(
+        &'borrow self,
+        uses: &mut Uses<'borrow>,
+    ) -> Self::Arg<OWN> {
+        uses.push_in_place(&self.0.region, Access::Cells);
+        CellsArg::new(self.0.shape, Spaced(self.0.strides()))
     }
 }
 
@@ -115,6 +148,20 @@ macro_rules! write_through_deref {
                 uses: &mut $crate::schedule::Uses<'borrow>,
             ) -> Self::Arg {
                 <Buffer<T, D> as $crate::lowering::WriteCapture>::capture(self, uses)
+            }
+        }
+
+        // SAFETY: it is the buffer's capture.
+        #[diagnostic::do_not_recommend]
+        unsafe impl<T: Element, $($parameter,)? const D: usize> $crate::lowering::CallCapture for $handle {
+            type Arg<M: sikl_device::__private::Mode> = sikl_device::__private::UndecidedArg<T, D, true, M>;
+
+            #[inline]
+            fn capture<'borrow, M: sikl_device::__private::Mode>(
+                &'borrow self,
+                uses: &mut $crate::schedule::Uses<'borrow>,
+            ) -> Self::Arg<M> {
+                <Buffer<T, D> as $crate::lowering::CallCapture>::capture(self, uses)
             }
         }
     };

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
 use super::Loan;
-use crate::error::error;
+use crate::error::{error, require};
 use crate::memory::{Address, Hold, Region};
 use crate::schedule::{Access, Placement, Stream, StreamOptions, Submission, Submitted, Use, Work};
 use crate::{Buffer, Device, Element, Result};
@@ -15,7 +15,7 @@ impl<T: Element, const D: usize> Buffer<T, D> {
     ///
     /// If one of those commands failed, or used the output of one that did, so does this.
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        if self.region.storage.is_host_accessible() {
+        if self.region.storage.is_host_accessible() && self.region.strides.is_none() {
             return Ok(self.read()?.to_vec());
         }
         let mut vec = Vec::new();
@@ -28,7 +28,8 @@ impl<T: Element, const D: usize> Buffer<T, D> {
         Ok(vec)
     }
 
-    /// As [`to_vec`](Buffer::to_vec), but lends the host's own copy: SYCL's host accessor.
+    /// As [`to_vec`](Buffer::to_vec), but lends the host's own copy: SYCL's host accessor. A
+    /// strided view with gaps has none to lend.
     pub fn read(&self) -> Result<ReadGuard<'_, T>> {
         let held = Held::acquire(&self.region, Access::Read)?;
         Ok(ReadGuard { held, len: self.len(), _elements: PhantomData })
@@ -69,14 +70,14 @@ pub(crate) unsafe fn run_here(
 /// Copies one region over another, on the calling thread.
 ///
 /// # Safety
-/// They have the same type and length.
+/// They have the same type and length, and only one is strided.
 pub(crate) unsafe fn copy_here(from: &Region, to: &Region) -> Result<()> {
     let uses = [
         Use { region: from, access: Access::Read, placement: Placement::Source },
-        Use { region: to, access: Access::Overwrite, placement: Placement::Target },
+        Use::replacing(to, Placement::Target),
     ];
     // SAFETY: the copy covers both regions exactly.
-    outcome(&unsafe { run_here(&uses, |at| Ok(Work::copy(at[0], at[1], to.bytes.len()))) }?)
+    outcome(&unsafe { run_here(&uses, |at| Ok(Work::copy_of((at[0], from), (at[1], to), None))) }?)
 }
 
 /// The error of a command that has run on this thread.
@@ -94,6 +95,10 @@ pub(crate) struct Held {
 
 impl Held {
     pub(crate) fn acquire(region: &Region, access: Access) -> Result<Held> {
+        require!(
+            region.strides.is_none(),
+            "a strided view with gaps is no slice: use `to_vec`, `copy_to_slice` or `copy_from_slice`"
+        );
         let (writes, mut address) = (access.writes(), Address::of::<u8>(std::ptr::null()));
         // SAFETY: the work reaches nothing. The hold protects what the host does afterwards.
         let submitted = unsafe {

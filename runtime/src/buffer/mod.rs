@@ -2,10 +2,15 @@
 
 mod capture;
 mod host;
+mod indirect;
 mod loan;
+mod numbers;
+mod parts;
 mod rows;
 mod scope;
+mod strided;
 mod sub;
+mod views;
 
 use std::alloc::Layout;
 use std::fmt;
@@ -16,10 +21,15 @@ pub use capture::Cells;
 pub(crate) use capture::{read_through_deref, write_through_deref};
 pub(crate) use host::{Held, copy_here, outcome, run_here};
 pub use host::{ReadGuard, WriteGuard};
+pub use indirect::{Permuted, Segments};
 pub(crate) use loan::Loan;
+pub use numbers::{Offsets, Permutation};
+pub use parts::{Blocks, Lines};
 pub use rows::Rows;
 pub use scope::{Scope, scope};
-use sikl_device::__private::product;
+use sikl_device::__private::{MOST_DIMENSIONS, product};
+pub(crate) use strided::{Kind, Plain, Writable};
+pub use strided::{Strided, StridedMut};
 pub use sub::{SubBuffer, SubBufferMut};
 
 use crate::error::{error, require};
@@ -27,17 +37,20 @@ use crate::memory::{Block, HeapBlock, Location, Pattern, Region, Storage};
 use crate::range::checked_product;
 use crate::{Element, Result};
 
-/// An array of 1 to 3 dimensions, in row-major order, that kernels on any device can use.
+/// An array of 1 to 6 dimensions, in row-major order, that kernels on any device can use.
 ///
 /// The runtime keeps a copy wherever the buffer is used, and moves data only to a copy that is out
 /// of date. Dropping a buffer never cuts a command short: its memory lives until they are over.
-pub struct Buffer<T, const D: usize = 1> {
+///
+/// The last parameter only tells the [`Strided`] views apart, and is never written out.
+#[repr(C)]
+pub struct Buffer<T, const D: usize = 1, K = Plain> {
     pub(crate) region: Region,
     shape: [usize; D],
-    _element: PhantomData<T>,
+    _element: PhantomData<(T, K)>,
 }
 
-/// The extents of a [`Buffer`]: a `[usize; D]` with `D` from 1 to 3, or in one dimension a `usize`.
+/// The extents of a [`Buffer`]: a `[usize; D]` with `D` from 1 to 6, or in one dimension a `usize`.
 pub trait BufferShape<const D: usize>: sealed::Extents<D> {}
 
 impl<S: sealed::Extents<D>, const D: usize> BufferShape<D> for S {}
@@ -56,7 +69,7 @@ mod sealed {
 
     impl<const D: usize> Extents<D> for [usize; D] {
         fn extents(self) -> [usize; D] {
-            const { assert!(D >= 1 && D <= 3, "a buffer has 1 to 3 dimensions") };
+            const { assert!(D >= 1 && D <= super::MOST_DIMENSIONS, "a buffer has 1 to 6 dimensions") };
             self
         }
     }
@@ -125,7 +138,7 @@ impl<T: Element, const D: usize> Buffer<T, D> {
     }
 
     /// # Safety
-    /// The region is aligned for `T` and has exactly the shape's size. It holds values of `T`, and
+    /// The region is aligned for `T` and has exactly the shape's elements. It holds values of `T`, and
     /// other handles to it write only such values.
     pub(crate) unsafe fn of_region(region: Region, shape: [usize; D]) -> Self {
         Buffer { region, shape, _element: PhantomData }
@@ -154,10 +167,10 @@ impl<T: Element, const D: usize> Buffer<T, D> {
     where
         T: Pod,
     {
-        let Region { storage, bytes } = &self.region;
+        let Region { storage, bytes, strides } = &self.region;
         let mut state = storage.state.lock();
         // Keeping the contents is always allowed, and the next use reports what is wrong.
-        if !bytes.is_empty() && state.check_use(bytes, true).is_ok() {
+        if strides.is_none() && !bytes.is_empty() && state.check_use(bytes, true).is_ok() {
             state.segments.discard(bytes);
         }
     }
@@ -171,7 +184,7 @@ impl<T: Element, const D: usize> Buffer<T, D> {
     }
 }
 
-impl<T, const D: usize> fmt::Debug for Buffer<T, D> {
+impl<T, const D: usize, K> fmt::Debug for Buffer<T, D, K> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (element, id) = (std::any::type_name::<T>(), self.region.storage.id);
         write!(f, "Buffer<{element}> #{id} of shape {:?}", self.shape)

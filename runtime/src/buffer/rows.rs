@@ -1,7 +1,7 @@
 use sikl_device::__private::{RowsArg, WriteArg};
 
 use crate::error::require;
-use crate::lowering::{ReadCapture, WriteCapture};
+use crate::lowering::{ReadCapture, captures_as_owner};
 use crate::schedule::{Access, Uses};
 use crate::{Buffer, Element, Result};
 
@@ -58,13 +58,4 @@ unsafe impl<T: Element, const D: usize> ReadCapture for Rows<'_, T, D> {
     }
 }
 
-// SAFETY: it is the same capture.
-#[diagnostic::do_not_recommend]
-unsafe impl<T: Element, const D: usize> WriteCapture for Rows<'_, T, D> {
-    type Arg = RowsArg<WriteArg<T, 1, false>>;
-
-    #[inline]
-    fn capture<'borrow>(&'borrow mut self, uses: &mut Uses<'borrow>) -> Self::Arg {
-        ReadCapture::capture::<false>(self, uses)
-    }
-}
+captures_as_owner!([T: Element, const D: usize] Rows<'_, T, D>);

@@ -5,7 +5,7 @@
 //! checked against the storage too.
 
 use std::marker::PhantomData;
-use std::ops::{Bound, Deref, DerefMut, RangeBounds};
+use std::ops::{Bound, Deref, DerefMut, Range, RangeBounds};
 
 use bytemuck::Pod;
 
@@ -28,25 +28,30 @@ impl<T, const D: usize> SubBuffer<'_, T, D> {
     }
 }
 
+/// The ends of `range`, which must be within `0..extent`.
+pub(super) fn within(range: &impl RangeBounds<usize>, extent: usize) -> Result<Range<usize>> {
+    let start = match range.start_bound() {
+        Bound::Included(&start) => start as u128,
+        Bound::Excluded(&before) => before as u128 + 1,
+        Bound::Unbounded => 0,
+    };
+    let end = match range.end_bound() {
+        Bound::Included(&last) => last as u128 + 1,
+        Bound::Excluded(&end) => end as u128,
+        Bound::Unbounded => extent as u128,
+    };
+    require!(
+        start <= end && end <= extent as u128,
+        "the range {start}..{end} is not within the buffer's 0..{extent}"
+    );
+    Ok(start as usize..end as usize)
+}
+
 impl<T: Element, const D: usize> Buffer<T, D> {
     /// The elements whose first index is in `range`: whole rows, in more than one dimension.
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<SubBuffer<'_, T, D>> {
-        let extent = self.shape[0];
-        let start = match range.start_bound() {
-            Bound::Included(&start) => start as u128,
-            Bound::Excluded(&before) => before as u128 + 1,
-            Bound::Unbounded => 0,
-        };
-        let end = match range.end_bound() {
-            Bound::Included(&last) => last as u128 + 1,
-            Bound::Excluded(&end) => end as u128,
-            Bound::Unbounded => extent as u128,
-        };
-        require!(
-            start <= end && end <= extent as u128,
-            "the range {start}..{end} is not within the buffer's 0..{extent}"
-        );
-        Ok(self.rows_between(start as usize, end as usize))
+        let Range { start, end } = within(&range, self.shape[0])?;
+        Ok(self.rows_between(start, end))
     }
 
     /// As [`slice`](Buffer::slice), for writing.
@@ -77,6 +82,7 @@ impl<T: Element, const D: usize> Buffer<T, D> {
     ) -> Result<SubBuffer<'_, T, E>> {
         let shape = shape.extents();
         check_shape(shape, self.len())?;
+        self.check_dense("reshaped")?;
         // SAFETY: only the shape differs, and it has as many elements.
         Ok(SubBuffer::new(unsafe { Buffer::of_region(self.region.clone(), shape) }))
     }
@@ -95,6 +101,7 @@ impl<T: Element, const D: usize> Buffer<T, D> {
     where
         T: Pod,
     {
+        self.check_dense("reinterpreted")?;
         let (mut shape, size) = (self.shape, size_of::<U>());
         let row_bytes = shape[D - 1].saturating_mul(size_of::<T>());
         require!(
@@ -117,12 +124,10 @@ impl<T: Element, const D: usize> Buffer<T, D> {
     }
 
     fn rows_between(&self, start: usize, end: usize) -> SubBuffer<'_, T, D> {
-        let row_bytes = self.region.bytes.len().checked_div(self.shape[0]).unwrap_or(0);
-        let region = self.region.part(start * row_bytes..end * row_bytes);
-        let mut shape = self.shape;
+        let (mut shape, strides) = (self.shape, self.strides());
         shape[0] = end - start;
-        // SAFETY: the part is a whole number of this buffer's rows.
-        SubBuffer::new(unsafe { Buffer::of_region(region, shape) })
+        // SAFETY: these are some of this buffer's rows.
+        SubBuffer::new(unsafe { self.view(start.wrapping_mul(strides[0]), shape, strides) })
     }
 }
 

@@ -50,6 +50,7 @@ fn proc_field(file: &str, name: &str) -> Option<String> {
 
 /// # Safety
 /// The ranges are disjoint host memory, valid and free of conflicting use.
+#[inline]
 pub(crate) unsafe fn copy(from: u64, to: u64, bytes: usize) {
     let from = with_exposed_provenance::<u8>(from as usize);
     // SAFETY: passed on from the caller.

@@ -184,6 +184,20 @@ impl Launch {
         Launch { image: kernel.image, run: Box::new(run) }
     }
 
+    /// Keeps the tables of its lists alive for as long as it is.
+    #[inline]
+    pub(crate) fn keeping(self, tables: Vec<Vec<u64>>) -> Launch {
+        if tables.is_empty() {
+            return self;
+        }
+        let Launch { image, run } = self;
+        let run = move || {
+            let _kept = &tables;
+            run()
+        };
+        Launch { image, run: Box::new(run) }
+    }
+
     /// Runs every work-item, or stops soon after one panics.
     ///
     /// # Safety

@@ -7,15 +7,21 @@ use super::driver::types::CUfunc_st;
 use super::driver::{Handle, call};
 use super::{Gpu, Stream};
 use crate::Result;
+use crate::error::error;
 
-const PTX: &CStr =
-    match CStr::from_bytes_with_nul(concat!(include_str!("builtins.ptx"), "\0").as_bytes()) {
-        Ok(ptx) => ptx,
-        Err(_) => panic!("PTX is text"),
-    };
+const TEXT: &str = concat!(
+    include_str!("builtins.ptx"),
+    include_str!("strided.ptx"),
+    include_str!("numbers.ptx"),
+    "\0"
+);
+const PTX: &CStr = match CStr::from_bytes_with_nul(TEXT.as_bytes()) {
+    Ok(ptx) => ptx,
+    Err(_) => panic!("PTX is text"),
+};
 
 pub(super) const WORD_BYTES: usize = 4;
-const THREADS: usize = 256;
+pub(super) const THREADS: usize = 256;
 /// The size of `sikl_fill`'s parameter.
 pub(super) const MOST_PATTERN_BYTES: usize = 256;
 const WORDS_FOR_A_THREAD: usize = 8;
@@ -24,6 +30,8 @@ pub(crate) struct Builtins {
     fill: Handle<CUfunc_st>,
     fill_around: Handle<CUfunc_st>,
     copy: Handle<CUfunc_st>,
+    pub(super) strided: Handle<CUfunc_st>,
+    pub(super) check_numbers: Handle<CUfunc_st>,
 }
 
 impl Gpu {
@@ -31,6 +39,12 @@ impl Gpu {
     /// do the kernels' work too, so it is no error if they cannot be loaded.
     pub(crate) fn load_builtins(&self) -> Option<&Builtins> {
         self.builtins.get_or_init(|| Builtins::load(self).ok()).as_ref()
+    }
+
+    /// The kernels, for what only they can do.
+    pub(super) fn needed_builtins(&self) -> Result<&Builtins> {
+        self.load_builtins()
+            .ok_or_else(|| error!(Backend, "the driver cannot load Sikl's own kernels"))
     }
 
     /// The kernels, if all of `numbers`, which are addresses and sizes, are in whole words.
@@ -66,6 +80,8 @@ impl Builtins {
             fill: entry(c"sikl_fill")?,
             fill_around: entry(c"sikl_fill_around")?,
             copy: entry(c"sikl_copy")?,
+            strided: entry(c"sikl_strided")?,
+            check_numbers: entry(c"sikl_check_numbers")?,
         })
     }
 
@@ -125,13 +141,13 @@ impl Builtins {
     }
 }
 
-fn erase<T>(parameter: &T) -> *mut c_void {
+pub(super) fn erase<T>(parameter: &T) -> *mut c_void {
     from_ref(parameter).cast_mut().cast()
 }
 
 /// # Safety
 /// The parameters are the function's, and its memory is as for [`Stream::copy`].
-unsafe fn launch<const N: usize>(
+pub(super) unsafe fn launch<const N: usize>(
     stream: &Stream,
     function: &Handle<CUfunc_st>,
     blocks: usize,

@@ -4,6 +4,7 @@ use std::alloc::Layout;
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::mem::{MaybeUninit, offset_of};
+use std::sync::Arc;
 
 use sikl_device::__private::{Arg, FaultRecord, Geometry, Header, Params, product};
 use smallvec::SmallVec;
@@ -34,8 +35,9 @@ pub(crate) struct Launch {
     is_recorded: bool,
     /// The driver copies them, so they go once the launch is issued.
     arguments: Option<Box<Arguments>>,
-    /// The captures, if they are too large to be a parameter.
-    _indirect: Option<Box<Allocation>>,
+    /// The tables of its lists, and the captures if they are too large to be a parameter.
+    #[expect(clippy::box_collection, reason = "it is rare, and a launch is moved several times")]
+    kept: Option<Box<Vec<Arc<Allocation>>>>,
 }
 
 #[derive(Default)]
@@ -125,7 +127,8 @@ impl Launch {
             let source = std::ptr::from_ref(args).cast();
             // SAFETY: the layout is that of `args`.
             let copy = unsafe { Allocation::with_copy_of(gpu, source, Layout::new::<A>()) }?;
-            arguments.pointers.push(indirect.insert(Box::new(copy)).address());
+            arguments.pointers.push(copy.address());
+            indirect = Some(Box::new(vec![Arc::new(copy)]));
             arguments.set_params(Params { header, args: () });
         } else {
             arguments.set_params(Params { header, args: *args });
@@ -139,8 +142,17 @@ impl Launch {
             planned,
             is_recorded,
             arguments,
-            _indirect: indirect,
+            kept: indirect,
         }))
+    }
+
+    /// Keeps the tables of its lists alive for as long as it is.
+    #[inline]
+    pub(crate) fn keeping(mut self, tables: Vec<Arc<Allocation>>) -> Launch {
+        if !tables.is_empty() {
+            self.kept.get_or_insert_default().extend(tables);
+        }
+        self
     }
 
     /// Whether the launch can do without the old `bytes` of its buffer number `index`. If the buffer is
@@ -244,7 +256,8 @@ impl Launch {
             };
             id.map(Vec::from).unwrap_or_default()
         }
-        let id = [id::<1>, id::<2>, id::<3>][usize::from(self.dimensions) - 1];
+        let id = [id::<1>, id::<2>, id::<3>, id::<4>, id::<5>, id::<6>]
+            [usize::from(self.dimensions) - 1];
         Error::kernel_panic(
             record.file(),
             record.line,

@@ -16,11 +16,13 @@ mod launch;
 mod managed;
 mod memory;
 mod module;
+mod numbers;
 mod overlap;
 mod plan;
 mod specialise;
 mod staging;
 mod stream;
+mod strided;
 mod surround;
 mod targets;
 
@@ -38,8 +40,10 @@ pub(crate) use gpu::Gpu;
 pub(crate) use graph::Graph;
 pub(crate) use launch::Launch;
 pub(crate) use memory::{Allocation, AllocationKind};
+pub(crate) use numbers::Rule;
 pub(crate) use plan::{
-    Captures, Request, prepare, print_report, stop_compiling, stop_compiling_with_main,
+    Captures, Request, note_packing, prepare, print_report, stop_compiling,
+    stop_compiling_with_main,
 };
 pub(crate) use staging::Landing;
 pub(crate) use stream::{Marker, Stream};

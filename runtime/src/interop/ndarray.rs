@@ -47,6 +47,11 @@ where
 }
 
 fn shape_of<const D: usize>(extents: &[usize]) -> [usize; D] {
-    const { assert!(D >= 1 && D <= 3, "a buffer has 1 to 3 dimensions") };
+    const {
+        assert!(
+            D >= 1 && D <= sikl_device::__private::MOST_DIMENSIONS,
+            "a buffer has 1 to 6 dimensions"
+        )
+    };
     std::array::from_fn(|axis| extents[axis])
 }

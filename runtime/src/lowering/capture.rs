@@ -4,9 +4,10 @@ use std::cell::{Ref, RefMut};
 use std::rc::Rc;
 use std::sync::{Arc, MutexGuard, RwLockReadGuard, RwLockWriteGuard};
 
-use sikl_device::__private::{Arg, ValueArg};
+use sikl_device::__private::{Arg, Mode, ValueArg};
 use sikl_device::Element;
 
+use super::CallCapture;
 use crate::__private::Uses;
 
 /// What a kernel captures through a shared borrow: buffers that it reads, cells and local memory.
@@ -39,7 +40,7 @@ macro_rules! read_through {
     ($($pointer:ty),*) => {$(
         // SAFETY: it is the capture that the pointer leads to.
         #[diagnostic::do_not_recommend]
-        unsafe impl<C: ReadCapture> ReadCapture for $pointer {
+        unsafe impl<C: ReadCapture + ?Sized> ReadCapture for $pointer {
             type Arg<const OWN: bool> = C::Arg<OWN>;
 
             #[inline]
@@ -57,11 +58,22 @@ macro_rules! write_through {
     ($($pointer:ty),*) => {$(
         // SAFETY: it is the capture that the pointer leads to.
         #[diagnostic::do_not_recommend]
-        unsafe impl<C: WriteCapture> WriteCapture for $pointer {
+        unsafe impl<C: WriteCapture + ?Sized> WriteCapture for $pointer {
             type Arg = C::Arg;
 
             #[inline]
             fn capture<'borrow>(&'borrow mut self, uses: &mut Uses<'borrow>) -> C::Arg {
+                C::capture(self, uses)
+            }
+        }
+
+        // SAFETY: as above.
+        #[diagnostic::do_not_recommend]
+        unsafe impl<C: CallCapture + ?Sized> CallCapture for $pointer {
+            type Arg<M: Mode> = C::Arg<M>;
+
+            #[inline]
+            fn capture<'borrow, M: Mode>(&'borrow self, uses: &mut Uses<'borrow>) -> C::Arg<M> {
                 C::capture(self, uses)
             }
         }
@@ -111,7 +123,7 @@ pub unsafe trait Captures<'borrow> {
 pub struct Read<'borrow, C, const OWN: bool>(pub(super) &'borrow C);
 
 /// A capture that is borrowed mutably.
-pub struct Written<'borrow, C>(pub(super) &'borrow mut C);
+pub struct Written<'borrow, C: ?Sized>(pub(super) &'borrow mut C);
 
 // SAFETY: `ReadCapture` promises the same.
 unsafe impl<'borrow, 'place: 'borrow, C: ReadCapture, const OWN: bool> Captures<'borrow>
@@ -126,7 +138,9 @@ unsafe impl<'borrow, 'place: 'borrow, C: ReadCapture, const OWN: bool> Captures<
 }
 
 // SAFETY: `WriteCapture` promises the same.
-unsafe impl<'borrow, 'place: 'borrow, C: WriteCapture> Captures<'borrow> for Written<'place, C> {
+unsafe impl<'borrow, 'place: 'borrow, C: WriteCapture + ?Sized> Captures<'borrow>
+    for Written<'place, C>
+{
     type Arg = C::Arg;
 
     #[inline]

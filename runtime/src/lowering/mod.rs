@@ -13,16 +13,20 @@
 //! The closure captures nothing, so its type alone identifies the kernel and its instantiation.
 //! A field that is read first goes through [`CopyOrBorrow`], and a capture that `cfg` leaves unused is `()`.
 
+mod called;
 mod capture;
+mod list;
 mod place;
 mod registry;
 
 use std::marker::PhantomData;
 
+pub use called::{CallCapture, InsideKernel, Key, PickRead, PickWrite, Side, Tag};
+pub(crate) use called::{captures_as_owner, indexed_in_kernels};
 pub use capture::{Captures, ReadCapture, WriteCapture};
 pub use place::{
     Capture, CaptureOwned, CaptureReference, CaptureWritten, CopyOrBorrow, Place, Reborrow,
-    WrittenPlace, copy_into_closure, field,
+    WrittenPlace, copy_field, copy_into_closure, field,
 };
 pub(crate) use registry::{__sikl_instance, find_image, is_cpu_only};
 pub use registry::{
@@ -51,6 +55,8 @@ impl<'borrow, G, A> Lowered<'borrow, G, A> {
     ) -> Self {
         let mut uses = Uses::default();
         let args = captures.gather(&mut uses);
+        // These take no pointer of their own, so they come after all that do.
+        uses.1.iter().for_each(|list| uses.0.extend_from_slice(&list.members));
         Lowered { site, args, uses, _generics }
     }
 }

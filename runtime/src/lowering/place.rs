@@ -11,11 +11,12 @@ use sikl_device::Element;
 
 use super::capture::{Read, ReadCapture, WriteCapture, Written};
 
-/// A captured place that the kernel does not write. `OWN` is as in [`ReadCapture`].
-pub struct Place<'borrow, T, const OWN: bool>(pub &'borrow T);
+/// A captured place that the kernel does not write. `OWN` is as in [`ReadCapture`]. One that
+/// a method might write has a [`Tag`](super::Tag), and the macro gives it one more `&`.
+pub struct Place<'borrow, T, const OWN: bool, M = ()>(pub &'borrow T, pub M);
 
 /// A captured place that the kernel writes. The macro calls `WrittenPlace(place).capture()`.
-pub struct WrittenPlace<'borrow, T>(pub &'borrow mut T);
+pub struct WrittenPlace<'borrow, T: ?Sized>(pub &'borrow mut T);
 
 /// A place that a kernel can capture.
 pub trait Capture {
@@ -26,7 +27,7 @@ pub trait Capture {
     fn capture(self) -> Self::Output;
 }
 
-impl<'borrow, C: ReadCapture, const OWN: bool> Capture for &&&&Place<'borrow, C, OWN> {
+impl<'borrow, C: ReadCapture, const OWN: bool, M> Capture for &&&&Place<'borrow, C, OWN, M> {
     type Output = Read<'borrow, C, OWN>;
 
     #[inline]
@@ -35,7 +36,7 @@ impl<'borrow, C: ReadCapture, const OWN: bool> Capture for &&&&Place<'borrow, C,
     }
 }
 
-impl<T: Element, const OWN: bool> Capture for &&Place<'_, T, OWN> {
+impl<T: Element, const OWN: bool, M> Capture for &&Place<'_, T, OWN, M> {
     type Output = ValueArg<T>;
 
     #[inline]
@@ -44,7 +45,7 @@ impl<T: Element, const OWN: bool> Capture for &&Place<'_, T, OWN> {
     }
 }
 
-impl<'borrow, C: WriteCapture> Capture for WrittenPlace<'borrow, C> {
+impl<'borrow, C: WriteCapture + ?Sized> Capture for WrittenPlace<'borrow, C> {
     type Output = Written<'borrow, C>;
 
     #[inline]
@@ -57,7 +58,7 @@ impl<'borrow, C: WriteCapture> Capture for WrittenPlace<'borrow, C> {
 macro_rules! mistake {
     ($(#[$advice:meta])* $name:ident needs $bound:ident) => {
         /// Never compiles.
-        pub trait $name<T>: Sized {
+        pub trait $name<T: ?Sized>: Sized {
             /// Never compiles.
             fn capture(self) -> T::Output
             where
@@ -84,8 +85,11 @@ mistake! {
     CaptureReference needs DeviceReference
 }
 
-impl<'r, T: ?Sized, const OWN: bool> CaptureReference<&'r T> for &&&Place<'_, &'r T, OWN> {}
-impl<'r, T: ?Sized, const OWN: bool> CaptureReference<&'r mut T> for &&&Place<'_, &'r mut T, OWN> {}
+impl<'r, T: ?Sized, const OWN: bool, M> CaptureReference<&'r T> for &&&Place<'_, &'r T, OWN, M> {}
+impl<'r, T: ?Sized, const OWN: bool, M> CaptureReference<&'r mut T>
+    for &&&Place<'_, &'r mut T, OWN, M>
+{
+}
 
 mistake! {
     #[diagnostic::on_unimplemented(
@@ -93,13 +97,14 @@ mistake! {
         label = "not a buffer, and not `Copy + Send + Sync + 'static`",
         note = "a kernel borrows buffers and copies everything else, so a capture cannot own host memory",
         note = "for a `Vec` or a `String`, make a buffer: `Buffer::from(vec)`, `Buffer::from(text.into_bytes())`",
-        note = "for a struct, name the fields that the kernel needs, as in `self.dt`, or derive `Copy`",
+        note = "for a struct, name the fields that the kernel needs, as in `self.dt`, or derive `Copy` or `sikl::Capture`",
+        note = "for a struct with a `#[capture(write)]` field, capture a `&mut` to it",
         note = "for a type parameter, add the bound `Element`"
     )]
     CaptureOwned needs Copyable
 }
 
-impl<T, const OWN: bool> CaptureOwned<T> for &Place<'_, T, OWN> {}
+impl<T, const OWN: bool, M> CaptureOwned<T> for &Place<'_, T, OWN, M> {}
 
 mistake! {
     #[diagnostic::on_unimplemented(
@@ -112,7 +117,7 @@ mistake! {
     CaptureWritten needs Writable
 }
 
-impl<T> CaptureWritten<T> for &WrittenPlace<'_, T> {}
+impl<T: ?Sized> CaptureWritten<T> for &WrittenPlace<'_, T> {}
 
 /// Borrows a place mutably, whether it is a value or already a `&mut` in an immutable variable.
 pub trait Reborrow {
@@ -123,7 +128,7 @@ pub trait Reborrow {
     }
 }
 
-impl<T> Reborrow for T {}
+impl<T: ?Sized> Reborrow for T {}
 
 /// Copies a field that is `Copy`, with no reference to it, which a packed struct would forbid.
 /// For any other field, method lookup goes on to a reference, which is `Copy`.
@@ -142,6 +147,23 @@ impl<T: Copy> CopyOrBorrow for T {}
 #[inline]
 pub fn field<T>(_: *const T, taken: &impl Borrow<T>) -> &T {
     taken.borrow()
+}
+
+/// [`Element`], with advice for the fields of a struct that derives `Capture`.
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot capture a field of type `{Self}`",
+    label = "not spelled as a buffer, and not `Copy + Send + Sync + 'static`",
+    note = "leave it out with `#[capture(skip)]`, or mark a struct that derives `Capture` with `#[capture(nested)]`"
+)]
+pub trait CopiedField: Element {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Element> CopiedField for T {}
+
+/// Captures a field of such a struct.
+#[inline]
+pub fn copy_field<T: CopiedField>(field: &T) -> ValueArg<T> {
+    ValueArg(*field)
 }
 
 /// [`Element`], with advice for marked closures.

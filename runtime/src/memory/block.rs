@@ -120,7 +120,7 @@ impl HeapBlock {
         HeapBlock { address: Address::of(vec.as_mut_ptr()), layout }
     }
 
-    fn zeroed(layout: Layout) -> Result<HeapBlock> {
+    pub(crate) fn zeroed(layout: Layout) -> Result<HeapBlock> {
         let cpu = Device::cpu();
         // The system may grant any size, and kill the process when the pages are touched.
         let pointer = match layout.size() {

@@ -1,18 +1,20 @@
 //! Tracks each range of a storage: which copies are current, and which commands touch it.
 //!
 //! A storage starts as one segment. Using a part splits it, and a write joins what it covers.
+//! The uses of strided views are kept apart from the segments, since their bytes interleave.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::Location;
+use super::strided_uses::StridedUses;
+use super::{Location, Region};
 use crate::Result;
 use crate::schedule::{Point, Stream};
 
 /// Disjoint segments, in order, that cover the storage.
-pub(crate) struct Segments(SmallVec<[Segment; 1]>);
+pub(crate) struct Segments(SmallVec<[Segment; 1]>, StridedUses);
 
 #[derive(Clone)]
 struct Segment {
@@ -76,13 +78,16 @@ impl Segment {
 impl Segments {
     pub(super) fn new(len: usize, current: Option<Location>) -> Segments {
         let copies = current.map(|location| Copy { location, ready: None }).into_iter().collect();
-        Segments(smallvec![Segment {
-            bytes: 0..len,
-            copies,
-            readers: smallvec![],
-            is_discarded: false,
-            was_sent: false,
-        }])
+        Segments(
+            smallvec![Segment {
+                bytes: 0..len,
+                copies,
+                readers: smallvec![],
+                is_discarded: false,
+                was_sent: false,
+            }],
+            StridedUses::default(),
+        )
     }
 
     /// The segments that overlap `bytes`, which is not empty.
@@ -123,16 +128,17 @@ impl Segments {
         self.0.insert(index + 1, second);
     }
 
-    /// Visits the commands that a use of `bytes` at `location` must follow.
+    /// Visits the commands that a use of `region` at `location` must follow.
     #[inline]
     pub(crate) fn hazards(
         &self,
-        bytes: &Range<usize>,
+        region: &Region,
         location: Location,
         writes: bool,
         mut visit: impl FnMut(&Point),
     ) {
-        for segment in &self.0[self.overlapping(bytes)] {
+        self.1.conflicting(region, writes).for_each(&mut visit);
+        for segment in &self.0[self.overlapping(&region.bytes)] {
             match segment.source(location) {
                 Some(source) if !writes => source.ready.iter().for_each(&mut visit),
                 _ => segment.users().for_each(&mut visit),
@@ -146,7 +152,7 @@ impl Segments {
     pub(crate) fn is_settled(&self, location: Location, stream: &Arc<Stream>) -> bool {
         let [only] = &self.0[..] else { return false };
         only.copy_at(location).is_some()
-            && only.users().all(|user| Arc::ptr_eq(&user.stream, stream))
+            && only.users().chain(self.1.all()).all(|user| Arc::ptr_eq(&user.stream, stream))
     }
 
     /// The one number that records a use of `bytes` by a command of `stream`, if the use needs no
@@ -159,6 +165,9 @@ impl Segments {
         location: Location,
         writes: bool,
     ) -> Option<&mut u64> {
+        if !self.1.all().all(|user| Arc::ptr_eq(&user.stream, stream) || user.is_retired()) {
+            return None;
+        }
         let segment = match &mut self.0[..] {
             [only] => only,
             all => all.get_mut(all.partition_point(|segment| segment.bytes.end <= bytes.start))?,
@@ -191,7 +200,8 @@ impl Segments {
 
     /// The last command to use the storage, if all that have not retired are on one stream.
     pub(crate) fn last_user_if_on_one_stream(&self) -> Option<Point> {
-        let mut users = self.0.iter().flat_map(Segment::users).filter(|user| !user.is_retired());
+        let users = self.0.iter().flat_map(Segment::users).chain(self.1.all());
+        let mut users = users.filter(|user| !user.is_retired());
         let first = users.next()?.clone();
         users.try_fold(first, |mut last, user| {
             last.shares_stream(user).then(|| {
@@ -241,7 +251,7 @@ impl Segments {
         for segment in &mut self.0[indices] {
             // Whoever used the stale copy came before the write that made it stale, and the source
             // is ready only after that write.
-            let (need, after) = match segment.source(location) {
+            let (need, mut after) = match segment.source(location) {
                 Some(copy) if copy.location == location => continue,
                 Some(copy) => {
                     (Need::Transfer { from: copy.location }, copy.ready.iter().cloned().collect())
@@ -249,6 +259,7 @@ impl Segments {
                 None if segment.is_discarded => (Need::Claim, segment.users().cloned().collect()),
                 None => (Need::FirstValue, Vec::new()),
             };
+            after.extend(self.1.within_reach_of(&segment.bytes).cloned());
             let ready = Some(submit(segment.bytes.clone(), need, after)?);
             segment.copies.push(Copy { location, ready });
         }
@@ -277,6 +288,34 @@ impl Segments {
                 ready.advance_to(point);
             }
             _ => segment.copies = smallvec![Copy { location, ready: Some(point.clone()) }],
+        }
+    }
+
+    /// Records the use of a strided `region`, which is current at `location`.
+    pub(crate) fn record_strided(
+        &mut self,
+        region: &Region,
+        location: Location,
+        writes: bool,
+        point: &Point,
+    ) {
+        self.1.add(region, writes, point);
+        let has_other_copies = |segment: &Segment| segment.copies.len() > 1 || segment.was_sent;
+        if !writes || !self.0[self.overlapping(&region.bytes)].iter().any(has_other_copies) {
+            return;
+        }
+        let indices = self.isolate(&region.bytes);
+        for segment in &mut self.0[indices] {
+            // A transfer to one of them may still be reading what a later write changes.
+            let stale: Vec<_> = segment
+                .copies
+                .iter()
+                .filter(|it| it.location != location)
+                .flat_map(|it| it.ready.clone())
+                .collect();
+            stale.iter().for_each(|ready| segment.add_reader(ready));
+            segment.copies.retain(|copy| copy.location == location);
+            segment.was_sent = false;
         }
     }
 

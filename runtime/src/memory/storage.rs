@@ -1,12 +1,13 @@
 use std::alloc::Layout;
 use std::any::Any;
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
 use smallvec::SmallVec;
 
 use super::damage::Damage;
-use super::{Address, Block, Handle, Location, Pattern, Segments, Tracker};
+use super::{Address, Block, Handle, Location, Pattern, Segments, Strides, Tracker};
 use crate::Result;
 use crate::cuda::{Allocation, AllocationKind};
 use crate::error::{error, require};
@@ -57,6 +58,8 @@ pub(crate) struct Hold {
 pub(crate) struct Region {
     pub(crate) storage: Handle,
     pub(crate) bytes: Range<usize>,
+    /// Set for a strided view, whose elements are only some of those bytes.
+    pub(crate) strides: Option<Arc<Strides>>,
 }
 
 #[inline]
@@ -138,7 +141,7 @@ impl Storage {
     }
 
     pub(crate) fn into_region(self) -> Region {
-        Region { bytes: 0..self.bytes, storage: Handle::new(self) }
+        Region { bytes: 0..self.bytes, storage: Handle::new(self), strides: None }
     }
 }
 
@@ -243,7 +246,14 @@ impl Region {
     pub(crate) fn part(&self, bytes: Range<usize>) -> Region {
         assert!(bytes.start <= bytes.end && bytes.end <= self.bytes.len());
         let start = self.bytes.start;
-        Region { storage: self.storage.clone(), bytes: start + bytes.start..start + bytes.end }
+        let bytes = start + bytes.start..start + bytes.end;
+        Region { storage: self.storage.clone(), bytes, strides: None }
+    }
+
+    /// Where the first element is in the storage.
+    #[inline]
+    pub(crate) fn first_byte(&self) -> usize {
+        self.strides.as_ref().map_or(self.bytes.start, |strides| strides.first_byte)
     }
 
     /// Waits for every command that has been submitted on these bytes.
@@ -251,9 +261,7 @@ impl Region {
         let mut users = Vec::new();
         if !self.bytes.is_empty() {
             let state = self.storage.state.lock();
-            state
-                .segments
-                .hazards(&self.bytes, Location::Host, true, |user| users.push(user.clone()));
+            state.segments.hazards(self, Location::Host, true, |user| users.push(user.clone()));
         }
         users.iter().try_for_each(|user| user.wait_until_retired())
     }

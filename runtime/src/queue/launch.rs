@@ -9,6 +9,7 @@ use sikl_device::__private::{
 };
 use smallvec::SmallVec;
 
+use super::{lists, packing};
 use crate::error::{error, require};
 use crate::lowering::{__sikl_instance, Image, Lowered, Site, find_image};
 use crate::range::{Shape, Shaped};
@@ -136,6 +137,9 @@ impl Queue {
         let survey = Survey::of(args, shape.space);
         self.check_local_memory(survey.local_bytes, survey.local_align)?;
 
+        if uses.0.iter().any(packing::is_needed) {
+            cuda::note_packing(lowered.site);
+        }
         loop {
             let mut unready = None;
             // SAFETY: the captures recorded one use for each pointer, with the access that they give.
@@ -144,8 +148,12 @@ impl Queue {
                     let mut pointers = SmallVec::<[u64; 6]>::new();
                     addresses.iter().for_each(|address| pointers.push(address.value));
                     let Some(gpu) = self.shared.gpu else {
-                        return Ok(Work::CpuKernel(on_cpu(&pointers, survey.local_bytes)));
+                        let tables = lists::on_host(&uses.1, &mut pointers);
+                        return Ok(Work::CpuKernel(
+                            on_cpu(&pointers, survey.local_bytes).keeping(tables),
+                        ));
                     };
+                    let tables = lists::on_gpu(gpu, &uses.1, &mut pointers)?;
                     let request = cuda::Request::new::<A, D>(gpu, image, shape, &survey, &pointers);
                     let launch = cuda::Launch::plan(
                         gpu,
@@ -155,7 +163,7 @@ impl Queue {
                         &pointers,
                         self.is_recording(),
                     )?;
-                    launch.map(Work::GpuKernel).ok_or_else(|| {
+                    launch.map(|launch| Work::GpuKernel(launch.keeping(tables))).ok_or_else(|| {
                         unready = Some((gpu, request));
                         error!(NoKernel, "the kernel is not loaded")
                     })

@@ -1,16 +1,15 @@
-//! Commands that fill and move memory. For a part of a buffer, pass a sub-buffer.
+//! Commands that fill and move memory. For a part of a buffer, pass a sub-buffer or a strided view.
 
 use std::alloc::Layout;
 
 use bytemuck::Pod;
 
-use crate::buffer::Loan;
+use crate::buffer::{Kind, Loan, Writable};
 use crate::cuda::{AllocationKind, Landing};
 use crate::error::require;
-use crate::memory::{Address, Pattern, Region, Residence};
-use crate::schedule::{Access, Placement, Use, Work};
-use crate::usm::Kind;
-use crate::{Buffer, Element, Event, Queue, Result, cpu};
+use crate::memory::{Address, Pattern, Region, Residence, Storage};
+use crate::schedule::{Access, Placement, StridedTransfer, Submission, Use, Work};
+use crate::{Buffer, Element, Event, Queue, Result, cpu, usm};
 
 /// A slice of up to this size is cheaper to copy than to wait for.
 const MOST_COPIED_BYTES: usize = 64 << 10;
@@ -19,7 +18,7 @@ impl Queue {
     /// Sets every element to `value`.
     pub fn fill<T: Element, const D: usize>(
         &self,
-        buffer: &mut Buffer<T, D>,
+        buffer: &mut Buffer<T, D, impl Writable>,
         value: T,
     ) -> Result<Event> {
         // SAFETY: the pattern is a `T`.
@@ -29,25 +28,26 @@ impl Queue {
     /// Sets every byte to `byte`.
     pub fn memset<T: Element + Pod, const D: usize>(
         &self,
-        buffer: &mut Buffer<T, D>,
+        buffer: &mut Buffer<T, D, impl Writable>,
         byte: u8,
     ) -> Result<Event> {
         // SAFETY: any bytes are a `T`.
         unsafe { self.fill_region(&buffer.region, Pattern::of(byte)) }
     }
 
-    /// Copies between buffers or unified memory of equal length, wherever they are. This is also
-    /// SYCL's `memcpy`.
+    /// Copies between buffers or unified memory of equal length, wherever they are, in row-major
+    /// order. This is also SYCL's `memcpy`.
     pub fn copy<T: Element, const D: usize, const E: usize>(
         &self,
-        source: &Buffer<T, D>,
-        target: &mut Buffer<T, E>,
+        source: &Buffer<T, D, impl Kind>,
+        target: &mut Buffer<T, E, impl Writable>,
     ) -> Result<Event> {
-        check_lengths(source.len(), target.len())?;
+        check_lengths(source.plain().len(), target.plain().len())?;
         let from = match target.region.storage.unified {
             // A graph keeps its addresses, so it cannot take the source from wherever it is now.
             _ if self.is_recording() => Placement::Target,
-            Some(info) if info.kind == Kind::Host || info.device != self.device() => {
+            _ if source.region.strides.is_some() => Placement::Source,
+            Some(info) if info.kind == usm::Kind::Host || info.device != self.device() => {
                 Placement::Source
             }
             _ => Placement::Supply,
@@ -60,9 +60,9 @@ impl Queue {
     pub fn copy_from_slice<T: Element, const D: usize>(
         &self,
         source: &[T],
-        target: &mut Buffer<T, D>,
+        target: &mut Buffer<T, D, impl Writable>,
     ) -> Result<Event> {
-        check_lengths(source.len(), target.len())?;
+        check_lengths(source.len(), target.plain().len())?;
         self.check_not_recording("a copy from a slice")?;
         if size_of_val(source) <= MOST_COPIED_BYTES {
             return self.copy(&Buffer::from(source.to_vec()), target);
@@ -76,10 +76,10 @@ impl Queue {
     /// Copies `source` to a slice, and waits until that is done.
     pub fn copy_to_slice<T: Element, const D: usize>(
         &self,
-        source: &Buffer<T, D>,
+        source: &Buffer<T, D, impl Kind>,
         target: &mut [T],
     ) -> Result<Event> {
-        check_lengths(source.len(), target.len())?;
+        check_lengths(source.plain().len(), target.len())?;
         self.check_not_recording("a copy to a slice")?;
         self.check_can_wait()?;
         let copy_to = |loan: Loan<'_>| {
@@ -106,8 +106,11 @@ impl Queue {
     }
 
     /// Moves a buffer's data, or the pages of shared memory, to the device before a kernel needs it.
-    pub fn prefetch<T: Element, const D: usize>(&self, buffer: &Buffer<T, D>) -> Result<Event> {
-        let region = &buffer.region;
+    pub fn prefetch<T: Element, const D: usize>(
+        &self,
+        buffer: &Buffer<T, D, impl Kind>,
+    ) -> Result<Event> {
+        let region = &buffer.region.part(0..buffer.region.bytes.len());
         let read = Use { region, access: Access::Read, placement: Placement::Device };
         // SAFETY: moving pages changes no value.
         unsafe {
@@ -125,26 +128,46 @@ impl Queue {
     /// # Safety
     /// Repeating the pattern gives values of the region's type.
     unsafe fn fill_region(&self, region: &Region, pattern: Pattern) -> Result<Event> {
-        let write = Use { region, access: Access::Overwrite, placement: Placement::Device };
-        // SAFETY: the fill covers the region exactly.
+        let write = Use::replacing(region, Placement::Device);
+        // SAFETY: the fill covers the region's elements exactly.
         unsafe {
-            self.submit(&[write], &mut |at| Work::fill(at[0], region.bytes.len(), pattern.clone()))
+            match &region.strides {
+                None => self.submit(&[write], &mut |at| {
+                    Work::fill(at[0], region.bytes.len(), pattern.clone())
+                }),
+                Some(strides) => self.submit_any(&[write], &mut |at| {
+                    Ok(StridedTransfer::fill(at[0], strides, pattern.clone(), self.shared.gpu))
+                }),
+            }
         }
     }
 
     /// # Safety
     /// The regions have the same type and length.
-    unsafe fn copy_region(
+    pub(super) unsafe fn copy_region(
         &self,
-        from: (&Region, Placement),
-        to: (&Region, Placement),
+        (from, source): (&Region, Placement),
+        (to, target): (&Region, Placement),
     ) -> Result<Event> {
         let uses = [
-            Use { region: from.0, access: Access::Read, placement: from.1 },
-            Use { region: to.0, access: Access::Overwrite, placement: to.1 },
+            Use { region: from, access: Access::Read, placement: source },
+            Use::replacing(to, target),
         ];
-        // SAFETY: the copy covers both regions exactly.
-        unsafe { self.submit(&uses, &mut |at| Ok(Work::copy(at[0], at[1], to.0.bytes.len()))) }
+        let copy =
+            &mut |at: &[Address]| Ok(Work::copy_of((at[0], from), (at[1], to), self.shared.gpu));
+        // SAFETY: each copy covers the elements of both its regions exactly.
+        unsafe {
+            match (&from.strides, &to.strides) {
+                (None, None) => self.submit(&uses, copy),
+                (Some(one), Some(other)) if !one.has_shape_of(other) => {
+                    Submission::check_aliasing(&uses)?;
+                    let packed = Storage::unwritten(one.packed()).into_region();
+                    self.copy_region((from, source), (&packed, Placement::Target))?;
+                    self.copy_region((&packed, Placement::Target), (to, target))
+                }
+                _ => self.submit_any(&uses, copy),
+            }
+        }
     }
 }
 

@@ -5,8 +5,10 @@ mod builder;
 mod graph;
 mod host_task;
 mod launch;
+mod lists;
 mod memory;
 mod native;
+mod packing;
 mod recording;
 mod streams;
 
@@ -97,7 +99,8 @@ impl Queue {
         self.shared.streams.all().iter().try_for_each(|stream| stream.check_wait(u64::MAX))
     }
 
-    /// Submits the work that `prepare` makes, given the address of each use.
+    /// Submits the work that `prepare` makes, given the address of each use. There, its elements
+    /// have no gaps, unless it is [`InPlace`](schedule::Placement::InPlace).
     ///
     /// # Safety
     /// The work keeps to its uses, as [`Submission::finish`] asks.
@@ -111,13 +114,14 @@ impl Queue {
         unsafe {
             match stream.and_then(|stream| stream.submit_repeat(uses, prepare)) {
                 Some(point) => point.map(|point| Event::new(Submitted { point, timing: None })),
+                None if uses.iter().any(packing::is_needed) => self.submit_packed(uses, prepare),
                 None => self.submit_any(uses, prepare),
             }
         }
     }
 
     /// # Safety
-    /// As for `submit`.
+    /// As for `submit`, but the work follows the strides of every use.
     #[inline(never)]
     unsafe fn submit_any(
         &self,

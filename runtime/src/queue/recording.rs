@@ -38,8 +38,12 @@ impl Recording {
         let recorded =
             recorded.as_mut().ok_or_else(|| error!(InvalidInput, "the recording has ended"))?;
         for &Use { region, access, .. } in uses {
+            // A view counts as all of its bytes, since others may have the same.
             let key = (region.storage.id, region.bytes.start, region.bytes.end);
-            let known = recorded.uses.entry(key).or_insert_with(|| (region.clone(), Access::Read));
+            let known = recorded
+                .uses
+                .entry(key)
+                .or_insert_with(|| (region.part(0..region.bytes.len()), Access::Read));
             if access.writes() {
                 known.1 = Access::Write;
             }

@@ -50,8 +50,9 @@ impl Stream {
         let mut last_uses = [const { None }; N];
         for (used, (address, last_use)) in uses.iter().zip(addresses.iter_mut().zip(&mut last_uses))
         {
-            let Region { storage, bytes } = used.region;
-            if matches!(used.placement, Placement::Host | Placement::Accessor) {
+            let Region { storage, bytes, strides } = used.region;
+            if matches!(used.placement, Placement::Host | Placement::Accessor) || strides.is_some()
+            {
                 return None;
             }
             let locate = || match storage.unified {

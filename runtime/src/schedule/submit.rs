@@ -9,7 +9,7 @@ use super::command::Touch;
 use super::{Access, Command, Placement, Point, Stream, Timing, Use, Work, orphans};
 use crate::cuda::Gpu;
 use crate::error::require;
-use crate::memory::{Address, Hold, Location, Need, Region, State, StateGuard, Storage, overlap};
+use crate::memory::{Address, Hold, Location, Need, Region, State, StateGuard, Storage};
 use crate::usm::PointerInfo;
 use crate::{Device, Result, trace};
 
@@ -36,13 +36,19 @@ impl<'uses> Submission<'uses> {
     /// Refuses uses that would let one command race with itself.
     #[inline]
     pub(crate) fn check_aliasing(uses: &[Use<'_>]) -> Result<()> {
+        // A list may have thousands of buffers, so only those within reach of each other are compared.
+        let mut uses: SmallVec<[&Use<'_>; 6]> = uses.iter().collect();
+        uses.sort_unstable_by_key(|used| (used.region.storage.id, used.region.bytes.start));
         for (index, first) in uses.iter().enumerate() {
-            for second in &uses[..index] {
+            let is_near = |second: &&&Use<'_>| {
+                second.region.storage.id == first.region.storage.id
+                    && second.region.bytes.start < first.region.bytes.end
+            };
+            for second in uses[index + 1..].iter().take_while(is_near) {
                 require!(
-                    !Arc::ptr_eq(&first.region.storage, &second.region.storage)
-                        || !overlap(&first.region.bytes, &second.region.bytes)
-                        || (first.access == second.access
-                            && matches!(first.access, Access::Read | Access::Cells)),
+                    first.access == second.access
+                        && matches!(first.access, Access::Read | Access::Cells)
+                        || !first.region.may_overlap(second.region),
                     "one command cannot write memory that it also reaches through another buffer"
                 );
             }
@@ -97,8 +103,8 @@ impl<'uses> Submission<'uses> {
 
         let (storages, states) = (&storages[..], &mut self.states[..]);
         for used in uses {
-            let Region { storage, bytes } = used.region;
-            let index = storages.iter().take_while(|known| known.id < storage.id).count();
+            let Region { storage, bytes, .. } = used.region;
+            let index = storages.partition_point(|known| known.id < storage.id);
             let state = &mut *states[index];
             state.check_use(bytes, used.access.writes())?;
             let location = locate(used, state, device, gpu)?;
@@ -115,7 +121,7 @@ impl<'uses> Submission<'uses> {
             self.places.push((index, location));
             self.addresses.push(match bytes.is_empty() {
                 true => state.dangling(),
-                false => state.address(location)?.add(bytes.start),
+                false => state.address(location)?.add(used.region.first_byte()),
             });
         }
         Ok(())
@@ -131,9 +137,13 @@ impl<'uses> Submission<'uses> {
     #[inline]
     pub(crate) fn hazards(&self, mut visit: impl FnMut(&Point)) {
         for (used, &(index, location)) in self.uses.iter().zip(&self.places) {
-            let (bytes, segments) = (&used.region.bytes, &self.states[index].segments);
-            if !bytes.is_empty() {
-                segments.hazards(bytes, location, used.access.writes(), &mut visit);
+            if !used.region.bytes.is_empty() {
+                self.states[index].segments.hazards(
+                    used.region,
+                    location,
+                    used.access.writes(),
+                    &mut visit,
+                );
             }
         }
     }
@@ -178,6 +188,9 @@ impl<'uses> Submission<'uses> {
             let (state, bytes) = (&mut *states[index], &used.region.bytes);
             match used.access {
                 _ if bytes.is_empty() => {}
+                access if used.region.strides.is_some() => {
+                    state.segments.record_strided(used.region, location, access.writes(), &point)
+                }
                 Access::Read => state.segments.record_read(bytes, &point),
                 _ => state.segments.record_write(bytes, location, &point),
             }
@@ -248,10 +261,10 @@ fn locate(
     device: Device,
     gpu: Option<&'static Gpu>,
 ) -> Result<Location> {
-    let Region { storage, bytes } = used.region;
+    let Region { storage, bytes, .. } = used.region;
     if let Some(PointerInfo { device: owner, .. }) = storage.unified {
         match used.placement {
-            Placement::Device => require!(
+            Placement::Device | Placement::InPlace => require!(
                 owner == device,
                 "unified memory of {owner:?} cannot be used by a queue on {device:?}: copy it"
             ),
@@ -266,7 +279,7 @@ fn locate(
     let on_host = || state.locations().find(|&at| at == Location::Lent).unwrap_or(Location::Host);
     let on_device = || gpu.map_or_else(on_host, Location::Gpu);
     Ok(match used.placement {
-        Placement::Device | Placement::Target => on_device(),
+        Placement::Device | Placement::InPlace | Placement::Target => on_device(),
         Placement::Host => on_host(),
         Placement::Accessor => Location::Host,
         Placement::Supply if gpu.is_some_and(|gpu| is_worth_keeping(used.region, state, gpu)) => {

@@ -1,5 +1,6 @@
 //! What a command says of the memory that it touches.
 
+use sikl_device::__private::Mode;
 use smallvec::SmallVec;
 
 use crate::memory::Region;
@@ -17,6 +18,11 @@ pub(crate) enum Access {
 
 impl Access {
     #[inline]
+    pub(crate) fn of<M: Mode>() -> Access {
+        if M::WRITES { Access::Write } else { Access::Read }
+    }
+
+    #[inline]
     pub(crate) fn writes(self) -> bool {
         self != Access::Read
     }
@@ -27,6 +33,8 @@ impl Access {
 pub(crate) enum Placement {
     /// One that the queue's device can compute on.
     Device,
+    /// As `Device`, for a capture that follows a view's strides. Any other use of such a view gets a packed copy.
+    InPlace,
     /// As `Device`, but unified memory may be any device's: the target of a copy.
     Target,
     /// Any that is current, and the device's for choice: the source of a copy.
@@ -48,13 +56,36 @@ pub(crate) struct Use<'borrow> {
     pub(crate) placement: Placement,
 }
 
+impl<'borrow> Use<'borrow> {
+    /// One that writes every element and reads none. The gaps of a strided view keep their bytes.
+    #[inline]
+    pub(crate) fn replacing(region: &'borrow Region, placement: Placement) -> Self {
+        let access = if region.strides.is_some() { Access::Write } else { Access::Overwrite };
+        Use { region, access, placement }
+    }
+}
+
 /// The memories that one launch borrows.
 #[derive(Default)]
-pub struct Uses<'borrow>(pub(crate) SmallVec<[Use<'borrow>; 6]>);
+pub struct Uses<'borrow>(pub(crate) SmallVec<[Use<'borrow>; 6]>, pub(crate) Vec<List<'borrow>>);
+
+/// A captured list of buffers.
+pub(crate) struct List<'borrow> {
+    /// The place among the uses, and so among the pointers, of the one that stands for its table.
+    pub(crate) position: usize,
+    pub(crate) members: Vec<Use<'borrow>>,
+    /// The extents of one member after another.
+    pub(crate) shapes: Vec<usize>,
+}
 
 impl<'borrow> Uses<'borrow> {
     #[inline]
     pub(crate) fn push(&mut self, region: &'borrow Region, access: Access) {
         self.0.push(Use { region, access, placement: Placement::Device });
+    }
+
+    #[inline]
+    pub(crate) fn push_in_place(&mut self, region: &'borrow Region, access: Access) {
+        self.0.push(Use { region, access, placement: Placement::InPlace });
     }
 }

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::transfer::{Copy, Fill};
-use super::{Foreign, HostTask, Sequence};
-use crate::memory::{Address, Pattern, Residence};
+use super::{Foreign, HostTask, Sequence, StridedTransfer};
+use crate::memory::{Address, Pattern, Region, Residence};
 use crate::trace::Category;
 use crate::{Error, Result, cpu, cuda};
 
@@ -17,6 +17,7 @@ pub(crate) enum Work {
     CpuKernel(cpu::Launch),
     Copy(Box<Copy>),
     Fill(Box<Fill>),
+    Strided(Box<StridedTransfer>),
     /// Moves managed pages to the stream's GPU.
     Prefetch {
         address: u64,
@@ -36,6 +37,20 @@ impl Work {
         }
     }
 
+    /// Copies the elements of regions that start at these addresses, for a queue on `gpu`. If both
+    /// are strided, they have one shape.
+    #[inline]
+    pub(crate) fn copy_of(
+        (from, source): (Address, &Region),
+        (to, target): (Address, &Region),
+        gpu: Option<&'static cuda::Gpu>,
+    ) -> Work {
+        let (source, target, bytes) =
+            (source.strides.as_deref(), target.strides.as_deref(), target.bytes.len());
+        StridedTransfer::copy((from, source), (to, target), gpu)
+            .unwrap_or_else(|| Work::copy(from, to, bytes))
+    }
+
     pub(crate) fn fill(to: Address, bytes: usize, pattern: Pattern) -> Result<Work> {
         if bytes == 0 {
             return Ok(Work::Nothing("empty fill"));
@@ -53,6 +68,7 @@ impl Work {
             Work::CpuKernel(_) | Work::HostTask(_) | Work::Foreign(_) => false,
             Work::Copy(copy) => copy.can_enqueue(),
             Work::Fill(fill) => fill.can_enqueue(),
+            Work::Strided(transfer) => transfer.can_enqueue(),
         }
     }
 
@@ -91,6 +107,7 @@ impl Work {
                 Work::GpuKernel(launch) => launch.enqueue(stream, slot),
                 Work::Copy(copy) => copy.enqueue(stream),
                 Work::Fill(fill) => fill.enqueue(stream),
+                Work::Strided(transfer) => transfer.enqueue(stream),
                 Work::Prefetch { address, bytes } => stream.prefetch(*address, *bytes),
                 Work::Foreign(foreign) => foreign.call(Some(stream)),
                 Work::Sequence(sequence) => sequence.enqueue(stream),
@@ -119,6 +136,7 @@ impl Work {
                 Work::CpuKernel(launch) => launch.run(),
                 Work::Copy(copy) => copy.run(),
                 Work::Fill(fill) => fill.run(),
+                Work::Strided(transfer) => transfer.run(),
                 Work::HostTask(task) => task.consume(false),
                 Work::Foreign(foreign) => foreign.call(None),
                 Work::Sequence(sequence) => sequence.run(),
@@ -162,6 +180,7 @@ impl Work {
             }
             Work::Copy(copy) => (Category::Transfer, copy.name().into(), copy.bytes),
             Work::Fill(fill) => (Category::Fill, "fill".into(), fill.bytes),
+            Work::Strided(transfer) => transfer.describe(),
             Work::Prefetch { bytes, .. } => (Category::Transfer, "prefetch".into(), *bytes),
             Work::HostTask(HostTask { place, .. }) => {
                 let name = format!("host task at {}:{}", place.file(), place.line());

@@ -5,6 +5,7 @@ use quote::{ToTokens, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Expr, ExprClosure, Ident, Member};
 
+use super::calls::{self, Usage};
 use super::condition::{Condition, expression_attributes};
 use super::macro_input::{Choices, Expressions, formatted_variables};
 use super::scopes::{Outer, Scopes, Variable, scope_tracking};
@@ -33,6 +34,8 @@ pub struct Capture {
     pub written: Condition,
     /// Whether some use is at the work-item's own id.
     pub is_indexed_by_id: bool,
+    /// Whether it is not written, unless by a method of its own element.
+    pub may_be_written: bool,
     /// The use that decided `access`.
     pub span: Span,
     /// Whether it is the whole of a `&self`. The kernel then gets a reference to a copy.
@@ -75,6 +78,11 @@ impl Capture {
         self.place.contains(place) && self.used.covers(condition)
     }
 
+    /// Whether the body may borrow its variable mutably.
+    pub fn is_mutable(&self) -> bool {
+        self.access == Access::Write || self.may_be_written
+    }
+
     /// The place, for use on the host.
     pub fn place(&self) -> TokenStream {
         let Place { root, fields, .. } = &self.place;
@@ -112,6 +120,8 @@ pub(super) fn extract(
         scopes: outer.clone(),
         outer_depth: outer.depth(),
         own_ids: Vec::new(),
+        aliases: Vec::new(),
+        usages: Vec::new(),
         captures: Vec::new(),
         renaming: false,
         renamed: 0,
@@ -120,12 +130,22 @@ pub(super) fn extract(
     // The `cfg`s around the closure hold wherever it is compiled.
     walk.scopes.leave_cfg(0);
     walk.own_ids.extend(closure.inputs.first().and_then(bound_name));
+    if let Some(parameter) = walk.own_ids.first() {
+        walk.aliases = calls::id_aliases(closure, parameter, &bound_variables(closure));
+    }
     walk.visit_expr_closure_mut(closure);
     walk.renaming = true;
     walk.visit_expr_closure_mut(closure);
     for capture in &mut walk.captures {
         capture.is_self_reference =
             self_is_reference && capture.place.root == "self" && capture.place.fields.is_empty();
+        let inside = || walk.usages.iter().filter(|(place, _)| capture.place.contains(place));
+        let whole =
+            |usage| inside().filter(|it| it.1 == usage && it.0.contains(&capture.place)).count();
+        capture.may_be_written = capture.used.is_always()
+            && capture.written.is_never()
+            && whole(Usage::Called) > 0
+            && whole(Usage::Allowed) == inside().filter(|it| it.1 == Usage::Named).count();
     }
     (walk.captures, walk.mistakes)
 }
@@ -158,6 +178,9 @@ struct Walk {
     outer_depth: usize,
     /// Names of the closure's parameter.
     own_ids: Vec<Ident>,
+    /// The variables that hold its id.
+    aliases: Vec<Ident>,
+    usages: Vec<(Place, Usage)>,
     captures: Vec<Capture>,
     renaming: bool,
     renamed: usize,
@@ -204,6 +227,7 @@ impl Walk {
             used,
             written,
             is_indexed_by_id,
+            may_be_written: false,
             span,
             is_self_reference: false,
         };
@@ -233,6 +257,7 @@ impl Walk {
     /// Records a use, or on the second walk gives the tokens that replace it, if any do.
     fn used(&mut self, place: Place) -> Option<TokenStream> {
         if !self.renaming {
+            self.usages.push((place.clone(), Usage::Named));
             self.record(place, Access::Read);
             return None;
         }
@@ -299,6 +324,18 @@ impl Walk {
 
     /// Notes what `expr` does to the places directly inside it.
     fn classify(&mut self, expr: &Expr) {
+        let is_alias = |index: &Expr| {
+            let name =
+                if let Expr::Path(path) = unwrapped(index) { path.path.get_ident() } else { None };
+            name.is_some_and(|name| {
+                self.aliases.contains(name) && self.scopes.resolve(name) >= Some(self.outer_depth)
+            })
+        };
+        let is_own =
+            |index: &Expr| self.is_own_id(calls::without_id_call(index)) || is_alias(index);
+        let usage =
+            calls::usage(expr, is_own).and_then(|(inner, usage)| Some((self.place(inner)?, usage)));
+        self.usages.extend(usage);
         match expr {
             Expr::Assign(assign) => self.written(&assign.left, true),
             Expr::Binary(binary) if is_compound_assignment(binary.op) => {

@@ -1,5 +1,6 @@
 //! Finds the launches and marked closures in a `#[kernel]` item and analyses their captures.
 
+mod calls;
 mod captures;
 pub(crate) mod condition;
 mod fragments;
@@ -114,8 +115,9 @@ impl Finder<'_> {
             return Err(syn::Error::new(keyword.span, "a kernel cannot be `async`"));
         }
         closure.attrs.retain(|attribute| !is_kernel(attribute));
-        let (captures, mut mistakes) =
+        let (mut captures, mut mistakes) =
             captures::extract(&mut closure, &self.scopes, self.self_is_reference);
+        captures.iter_mut().for_each(|capture| capture.may_be_written &= launch.is_some());
         for capture in
             captures.iter().filter(|capture| launch.is_none() && capture.access == Access::Write)
         {

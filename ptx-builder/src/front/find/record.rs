@@ -32,7 +32,7 @@ impl Found {
             let borrow = if capture.is_self_reference { "&" } else { "" };
             let open =
                 if self.launch.is_some() { "::sikl_device::__private::Open::open" } else { "" };
-            let mutable = if capture.access == super::Access::Write { "mut " } else { "" };
+            let mutable = if capture.is_mutable() { "mut " } else { "" };
             let statement = format!(" let {mutable}{name} = {borrow}{open}({name});");
             prologue += &choices.choose(&capture.used, &statement, "");
         }

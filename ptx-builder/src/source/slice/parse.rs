@@ -12,6 +12,7 @@ use crate::cache::digest;
 use crate::model::{Position, Recipe};
 use crate::source::items::{Item, ItemKind, Items, comma_separated, top_level};
 use crate::source::tokens::{Kind, Token, join, lex, skip};
+use crate::source::view_struct::ViewStruct;
 
 /// Attributes that mean nothing on the GPU, or that would lead away from the generated files.
 const OMITTED_ATTRIBUTES: &[&str] =
@@ -52,6 +53,55 @@ impl Tree {
         shown: &Path,
         text: &str,
     ) -> Result<PartId> {
+        let (include, file) = self.include_at(scope, at, name);
+        let output = self.files[file].output.with_file_name(name);
+        let source = SourceFile {
+            shown: shown.into(),
+            output,
+            tokens: lex(text)?,
+            root: self.parts.len(),
+            is_generated: true,
+        };
+        self.add_file(Some(include), source, Folders::default())
+    }
+
+    /// Adds the struct that kernels see of one that derives `Capture`. It is sliced as the user's code is.
+    fn attach_view(&mut self, derive: PartId) -> Result<()> {
+        let owner = self.ancestors(derive).find(|&part| self.parts[part].kind().is_some());
+        let Some((owner, scope)) = owner.and_then(|it| Some((it, self.parts[it].parent?))) else {
+            return Ok(());
+        };
+        let (tokens, sikl) = (self.tokens(owner), quote::quote!(::sikl_device));
+        // The host's build reports what is wrong with it.
+        let Ok(view) = syn::parse_str(&join(tokens)).and_then(|it| ViewStruct::of(&it, &sikl))
+        else {
+            return Ok(());
+        };
+        let Part { role: Role::Item { item, .. }, file, label, .. } = &self.parts[owner] else {
+            return Ok(());
+        };
+        let attributes = &self.files[*file].tokens[item.range.start..item.head];
+        let attributes =
+            syn::parse::Parser::parse_str(syn::Attribute::parse_outer, &join(attributes))?;
+        let cfgs: Vec<_> = attributes.iter().filter(|it| it.path().is_ident("cfg")).collect();
+        let items = syn::parse2::<syn::File>(view.items)?.items;
+        let items: String =
+            items.iter().map(|item| quote::quote!(#(#cfgs)* #item).to_string()).collect();
+        let (at, name) = (tokens[0].at, format!("sikl-view-{label:016x}.rs"));
+        let (include, file) = self.include_at(scope, Some(at), &name);
+        let SourceFile { shown, output, .. } = &self.files[file];
+        let source = SourceFile {
+            shown: shown.clone(),
+            output: output.with_file_name(name),
+            tokens: lex(&("\n".repeat(at.line - 1) + &items))?,
+            root: self.parts.len(),
+            is_generated: false,
+        };
+        self.add_file(Some(include), source, Folders::default()).map(drop)
+    }
+
+    /// Makes the part that brings a file in, and gives the file that has that part.
+    fn include_at(&mut self, scope: PartId, at: Option<Position>, name: &str) -> (PartId, usize) {
         let Part { file, tokens, role, children, .. } = &self.parts[scope];
         let (file, last) = (*file, tokens.end - usize::from(!matches!(role, Role::File)));
         let is_later = |&child: &PartId| {
@@ -64,15 +114,7 @@ impl Tree {
         if let Some(index) = next {
             self.parts[scope].children[index..].rotate_right(1);
         }
-        let output = self.files[file].output.with_file_name(name);
-        let source = SourceFile {
-            shown: shown.into(),
-            output,
-            tokens: lex(text)?,
-            root: self.parts.len(),
-            is_generated: true,
-        };
-        self.add_file(Some(include), source, Folders::default())
+        (include, file)
     }
 
     pub(super) fn read_file(
@@ -109,6 +151,16 @@ impl Tree {
         Parser { tree: self, file, tokens: &tokens, folders, in_macro: false, inline_depth: 0 }
             .module(0..tokens.len(), root)?;
         self.files[file].tokens = tokens;
+        for id in root..self.parts.len() {
+            let Part { role, file: home, .. } = &self.parts[id];
+            let last_word = || self.tokens(id).iter().rfind(|token| token.is_ident());
+            if matches!(role, Role::Derive)
+                && *home == file
+                && last_word().is_some_and(|it| it.is("Capture"))
+            {
+                self.attach_view(id)?;
+            }
+        }
         Ok(root)
     }
 

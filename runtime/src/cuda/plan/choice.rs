@@ -76,7 +76,8 @@ impl Sizes {
     /// Whether batches of `size` leave so many threads for each multiprocessor.
     pub(super) fn has_threads(&self, size: usize, threads: usize) -> bool {
         let units = self.kernel.gpu.device.compute_units();
-        self.request.items() / size >= threads * units && self.request.extent()[0] >= 4 * size
+        let is_deep = self.request.is_line() || self.request.extent()[0] >= 4 * size;
+        self.request.items() / size >= threads * units && is_deep
     }
 
     pub(super) fn most_threads(&self) -> usize {
@@ -85,7 +86,7 @@ impl Sizes {
 
     fn first_shape(&self, form: &Form) -> [usize; 3] {
         // Any kernel has the registers for these.
-        let mut shape = match self.request.extent().len() {
+        let mut shape = match self.request.axes() {
             1 => [256, 1, 1],
             _ if form.reads_across_rows => [16, 16, 1],
             // The rows of a group share what their loops read.

@@ -1,6 +1,6 @@
 //! Tells the user at exit how each kernel ran, if `SIKL_REPORT` is set.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,6 +12,7 @@ use super::kernel::Kernel;
 use super::race::Race;
 use super::settings::SETTINGS;
 use super::{Plan, Request};
+use crate::lowering::Site;
 
 /// A kernel whose sizes keep changing has only its first few described.
 const MOST_SIZES: usize = 16;
@@ -54,7 +55,24 @@ pub(super) fn note_race(kernel: &'static Kernel, request: &Request, race: &Race)
     }
 }
 
+/// The kernels that got a packed copy of a strided view, by file and line.
+static PACKING: Mutex<BTreeSet<(&str, u32)>> = Mutex::new(BTreeSet::new());
+
+#[cold]
+pub(crate) fn note_packing(site: &'static Site) {
+    if SETTINGS.reports {
+        crate::exit::install_handler();
+        PACKING.lock().insert((site.file, site.line));
+    }
+}
+
 pub(crate) fn print_report() {
+    for (file, line) in PACKING.lock().iter() {
+        eprintln!(
+            "sikl: the kernel at {file}:{line} got a packed copy of a strided view: capture it as \
+             a `Strided` or a `StridedMut`, and not as a `Buffer`"
+        );
+    }
     for ((name, _), sizes) in KERNELS.lock().iter() {
         for size in sizes {
             let mut text = format!("{} over {:?}", name.to_string_lossy(), size.request.extent());

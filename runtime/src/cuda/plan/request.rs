@@ -1,6 +1,8 @@
 //! All that a plan depends on, without the launch's types.
 
-use sikl_device::__private::{self as abi, Arg, Geometry, Group, Space, Survey, SweepPlan};
+use sikl_device::__private::{
+    self as abi, AXES, Arg, Geometry, Group, MOST_DIMENSIONS as MOST, Space, Survey, SweepPlan,
+};
 use sikl_proof::{Form, Variant};
 
 use crate::cuda::Gpu;
@@ -13,9 +15,9 @@ const THREADS_TO_FILL_A_UNIT: usize = 1024;
 /// A launch's ids, and what its buffers allow.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Request {
-    /// The ids, after as many dimensions of one id as make three.
-    space: Space<3>,
-    groups: Groups<3>,
+    /// The ids, after as many dimensions of one id as make the most.
+    space: Space<MOST>,
+    groups: Groups<MOST>,
     /// That of the buffers that it writes at its own ids, if they all have one.
     written_shape: Option<[usize; 3]>,
     pub(in crate::cuda) dimensions: u8,
@@ -25,6 +27,12 @@ pub(crate) struct Request {
     /// Set if it has reductions, to whether they keep the order.
     keeps_order: Option<bool>,
     pub(in crate::cuda) local_bytes: u32,
+}
+
+/// The last `E` of `values`, after as many of `with` as that takes.
+#[inline]
+fn pad<const D: usize, const E: usize>(values: [usize; D], with: usize) -> [usize; E] {
+    std::array::from_fn(|d| (d + D).checked_sub(E).map_or(with, |d| values[d]))
 }
 
 impl Request {
@@ -37,9 +45,6 @@ impl Request {
         survey: &Survey<D>,
         pointers: &[u64],
     ) -> Self {
-        let pad = |values: [usize; D], with| {
-            std::array::from_fn(|d| (d + D).checked_sub(3).map_or(with, |d| values[d]))
-        };
         let is_aligned = abi::are_aligned(pointers);
         let fills =
             space.len() >= gpu.device.compute_units() * THREADS_TO_FILL_A_UNIT * image.lanes;
@@ -56,7 +61,7 @@ impl Request {
         Request {
             space: Space { start: pad(space.start, 0), extent: pad(space.extent, 1) },
             groups,
-            written_shape: survey.written_shape().map(|shape| pad(shape, 1)),
+            written_shape: survey.written_shape().filter(|_| D <= AXES).map(|shape| pad(shape, 1)),
             dimensions: D as u8,
             fastest,
             is_aligned,
@@ -71,11 +76,25 @@ impl Request {
 
     /// The ids, and the shape of the buffers that they write.
     pub(super) fn written(&self) -> (Space<3>, Option<[usize; 3]>) {
-        (self.space, self.written_shape)
+        let ids = match self.extent().len() > AXES {
+            true => Space { start: [0; 3], extent: [1, 1, self.items()] },
+            false => Space { start: pad(self.space.start, 0), extent: pad(self.space.extent, 1) },
+        };
+        (ids, self.written_shape)
     }
 
     pub(super) fn extent(&self) -> &[usize] {
-        &self.space.extent[3 - usize::from(self.dimensions)..]
+        &self.space.extent[MOST - usize::from(self.dimensions)..]
+    }
+
+    /// Whether its threads are only counted.
+    pub(super) fn is_line(&self) -> bool {
+        !(2..=AXES).contains(&self.extent().len())
+    }
+
+    /// How many of the hardware's axes it uses.
+    pub(super) fn axes(&self) -> usize {
+        if self.is_line() { 1 } else { self.extent().len() }
     }
 
     /// Whether the shape of the groups is ours to choose. That of a reduction would change its rounding.
@@ -99,7 +118,14 @@ impl Request {
         lanes: usize,
         preferred: [usize; 3],
     ) -> Option<(Geometry, Option<SweepPlan>)> {
-        let in_dimensions = [Self::laid_out::<1>, Self::laid_out::<2>, Self::laid_out::<3>];
+        let in_dimensions = [
+            Self::laid_out::<1>,
+            Self::laid_out::<2>,
+            Self::laid_out::<3>,
+            Self::laid_out::<4>,
+            Self::laid_out::<5>,
+            Self::laid_out::<6>,
+        ];
         in_dimensions[usize::from(self.dimensions) - 1](self, form, lanes, preferred)
     }
 
@@ -109,8 +135,7 @@ impl Request {
         lanes: usize,
         preferred: [usize; 3],
     ) -> Option<(Geometry, Option<SweepPlan>)> {
-        let last =
-            |values: [usize; 3]| -> [usize; D] { std::array::from_fn(|d| values[3 - D + d]) };
+        let last = |values: [usize; MOST]| -> [usize; D] { pad(values, 0) };
         let space = Space { start: last(self.space.start), extent: last(self.space.extent) };
         let (variant, items) = match form.variant {
             Variant::General => (abi::Variant::General, 1),

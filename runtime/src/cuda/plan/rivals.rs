@@ -57,7 +57,7 @@ impl Sizes {
             }
         }
 
-        let shapes = SHAPES[self.request.extent().len() - 1].iter().filter(|shape| {
+        let shapes = SHAPES[self.request.axes() - 1].iter().filter(|shape| {
             self.request.is_free() && shape.iter().product::<usize>() <= self.most_threads()
         });
         let reshaped = shapes.flat_map(|&shape| {

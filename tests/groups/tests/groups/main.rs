@@ -8,6 +8,7 @@ mod reductions;
 mod views;
 
 use sikl::prelude::*;
+use sikl_tests::each_device_and_checker as each_device;
 
 /// A buffer of `len` default values.
 fn zeros<T: Element + Default>(len: usize) -> Buffer<T> {
@@ -28,20 +29,6 @@ fn then([a, b]: Affine, [c, d]: Affine) -> Affine {
 fn affine(index: usize) -> Affine {
     let bits = (index as u32).wrapping_add(1).wrapping_mul(0x9E37_79B9);
     [bits | 1, bits >> 7]
-}
-
-/// Runs `test` on every device present, and on the checking device, which must find nothing.
-fn each_device(test: impl Fn(&Queue) -> anyhow::Result<()>) {
-    sikl_tests::each_device(&test);
-    if std::env::var_os("SIKL_DEVICE").is_none() {
-        println!("on the checking device");
-        let run = || {
-            let q = Queue::on(sikl::Device::checker())?;
-            test(&q)?;
-            anyhow::Ok(q.wait()?)
-        };
-        run().unwrap_or_else(|error| panic!("on the checking device: {error:?}"));
-    }
 }
 
 /// `small`, and on a GPU also sizes that fill it many times over.

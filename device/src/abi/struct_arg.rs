@@ -1,0 +1,104 @@
+//! A struct that derives `Capture`: its fields are captured one by one, and put together again.
+
+use core::marker::PhantomData;
+use core::mem::MaybeUninit;
+
+use super::{Arg, Cursor, Open, Pointers, Suits, Survey};
+
+/// The derive implements this for the struct that kernels see.
+///
+/// # Safety
+/// Each `View` is that struct with another lifetime.
+pub unsafe trait Assemble {
+    /// The struct, for one work-item.
+    type View<'item>: 'item;
+    /// Its fields, as nested pairs.
+    type Fields<'item>;
+
+    /// Makes the struct.
+    fn assemble<'item>(fields: Self::Fields<'item>) -> Self::View<'item>;
+}
+
+/// As `Open<Output = T>`, which a bound for every lifetime cannot say.
+pub trait OpensTo<T> {
+    /// Gives the variable its value.
+    fn open_to(self) -> T;
+}
+
+impl<B: Open> OpensTo<B::Output> for B {
+    #[inline(always)]
+    fn open_to(self) -> B::Output {
+        self.open()
+    }
+}
+
+impl<A: Open, B: Open> Open for (A, B) {
+    type Output = (A::Output, B::Output);
+
+    #[inline(always)]
+    fn open(self) -> Self::Output {
+        (self.0.open(), self.1.open())
+    }
+}
+
+super::opens_as_itself!([]());
+super::opens_as_itself!([V] &mut V);
+
+/// The captures `A` of the fields of `S`.
+#[derive(Debug)]
+#[repr(transparent)]
+pub struct StructArg<A, S>(pub A, pub PhantomData<fn() -> S>);
+
+impl<A: Copy, S> Clone for StructArg<A, S> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<A: Copy, S> Copy for StructArg<A, S> {}
+
+impl<K, A: Suits<K>, S> Suits<K> for StructArg<A, S> {}
+
+// SAFETY: it is `A`, whose bound fields reach the body and nothing else does.
+unsafe impl<A: Arg, S: Assemble + 'static> Arg for StructArg<A, S>
+where
+    for<'item> A::Bound<'item>: OpensTo<S::Fields<'item>>,
+{
+    /// As a reference, it has methods with `&mut self` although the macro's variable is not `mut`.
+    type Bound<'item> = &'item mut S::View<'item>;
+    type State = (A::State, MaybeUninit<S::View<'static>>);
+    const LAYOUT: u64 = A::LAYOUT;
+    const POINTERS: &'static Pointers = A::POINTERS;
+    // The macro does not see which fields its methods index by the id.
+    const SPOILS_LANES: bool = true;
+
+    #[inline]
+    fn survey<const D: usize>(&self, survey: &mut Survey<D>) {
+        self.0.survey(survey);
+    }
+
+    #[inline(always)]
+    unsafe fn begin<const D: usize>(&self, cursor: &mut Cursor<'_, D>) -> Self::State {
+        const { assert!(!A::REDUCES, "a reducer cannot be a field: capture it beside the struct") };
+        // SAFETY: passed on from the caller.
+        (unsafe { self.0.begin(cursor) }, MaybeUninit::uninit())
+    }
+
+    #[inline(always)]
+    unsafe fn bind<'item, const D: usize>(
+        &'item self,
+        (state, room): &'item mut Self::State,
+        cursor: &mut Cursor<'_, D>,
+    ) -> Self::Bound<'item> {
+        // SAFETY: passed on from the caller.
+        let view = S::assemble(unsafe { self.0.bind(state, cursor) }.open_to());
+        // SAFETY: a lifetime changes no layout, and nothing else reads the room.
+        unsafe { &mut *(&raw mut *room).cast::<MaybeUninit<_>>() }.write(view)
+    }
+
+    #[inline(always)]
+    unsafe fn end<const D: usize>(&self, state: &mut Self::State, cursor: &mut Cursor<'_, D>) {
+        // SAFETY: passed on from the caller.
+        unsafe { self.0.end(&mut state.0, cursor) }
+    }
+}

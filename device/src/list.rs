@@ -1,0 +1,254 @@
+//! Lists of buffers whose length is known only at run time.
+//!
+//! A list takes one pointer from the launch, to a table with the address and the shape of each member.
+
+use core::fmt;
+use core::marker::PhantomData;
+use core::ops::{Index, IndexMut};
+
+use bytemuck::Pod;
+
+use crate::abi::{
+    Arg, Cursor, Dimensions, Mode, OneMoreThan, Pointers, ReadArg, SharedArg, Suits, Survey,
+    UndecidedArg, WriteArg, only_memories, opens_as_itself, per_dimension, product,
+};
+use crate::index::{Integer, Locate};
+use crate::view::Elements;
+use crate::{Cell, Element, Id, View, ViewIndex};
+
+/// One buffer of a [`ListView`]. It is indexed as a [`View`] is.
+#[repr(C)]
+pub struct Member<T, const D: usize> {
+    data: *mut T,
+    shape: [usize; D],
+}
+
+impl<T, const D: usize> Member<T, D> {
+    /// The extent of each dimension.
+    #[inline(always)]
+    pub fn shape(&self) -> [usize; D] {
+        self.shape
+    }
+
+    /// The number of elements.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        product(self.shape)
+    }
+
+    /// Whether there are no elements.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The buffer as a [`View`], for a helper that takes one.
+    #[inline(always)]
+    pub fn view(&self) -> View<'_, T, D> {
+        View { elements: Elements::dense(self.data, self.shape), _borrow: PhantomData }
+    }
+}
+
+impl<T, I: ViewIndex<D>, const D: usize> Index<I> for Member<T, D> {
+    type Output = T;
+
+    #[inline(always)]
+    #[track_caller]
+    fn index(&self, index: I) -> &T {
+        // SAFETY: the element exists. Only a `ListView` lends a member, and its elements are read or are cells.
+        unsafe { &*self.data.add(index.offset(self.shape)) }
+    }
+}
+
+impl<T, const D: usize> fmt::Debug for Member<T, D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Member").field("shape", &self.shape).finish()
+    }
+}
+
+/// A `Vec` or a slice of buffers that the kernel only reads, or of their cells. `list[k]` is one of
+/// them. An [`Id`] with one more dimension than they have chooses a buffer by its first coordinate,
+/// and an element by the rest.
+pub struct ListView<'item, T, const D: usize = 1>(&'item [Member<T, D>]);
+
+/// A list of buffers that the kernel writes. A work-item reaches only the element that its own
+/// [`Id`] chooses, as in a [`ListView`].
+pub struct ListViewMut<'item, T, const D: usize = 1>(&'item [Member<T, D>]);
+
+impl<T, const D: usize> Clone for ListView<'_, T, D> {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T, const D: usize> Copy for ListView<'_, T, D> {}
+
+#[inline(always)]
+#[track_caller]
+fn member<T, const D: usize>(members: &[Member<T, D>], index: impl Integer) -> &Member<T, D> {
+    // SAFETY: the offset is below the length.
+    unsafe { members.get_unchecked([index].offset([members.len()])) }
+}
+
+#[inline(always)]
+#[track_caller]
+fn element<T, const D: usize, const R: usize>(members: &[Member<T, D>], id: Id<'_, R>) -> *mut T {
+    let (coords, member) = (id.coords(), member(members, id[0]));
+    // SAFETY: the offset is within the member's shape.
+    unsafe { member.data.add(per_dimension::<D>(|d| coords[d + 1]).offset(member.shape)) }
+}
+
+macro_rules! list_queries {
+    ($($list:ident),*) => {$(
+        impl<T, const D: usize> $list<'_, T, D> {
+            /// The number of buffers.
+            #[inline(always)]
+            pub fn len(&self) -> usize {
+                self.0.len()
+            }
+
+            /// Whether there are none.
+            #[inline(always)]
+            pub fn is_empty(&self) -> bool {
+                self.0.is_empty()
+            }
+
+            /// The shape of the buffer at `index`.
+            #[inline(always)]
+            #[track_caller]
+            pub fn shape_of(&self, index: impl Integer) -> [usize; D] {
+                member(self.0, index).shape
+            }
+        }
+
+        impl<T, const D: usize, const R: usize> Index<Id<'_, R>> for $list<'_, T, D>
+        where
+            Dimensions<R>: OneMoreThan<D>,
+        {
+            type Output = T;
+
+            #[inline(always)]
+            #[track_caller]
+            fn index(&self, id: Id<'_, R>) -> &T {
+                // SAFETY: the element exists, and no other work-item writes it, except as a cell.
+                unsafe { &*element(self.0, id) }
+            }
+        }
+
+        impl<T, const D: usize> fmt::Debug for $list<'_, T, D> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_list().entries(self.0).finish()
+            }
+        }
+
+        opens_as_itself!([T, const D: usize] $list<'_, T, D>);
+    )*};
+}
+
+list_queries!(ListView, ListViewMut);
+
+impl<T, I: Integer, const D: usize> Index<I> for ListView<'_, T, D> {
+    type Output = Member<T, D>;
+
+    #[inline(always)]
+    #[track_caller]
+    fn index(&self, index: I) -> &Member<T, D> {
+        member(self.0, index)
+    }
+}
+
+impl<T, const D: usize, const R: usize> IndexMut<Id<'_, R>> for ListViewMut<'_, T, D>
+where
+    Dimensions<R>: OneMoreThan<D>,
+{
+    #[inline(always)]
+    #[track_caller]
+    fn index_mut(&mut self, id: Id<'_, R>) -> &mut T {
+        // SAFETY: the launch has refused members that overlap, so the element is this work-item's
+        // alone, whose only view of the list is borrowed mutably here.
+        unsafe { &mut *element(self.0, id) }
+    }
+}
+
+/// The capture of a buffer that can be in a list.
+pub trait Listable: Arg {
+    /// What a kernel sees of the list.
+    type List<'item>;
+
+    /// Adds the shape to a table, after the member's address.
+    fn shape_words(&self) -> impl Iterator<Item = usize>;
+
+    /// # Safety
+    /// The table has `len` members that are captured as `Self`, for `'item`.
+    unsafe fn list<'item>(table: *const u8, len: usize) -> Self::List<'item>;
+}
+
+macro_rules! listable {
+    ($([$($parameter:tt)*] $arg:ty => $list:ident<$element:ty>;)*) => {$(
+        impl<$($parameter)*, const D: usize, const OWN: bool> Listable for $arg {
+            type List<'item> = $list<'item, $element, D>;
+
+            #[inline]
+            fn shape_words(&self) -> impl Iterator<Item = usize> {
+                self.shape().into_iter()
+            }
+
+            #[inline(always)]
+            unsafe fn list<'item>(table: *const u8, len: usize) -> Self::List<'item> {
+                // SAFETY: passed on from the caller.
+                $list(unsafe { core::slice::from_raw_parts(table.cast(), len) })
+            }
+        }
+    )*};
+}
+
+listable! {
+    [T: Element] ReadArg<T, D, OWN> => ListView<T>;
+    [T: Element + Pod] SharedArg<T, D, OWN> => ListView<Cell<T>>;
+    [T: Element] WriteArg<T, D, OWN> => ListViewMut<T>;
+    [T: Element, M: Mode] UndecidedArg<T, D, OWN, M> => ListViewMut<T>;
+}
+
+/// A list of buffers, of which each would be captured as `A`.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct ListArg<A> {
+    len: usize,
+    /// Lets the builder see the elements' type.
+    _members: [A; 0],
+}
+
+impl<A> ListArg<A> {
+    /// Describes a list of `len` buffers.
+    #[inline]
+    pub fn new(len: usize) -> Self {
+        ListArg { len, _members: [] }
+    }
+}
+
+impl<K, A> Suits<K> for ListArg<A> {}
+
+// SAFETY: nothing writes the table, and each list allows its members no more than `A` does.
+unsafe impl<A: Listable> Arg for ListArg<A> {
+    type Bound<'item> = A::List<'item>;
+    const LAYOUT: u64 = A::LAYOUT;
+    const POINTERS: &'static Pointers = &Pointers::ReadOnly;
+    const SPOILS_LANES: bool = true;
+    only_memories!();
+
+    #[inline]
+    fn survey<const R: usize>(&self, survey: &mut Survey<R>) {
+        survey.add_sizes([self.len]);
+    }
+
+    #[inline(always)]
+    unsafe fn bind<'item, const R: usize>(
+        &'item self,
+        _: &'item mut (),
+        cursor: &mut Cursor<'_, R>,
+    ) -> Self::Bound<'item> {
+        // SAFETY: the launch has this capture's entry, which is such a table.
+        unsafe { A::list(cursor.next_memory::<u8>(), cursor.sizes([self.len])[0]) }
+    }
+}

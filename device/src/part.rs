@@ -1,0 +1,163 @@
+//! The line or the block of a buffer that one work-item owns.
+
+use core::fmt;
+use core::marker::PhantomData;
+use core::ops::{Index, IndexMut};
+
+use crate::ViewIndex;
+use crate::abi::{opens_as_itself, per_dimension, product, strided, unflatten};
+use crate::index::OwnIndex;
+use crate::partition::Placed;
+
+/// The elements that one work-item owns: a line or a block. Its indices start at zero, and are checked.
+pub struct Part<'item, T, const D: usize = 1> {
+    /// The buffer's first element.
+    pub(crate) data: *mut T,
+    pub(crate) placed: Placed<D>,
+    pub(crate) _borrow: PhantomData<&'item mut [T]>,
+}
+
+impl<T, const D: usize> Part<'_, T, D> {
+    /// The extent of each dimension. A block at the buffer's edge may be short.
+    #[inline(always)]
+    pub fn shape(&self) -> [usize; D] {
+        self.placed.shape
+    }
+
+    /// The number of elements.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        product(self.shape())
+    }
+
+    /// Whether there are no elements.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Where the element at `index` of a block is in the buffer. For a line, it is `index`.
+    #[inline(always)]
+    pub fn position(&self, index: impl ViewIndex<D>) -> [usize; D] {
+        let (index, Placed { origin, steps, .. }) = (index.unchecked(), self.placed);
+        per_dimension(|d| origin[d].wrapping_add(index[d].wrapping_mul(steps[d])))
+    }
+
+    /// Iterates over the elements in row-major order.
+    #[inline(always)]
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &T> + ExactSizeIterator + Clone {
+        // SAFETY: each index is within the shape, and the elements are this work-item's.
+        self.indices().map(|index| unsafe { &*self.at(index) })
+    }
+
+    /// As [`iter`](Self::iter), for writing.
+    #[inline(always)]
+    pub fn iter_mut(&mut self) -> impl DoubleEndedIterator<Item = &mut T> + ExactSizeIterator {
+        let part = &*self;
+        // SAFETY: as in `iter`. No two indices have one element, and the part stays borrowed.
+        part.indices().map(|index| unsafe { &mut *part.at(index) })
+    }
+
+    /// Calls `visit` with the [`position`](Self::position) of each element, and the element.
+    #[inline(always)]
+    pub fn for_each_mut(&mut self, mut visit: impl FnMut([usize; D], &mut T)) {
+        let mut rows = self.shape();
+        rows[D - 1] = 1;
+        for row in 0..product(rows) {
+            let mut index = unflatten(row, rows);
+            for column in 0..self.shape()[D - 1] {
+                index[D - 1] = column;
+                // SAFETY: as in `iter_mut`.
+                visit(self.position(index), unsafe { &mut *self.at(index) });
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn indices(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = [usize; D]> + ExactSizeIterator + Clone + use<T, D> {
+        let shape = self.shape();
+        (0..product(shape)).map(move |linear| unflatten(linear, shape))
+    }
+
+    /// # Safety
+    /// `index` is within the shape.
+    #[inline(always)]
+    unsafe fn at(&self, index: [usize; D]) -> *mut T {
+        // SAFETY: only a work-item that has a part gets at one, and all of that is in the buffer.
+        unsafe { self.data.add(self.placed.offset + strided(index, self.placed.strides)) }
+    }
+}
+
+impl<T, I: ViewIndex<D>, const D: usize> Index<I> for Part<'_, T, D> {
+    type Output = T;
+
+    #[inline(always)]
+    #[track_caller]
+    fn index(&self, index: I) -> &T {
+        // SAFETY: the element exists and belongs to this work-item alone.
+        unsafe { &*self.at(index.checked(self.shape())) }
+    }
+}
+
+impl<T, I: ViewIndex<D>, const D: usize> IndexMut<I> for Part<'_, T, D> {
+    #[inline(always)]
+    #[track_caller]
+    fn index_mut(&mut self, index: I) -> &mut T {
+        // SAFETY: as in `index`, and the only part that has it is borrowed mutably here.
+        unsafe { &mut *self.at(index.checked(self.shape())) }
+    }
+}
+
+impl<T, const D: usize> fmt::Debug for Part<'_, T, D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Part").field("shape", &self.shape()).finish()
+    }
+}
+
+/// A buffer's lines or blocks as a kernel sees them. Indexing by the work-item's own
+/// [`Id`](crate::Id), in `E` dimensions, gives its [`Part`], in `D`.
+pub struct PartsView<'item, T, const E: usize = 1, const D: usize = 1> {
+    pub(crate) counts: [usize; E],
+    /// It means nothing unless the id is within `counts`.
+    pub(crate) own: Part<'item, T, D>,
+}
+
+impl<T, const E: usize, const D: usize> PartsView<'_, T, E, D> {
+    /// The number of parts along each dimension.
+    #[inline(always)]
+    pub fn shape(&self) -> [usize; E] {
+        self.counts
+    }
+}
+
+impl<'item, T, I: OwnIndex<E>, const E: usize, const D: usize> Index<I>
+    for PartsView<'item, T, E, D>
+{
+    type Output = Part<'item, T, D>;
+
+    #[inline(always)]
+    #[track_caller]
+    fn index(&self, index: I) -> &Self::Output {
+        index.checked(self.counts);
+        &self.own
+    }
+}
+
+impl<T, I: OwnIndex<E>, const E: usize, const D: usize> IndexMut<I> for PartsView<'_, T, E, D> {
+    #[inline(always)]
+    #[track_caller]
+    fn index_mut(&mut self, index: I) -> &mut Self::Output {
+        index.checked(self.counts);
+        &mut self.own
+    }
+}
+
+impl<T, const E: usize, const D: usize> fmt::Debug for PartsView<'_, T, E, D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PartsView").field("shape", &self.counts).finish()
+    }
+}
+
+opens_as_itself!([T, const E: usize, const D: usize] PartsView<'_, T, E, D>);

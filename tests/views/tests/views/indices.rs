@@ -1,0 +1,73 @@
+//! Up to six dimensions, and indices of any integer types.
+
+use sikl::Grouped;
+use sikl::prelude::*;
+
+use crate::{assert_panics, counting, each_device};
+
+#[test]
+#[kernel]
+fn six_dimensions_run_each_id_once() {
+    each_device(|q| {
+        let shape = [3, 4, 2, 5, 6, 32];
+        let (source, mut out) = (counting(shape), Buffer::filled(shape, 0)?);
+        q.parallel_for(shape, |i| out[i] = source[i] + 1)?;
+        q.parallel_for([1..3, 0..4, 1..2, 2..5, 0..6, 1..31], |i| {
+            let [a, b, c, d, e, f] = i.coords();
+            out[i] += source[[a - 1, b, c, d, e, f + 1]];
+        })?;
+        let mut expected = source.to_ndarray()? + 1;
+        let shifted = source.to_ndarray()?.slice_move(ndarray::s![..2, .., 1.., 2.., .., 2..]);
+        expected
+            .slice_mut(ndarray::s![1.., .., 1.., 2.., .., 1..31])
+            .zip_mut_with(&shifted, |a, b| *a += b);
+        assert_eq!(out.to_ndarray()?, expected);
+
+        let mut total = Reduction::<usize>::sum()?;
+        let sum = total.reducer();
+        q.parallel_for(shape, |i| sum.combine(i.linear() + 2 * source[i] as usize))?;
+        assert_eq!(total.get()?, 3 * (0..source.len()).sum::<usize>());
+        let launch = q.parallel_for(shape, |i| assert!(i.coords() != [2, 1, 0, 4, 5, 7]));
+        assert_panics(launch, "[2, 1, 0, 4, 5, 7]");
+        Ok(())
+    });
+}
+
+#[test]
+#[kernel]
+fn four_dimensions_take_groups() {
+    each_device(|q| {
+        let shape = [4, 6, 2, 8];
+        let mut out = Buffer::filled(shape, 0)?;
+        q.parallel_for(NdRange::new(shape, [2, 3, 1, 4]), |it| {
+            out[it.id()] =
+                it.group().reduce(it.local_id()[1], |a, b| a + b) + 100 * it.group_id()[0];
+        })?;
+        q.parallel_for(Grouped::new(shape, [1, 5, 1, 7]), |i| out[i] += 1000 * i.linear())?;
+        let expected = (0..384).map(|k| 24 + k / 192 * 100 + 1000 * k);
+        assert!(out.to_vec()?.into_iter().eq(expected));
+        Ok(())
+    });
+}
+
+#[test]
+#[kernel]
+fn any_integers_index_also_mixed() {
+    each_device(|q| {
+        let (grid, line, mut out) = (counting([3, 4]), counting([9]), Buffer::filled(4, [0; 4])?);
+        let (small, long, huge) = (2u8, 1i64, 8u128);
+        q.parallel_for(4, |i| {
+            out[i] = [
+                grid[(small, long)],
+                grid[(long, i)],
+                grid[[small, small]],
+                line[huge] + line[long],
+            ];
+        })?;
+        assert_eq!(out.to_vec()?[3], [9, 7, 10, 9]);
+        let (negative, wrapping) = (-1i8, 1u128 << 64);
+        assert_panics(q.single_task(|| _ = grid[(negative, 0u16)]), "dimension 0 is 3");
+        assert_panics(q.single_task(|| _ = line[wrapping]), "the len is 9");
+        Ok(())
+    });
+}

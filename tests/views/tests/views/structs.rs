@@ -1,0 +1,110 @@
+//! Structs of buffers, with methods that kernels call.
+
+use std::ops::Mul;
+use std::sync::Arc;
+
+use sikl::prelude::*;
+use sikl::{Capture, Cells, Lines};
+
+use crate::{counting, each_device};
+
+mod geometry {
+    use sikl::prelude::*;
+
+    #[derive(sikl::Capture)]
+    pub(super) struct Nodes<T> {
+        pub(super) x: Buffer<T>,
+        pub(super) scale: T,
+    }
+
+    impl<T: Copy + super::Mul<Output = T>> NodesView<'_, T> {
+        pub(super) fn at(&self, node: u32) -> T {
+            self.x[node] * self.scale
+        }
+    }
+}
+
+#[derive(Capture)]
+struct Mesh {
+    #[capture(nested)]
+    nodes: geometry::Nodes<f32>,
+    /// The two ends of each edge.
+    edges: Arc<Buffer<u32, 2>>,
+    weights: [Buffer<u32>; 2],
+    extra: Vec<Buffer<u32>>,
+    #[capture(skip)]
+    name: String,
+}
+
+impl MeshView<'_> {
+    fn length(&self, edge: usize) -> f32 {
+        self.nodes.at(self.edges[[edge, 1]]) - self.nodes.at(self.edges[[edge, 0]])
+    }
+}
+
+fn weight(mesh: &MeshView, edge: usize) -> f32 {
+    (mesh.weights[1][edge] + mesh.extra[0][edge]) as f32
+}
+
+#[test]
+#[kernel]
+fn a_kernel_calls_the_methods_of_a_struct() {
+    each_device(|q| {
+        let nodes = geometry::Nodes { x: Buffer::from(vec![0.0, 1.0, 4.0, 9.0]), scale: 0.5 };
+        let (edges, weights) = (Arc::new(counting([2, 2])), [counting([1]), counting([2])]);
+        let mesh = Mesh { nodes, edges, weights, extra: vec![counting([2])], name: "bar".into() };
+        let mut out = Buffer::filled(2, 0.0)?;
+        q.parallel_for(2, |i| {
+            out[i] = mesh.length(i[0]) + 10.0 * weight(&mesh, i[0]) + mesh.nodes.scale
+        })?;
+        assert_eq!((out.to_vec()?, &*mesh.name), (vec![1.0, 23.0], "bar"));
+        Ok(())
+    });
+}
+
+#[derive(Capture)]
+struct Particles {
+    #[capture(write)]
+    x: Buffer<u32>,
+    v: Buffer<u32>,
+}
+
+impl ParticlesView<'_> {
+    fn push(&mut self, i: Id, steps: u32) {
+        self.x[i] += steps * self.v[i];
+    }
+}
+
+#[derive(Capture)]
+struct Outputs<'a> {
+    doubled: &'a mut Buffer<u32>,
+    pairs: Lines<'a, u32>,
+    count: Cells<'a, u32>,
+}
+
+impl OutputsView<'_> {
+    fn store(&mut self, i: Id, value: u32) {
+        (self.doubled[i], self.pairs[i][1]) = (2 * value, value);
+        self.count[0].fetch_add(1);
+    }
+}
+
+#[test]
+#[kernel]
+fn methods_write_a_work_items_own_elements() {
+    each_device(|q| {
+        let mut owned = Particles { x: counting([3]), v: counting([3]) };
+        let particles = &mut owned;
+        q.parallel_for(3, |i| particles.push(i, 10))?;
+        q.parallel_for(3, |i| ParticlesView::push(&mut owned, i, 100))?;
+        assert_eq!(owned.x.to_vec()?, [0, 111, 222]);
+
+        let (mut doubled, mut pairs, mut count) = (counting([3]), counting([2, 3]), counting([1]));
+        let outputs =
+            Outputs { doubled: &mut doubled, pairs: pairs.lines(0)?, count: count.cells() };
+        q.parallel_for(3, |i| outputs.store(i, owned.x[i]))?;
+        assert_eq!((doubled.to_vec()?, count.to_vec()?), (vec![0, 222, 444], vec![3]));
+        assert_eq!(pairs.to_vec()?, [0, 1, 2, 0, 111, 222]);
+        Ok(())
+    });
+}
