@@ -5,6 +5,8 @@
 
 use std::collections::HashMap;
 
+use super::offsets::Offsets;
+
 /// Registers have their names within one function.
 const END_OF_FUNCTION: &str = "$L__func_end";
 
@@ -18,10 +20,22 @@ fn fold_function(text: &str) -> String {
     for register in text.split(';').flat_map(written) {
         *writes.entry(register).or_default() += 1;
     }
-    let (mut known, mut new) = (HashMap::new(), String::with_capacity(text.len()));
+    // So has one that gets the same number in each of several blocks.
+    let mut moves = HashMap::<(&str, u64), usize>::new();
+    for (instruction, register, source) in text.lines().filter_map(parse) {
+        if let (true, Some(number)) = (instruction.starts_with("mov."), literal(source))
+            && let Some((_, value)) = evaluate(instruction, &[number])
+        {
+            *moves.entry((register, value)).or_default() += 1;
+        }
+    }
+    moves.retain(|(register, _), count| writes.get(register) == Some(count));
+    let mut known: HashMap<_, _> = moves.into_keys().collect();
+    let (mut offsets, mut new) = (Offsets::default(), String::with_capacity(text.len()));
     for line in text.split_inclusive('\n') {
+        let value = |source: &str| known.get(source).copied().or_else(|| literal(source));
+        let with_offset = offsets.follow(line, value);
         let folded = parse(line).and_then(|(instruction, register, sources)| {
-            let value = |source| known.get(source).copied().or_else(|| literal(source));
             let operands = sources.split(", ").map(value).collect::<Option<Vec<_>>>()?;
             Some((register, evaluate(instruction, &operands)?))
         });
@@ -30,14 +44,14 @@ fn fold_function(text: &str) -> String {
                 known.extend((writes.get(register) == Some(&1)).then_some((register, value)));
                 new += &format!("\tmov.b{bits} {register}, {value:#x};\n");
             }
-            None => new += line,
+            None => new += &with_offset,
         }
     }
     new
 }
 
 /// The registers that a statement may write: all up to the end of its first operand.
-fn written(statement: &str) -> Vec<&str> {
+pub(super) fn written(statement: &str) -> Vec<&str> {
     let (mut registers, mut in_list) = (Vec::new(), false);
     let code = statement.lines().map(|line| line.split("//").next().unwrap_or(line));
     for word in code.flat_map(str::split_whitespace) {
@@ -89,12 +103,20 @@ fn evaluate(instruction: &str, operands: &[u64]) -> Option<(u32, u64)> {
 }
 
 #[cfg(test)]
+pub(super) fn last_line(lines: &[&str]) -> String {
+    let text: String = lines.iter().map(|line| format!("\t{line}\n")).collect();
+    fold_constants(&text).lines().last().unwrap().trim().into()
+}
+
+#[cfg(test)]
 mod tests {
     use super::*;
 
-    fn last_line(lines: &[&str]) -> String {
-        let text: String = lines.iter().map(|line| format!("\t{line}\n")).collect();
-        fold_constants(&text).lines().last().unwrap().trim().into()
+    #[test]
+    fn a_register_that_gets_one_number_twice_is_constant() {
+        let twice = |second| last_line(&["mov.b64 %rd1, 3;", second, "shl.b64 %rd2, %rd1, 2;"]);
+        assert_eq!(twice("mov.b64 %rd1, 0x3;"), "mov.b64 %rd2, 0xc;");
+        assert_eq!(twice("mov.b64 %rd1, 4;"), "shl.b64 %rd2, %rd1, 2;");
     }
 
     #[test]

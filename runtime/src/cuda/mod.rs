@@ -16,6 +16,7 @@ mod launch;
 mod managed;
 mod memory;
 mod module;
+mod offsets;
 mod overlap;
 mod plan;
 mod specialise;
