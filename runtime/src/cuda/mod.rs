@@ -17,6 +17,7 @@ mod managed;
 mod memory;
 mod module;
 mod numbers;
+mod offsets;
 mod overlap;
 mod plan;
 mod specialise;
