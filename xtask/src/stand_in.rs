@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::process::{Executable, cargo, run, target_folder};
 
@@ -54,4 +54,14 @@ pub(crate) fn run_generated(programs: &[Executable]) -> Result<()> {
             thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
     })
+}
+
+/// Runs the tests of one process with several devices, on three cards of which two are peers.
+pub(crate) fn run_on_several_cards(programs: &[Executable]) -> Result<()> {
+    let runtime =
+        programs.iter().find(|program| program.is_test && program.name == "runtime_behaviour");
+    let mut commands = [Command::new(&runtime.context("the runtime's tests were not built")?.path)];
+    prepare(&mut commands)?;
+    println!("the tests of several devices on stand-in GPUs");
+    run(commands[0].env("SIKL_STAND_IN_GPUS", "3").args(["--quiet", "devices::"]))
 }

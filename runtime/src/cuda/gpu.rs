@@ -7,6 +7,7 @@ use super::driver::functions::cuCtxGetCurrent;
 use super::driver::types::{CUctx_st, CUdevice};
 use super::driver::{Handle, call};
 use super::memory::FreedBlocks;
+use super::peers::Peers;
 use super::plan::Kernels;
 use super::staging::Lane;
 use super::stream::Spares;
@@ -25,6 +26,7 @@ pub(crate) struct Gpu {
     pub(super) refusals: Refusals,
     pub(super) clock: Clock,
     pub(super) freed: Mutex<FreedBlocks>,
+    pub(super) peers: Peers,
     pub(super) spares: Spares,
     pub(super) spare_slots: Mutex<Vec<FaultSlots>>,
     pub(super) spare_lanes: Mutex<Vec<Lane>>,
@@ -48,6 +50,7 @@ impl Gpu {
             refusals: Refusals::default(),
             clock: Clock::default(),
             freed: Mutex::default(),
+            peers: Peers::default(),
             spares: Spares::default(),
             spare_slots: Mutex::default(),
             spare_lanes: Mutex::default(),

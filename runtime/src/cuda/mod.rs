@@ -17,6 +17,7 @@ mod managed;
 mod memory;
 mod module;
 mod overlap;
+mod peers;
 mod plan;
 mod specialise;
 mod staging;

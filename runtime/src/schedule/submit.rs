@@ -10,7 +10,7 @@ use super::{Access, Command, Placement, Point, Stream, Timing, Use, Work, orphan
 use crate::cuda::Gpu;
 use crate::error::require;
 use crate::memory::{Address, Hold, Location, Need, Region, State, StateGuard, Storage, overlap};
-use crate::usm::PointerInfo;
+use crate::usm::{Kind, PointerInfo};
 use crate::{Device, Result, trace};
 
 /// A command on its way in. It holds the locks of its storages, so that commands of all queues
@@ -249,10 +249,14 @@ fn locate(
     gpu: Option<&'static Gpu>,
 ) -> Result<Location> {
     let Region { storage, bytes } = used.region;
-    if let Some(PointerInfo { device: owner, .. }) = storage.unified {
+    if let Some(PointerInfo { device: owner, kind }) = storage.unified {
         match used.placement {
             Placement::Device => require!(
-                owner == device,
+                // A fill uses the owner's kernels, so a peer may not overwrite.
+                owner == device
+                    || kind == Kind::Device
+                        && used.access != Access::Overwrite
+                        && device.can_access(owner)?,
                 "unified memory of {owner:?} cannot be used by a queue on {device:?}: copy it"
             ),
             Placement::Host | Placement::Accessor => require!(

@@ -19,6 +19,17 @@ pub(crate) struct Copy {
 }
 
 impl Copy {
+    /// The driver copies from card to card only once they have been given access to each other.
+    pub(super) fn new(from: Address, to: Address, bytes: usize) -> Copy {
+        if let Some((source, target)) = from.residence.gpu().zip(to.residence.gpu())
+            && source != target
+        {
+            source.reach(target);
+            target.reach(source);
+        }
+        Copy { from, to, bytes }
+    }
+
     /// The driver may read ordinary memory during the call, not in the stream's order. That is
     /// safe because only host work writes such memory, and it is over before this is issued.
     pub(super) fn can_enqueue(&self) -> bool {

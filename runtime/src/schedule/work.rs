@@ -32,7 +32,7 @@ impl Work {
         if bytes == 0 {
             Work::Nothing("empty copy")
         } else {
-            Work::Copy(Box::new(Copy { from, to, bytes }))
+            Work::Copy(Box::new(Copy::new(from, to, bytes)))
         }
     }
 

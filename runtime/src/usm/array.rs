@@ -16,6 +16,7 @@ use crate::{Buffer, BufferShape, DevicePtr, Element, Queue, Result};
 /// Unified memory in place `P`. It dereferences to a [`Buffer`], and has all of a buffer's methods.
 ///
 /// Only queues on the device that it was allocated for can compute on it, but any can copy it.
+/// Kernels can also use the device memory of a [peer](crate::Device::can_access).
 /// Dropping it frees the memory once the commands that captured it are over.
 ///
 /// # Indexing on the host

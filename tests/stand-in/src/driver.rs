@@ -11,20 +11,22 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use anyhow::{Context, Result};
 
 use crate::memory::{DEVICE, Memory};
-use crate::parse;
 use crate::program::{Function, Module};
 use crate::run::{Launch, MOST_THREADS};
+use crate::{cards, parse};
 
 type Code = c_uint;
 const SUCCESS: Code = 0;
 const INVALID_VALUE: Code = 1;
 const OUT_OF_MEMORY: Code = 2;
+const PEER_ACCESS_UNSUPPORTED: Code = 217;
 const INVALID_PTX: Code = 218;
 const ILLEGAL_ADDRESS: Code = 700;
+const PEER_ACCESS_ALREADY_ENABLED: Code = 704;
 
 const NAME: &CStr = c"Stand-in GPU";
 const MEMORY_BYTES: usize = 1 << 30;
-/// Contexts, streams and events have no state, so one handle serves for all.
+/// Streams and events have no state, so one handle serves for all. A context is its card plus this.
 const HANDLE: usize = 1;
 
 /// Whoever holds it is the only one to use the GPU.
@@ -77,7 +79,7 @@ exports! {
     fn cuDriverGetVersion(version: Out<'_, c_int>) { give(version, 13_000) };
     fn cuGetErrorString(_: Code, text: Out<'_, *const c_char>) { give(text, CAUSE.get().as_ptr()) };
 
-    fn cuDeviceGetCount(count: Out<'_, c_int>) { give(count, 1) };
+    fn cuDeviceGetCount(count: Out<'_, c_int>) { give(count, *cards::COUNT as c_int) };
     fn cuDeviceGet(device: Out<'_, c_int>, index: c_int) { give(device, index) };
     fn cuDeviceTotalMem_v2(bytes: Out<'_, usize>, _: c_int) { give(bytes, MEMORY_BYTES) };
     fn cuDeviceGetName(name: *mut c_char, len: c_int, _: c_int) {
@@ -89,8 +91,24 @@ exports! {
         give(value, device_attribute(attribute))
     };
 
-    fn cuDevicePrimaryCtxRetain(context: Out<'_, usize>, _: c_int) { give(context, HANDLE) };
-    fn cuCtxGetCurrent(context: Out<'_, usize>) { give(context, HANDLE) };
+    fn cuDevicePrimaryCtxRetain(context: Out<'_, usize>, card: c_int) {
+        give(context, card as usize + HANDLE)
+    };
+    fn cuCtxGetCurrent(context: Out<'_, usize>) { give(context, cards::CURRENT.get() + HANDLE) };
+    fn cuCtxSetCurrent(context: usize) {
+        cards::CURRENT.set(context - HANDLE);
+        SUCCESS
+    };
+    fn cuDeviceCanAccessPeer(can: Out<'_, c_int>, card: c_int, peer: c_int) {
+        give(can, cards::are_peers(card as usize, peer as usize).into())
+    };
+    fn cuCtxEnablePeerAccess(peer: usize, _: c_uint) {
+        match peer - HANDLE {
+            peer if !cards::are_peers(cards::CURRENT.get(), peer) => PEER_ACCESS_UNSUPPORTED,
+            peer if cards::enable(peer) => SUCCESS,
+            _ => PEER_ACCESS_ALREADY_ENABLED,
+        }
+    };
     fn cuCtxGetLimit(value: Out<'_, usize>, _: c_uint) { give(value, 1024) };
     fn cuCtxSetLimit(_: c_uint, _: usize);
 
@@ -179,7 +197,11 @@ exports! {
             shared_bytes: shared_bytes as usize,
             arguments: arguments.collect(),
         };
-        failing_with(ILLEGAL_ADDRESS, launch.run(&mut memory()))
+        let mut memory = memory();
+        memory.out_of_reach = cards::out_of_reach();
+        let result = launch.run(&mut memory);
+        memory.out_of_reach = 0;
+        failing_with(ILLEGAL_ADDRESS, result)
     };
 }
 

@@ -1,4 +1,4 @@
-//! A `libcuda.so.1` with one small GPU, which interprets the PTX that it is handed.
+//! A `libcuda.so.1` with one small GPU, or `SIKL_STAND_IN_GPUS` of them, which interprets PTX.
 //!
 //! A program that loads it goes through the whole runtime, and runs the very text that NVIDIA's
 //! driver would compile. Unlike a GPU, it refuses an access that is one byte outside its allocation.
@@ -8,6 +8,7 @@
 //! Every command is over when its call returns, and threads run one after another. So it shows
 //! nothing about races, the order of streams, or NVIDIA's assembler.
 
+mod cards;
 mod driver;
 mod memory;
 mod operation;

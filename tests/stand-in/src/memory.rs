@@ -54,6 +54,8 @@ impl Space {
 struct Allocation {
     start: NonNull<u8>,
     len: usize,
+    /// The bit of the card that it is on, if it is device memory.
+    card: u32,
 }
 
 // SAFETY: it owns its bytes, which belong to no thread.
@@ -70,7 +72,7 @@ impl Allocation {
         let start = start.and_then(NonNull::new).context("out of memory")?;
         // SAFETY: the new memory has at least `len` bytes.
         unsafe { start.write_bytes(UNWRITTEN, len) };
-        Ok(Allocation { start, len })
+        Ok(Allocation { start, len, card: 0 })
     }
 }
 
@@ -88,13 +90,18 @@ pub(crate) struct Memory {
     by_address: BTreeMap<u64, Allocation>,
     /// No device address serves twice, so a use after a free is always seen.
     device_allocations: u64,
+    /// A bit for each card whose memory the running kernel cannot reach.
+    pub(crate) out_of_reach: u32,
 }
 
 impl Memory {
     pub(crate) fn allocate(&mut self, len: usize) -> Result<u64> {
         self.device_allocations += 1;
         let address = DEVICE + self.device_allocations * DEVICE_SPACING;
-        self.place(address, len).map(|()| address)
+        let mut allocation = Allocation::new(len)?;
+        allocation.card = 1 << crate::cards::CURRENT.get();
+        self.by_address.insert(address, allocation);
+        Ok(address)
     }
 
     /// Memory that the host reaches at the same address.
@@ -119,6 +126,7 @@ impl Memory {
     pub(crate) fn bytes(&mut self, address: u64, len: usize) -> Result<&mut [u8]> {
         let (start, nearest) = (self.by_address.range(..=address).next_back())
             .with_context(|| format!("out of bounds: no allocation is at {address:#x}"))?;
+        anyhow::ensure!(nearest.card & self.out_of_reach == 0, "{address:#x} is another card's");
         let offset = (address - start) as usize;
         anyhow::ensure!(
             offset.checked_add(len).is_some_and(|end| end <= nearest.len),
