@@ -1,10 +1,12 @@
 //! Commands that every rank must submit, in the same order and with the same sizes.
 
+use std::ffi::c_int;
+
 use bytemuck::Pod;
 
-use super::Communicator;
-use super::library::{byte, call, count, datatype, operation};
-use crate::collective::{check_equal, check_parts, checked_rank};
+use super::library::{byte, call, datatype, operation};
+use super::{Communicator, Part};
+use crate::collective::{bytes_of, check_equal, check_parts, checked_rank};
 use crate::schedule::Access::{Overwrite, Read};
 use crate::{Buffer, CollectiveNumber, CollectiveOperator, Element, Event, Result};
 
@@ -16,13 +18,16 @@ impl Communicator {
         buffer: &mut Buffer<T, D>,
         root: usize,
     ) -> Result<Event> {
-        let parts = [(&buffer.region, if root == self.rank { Read } else { Overwrite })];
+        let parts = [Part::of(buffer, if root == self.rank { Read } else { Overwrite })];
         let root = checked_rank(root, self.size)?;
-        let bytes = count(buffer.region.bytes.len(), "bytes")?;
-        // SAFETY: the call blocks and covers the buffer, which the root only reads.
+        let mut pieces = self.piece.split(bytes_of(buffer));
+        // SAFETY: the calls block and cover the buffer, which the root only reads.
         unsafe {
             self.submit("MPI broadcast", &parts, move |ranks, at| {
-                call!(MPI_Bcast(at[0], bytes, byte(), root, ranks))
+                pieces.try_for_each(|piece| {
+                    let (at, bytes) = (at[0].byte_add(piece.start), piece.len() as c_int);
+                    call!(MPI_Bcast(at, bytes, byte(), root, ranks))
+                })
             })
         }
     }
@@ -36,12 +41,16 @@ impl Communicator {
         _operator: O,
     ) -> Result<Event> {
         check_equal(input.len(), output.len())?;
-        let len = count(input.len(), "elements")?;
-        let parts = [(&input.region, Read), (&output.region, Overwrite)];
-        // SAFETY: the call blocks, and both buffers have that many elements of that type.
+        let mut pieces = self.piece.split(bytes_of(input));
+        let parts = [Part::of(input, Read), Part::of(output, Overwrite)];
+        // SAFETY: the calls block, and each piece is whole elements of that type in both buffers.
         unsafe {
             self.submit("MPI all-reduce", &parts, move |ranks, at| {
-                call!(MPI_Allreduce(at[0], at[1], len, datatype(T::TAG), operation(O::TAG), ranks))
+                pieces.try_for_each(|piece| {
+                    let (from, to) = (at[0].byte_add(piece.start), at[1].byte_add(piece.start));
+                    let len = (piece.len() / size_of::<T>()) as c_int;
+                    call!(MPI_Allreduce(from, to, len, datatype(T::TAG), operation(O::TAG), ranks))
+                })
             })
         }
     }
@@ -54,12 +63,14 @@ impl Communicator {
         whole: &mut Buffer<T, E>,
     ) -> Result<Event> {
         check_parts(part.len(), self.size, whole.len())?;
-        let bytes = count(part.region.bytes.len(), "bytes")?;
-        let parts = [(&part.region, Read), (&whole.region, Overwrite)];
+        let (piece, bytes) = (self.piece, bytes_of(part));
+        let parts = [Part::of(part, Read), Part::of(whole, Overwrite)];
         // SAFETY: the call blocks, and the whole has that many bytes for each rank.
         unsafe {
             self.submit("MPI all-gather", &parts, move |ranks, at| {
-                call!(MPI_Allgather(at[0], bytes, byte(), at[1], bytes, byte(), ranks))
+                let each = piece.join(bytes)?;
+                let (count, unit) = (each.count, each.datatype);
+                call!(MPI_Allgather(at[0], count, unit, at[1], count, unit, ranks))
             })
         }
     }
@@ -74,12 +85,14 @@ impl Communicator {
     ) -> Result<Event> {
         check_equal(input.len(), output.len())?;
         check_parts(input.len() / self.size, self.size, input.len())?;
-        let bytes = count(input.region.bytes.len() / self.size, "bytes")?;
-        let parts = [(&input.region, Read), (&output.region, Overwrite)];
+        let (piece, bytes) = (self.piece, bytes_of(input) / self.size);
+        let parts = [Part::of(input, Read), Part::of(output, Overwrite)];
         // SAFETY: the call blocks, and both buffers have that many bytes for each rank.
         unsafe {
             self.submit("MPI all-to-all", &parts, move |ranks, at| {
-                call!(MPI_Alltoall(at[0], bytes, byte(), at[1], bytes, byte(), ranks))
+                let each = piece.join(bytes)?;
+                let (count, unit) = (each.count, each.datatype);
+                call!(MPI_Alltoall(at[0], count, unit, at[1], count, unit, ranks))
             })
         }
     }

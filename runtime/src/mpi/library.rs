@@ -6,7 +6,7 @@ use mpi::ffi::{self, MPI_Datatype, MPI_Op};
 
 use crate::Result;
 use crate::collective::{Number, Operator};
-use crate::error::{error, require};
+use crate::error::error;
 
 /// Calls an MPI function and returns a `Result<()>`.
 macro_rules! call {
@@ -28,16 +28,6 @@ pub(super) fn check(function: &str, code: c_int) -> Result<()> {
     unsafe { ffi::MPI_Error_string(code, text.as_mut_ptr().cast(), &raw mut len) };
     let text = CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy();
     Err(error!(Backend, "{function} failed with error {code}: {text}"))
-}
-
-/// `amount` of `unit` as one of MPI's counts.
-pub(super) fn count(amount: usize, unit: &str) -> Result<c_int> {
-    require!(
-        amount <= c_int::MAX as usize,
-        "MPI takes at most {} {unit} at a time, not {amount}: use sub-buffers",
-        c_int::MAX
-    );
-    Ok(amount as c_int)
 }
 
 /// The type in which elements travel unless they are combined.

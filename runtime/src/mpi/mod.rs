@@ -14,6 +14,7 @@
 //! # Ok::<(), sikl::Error>(())
 //! ```
 
+mod amounts;
 mod awareness;
 mod collectives;
 mod exchange;
@@ -21,28 +22,34 @@ mod library;
 mod link;
 mod session;
 mod staging;
+mod threads;
 
 use std::ffi::c_void;
 use std::fmt;
 use std::sync::Arc;
 
+use amounts::Piece;
 pub use exchange::Exchange;
 use link::Link;
 use mpi::ffi::MPI_Comm;
 use parking_lot::Mutex;
 use session::Permit;
+use threads::Level;
 
+use crate::collective::{Library, Turn, bytes_of};
 use crate::error::require;
 use crate::memory::Region;
 use crate::schedule::{Access, Placement, Use};
 use crate::trace::Category;
-use crate::{Event, Queue, Result};
+use crate::{Buffer, Element, Event, Queue, Result};
 
 /// Some MPI ranks, whose messages and collectives are commands on buffers.
 ///
 /// Each call returns at once, and its command is ordered with kernels by the buffers that it
 /// borrows. The commands of one communicator run one after another on a thread of their own, as a
 /// program of blocking MPI calls would, while the queue goes on with what does not depend on them.
+/// That needs [`mpi::Threading::Multiple`]. At any lower level, each call runs its command on the
+/// calling thread before it returns.
 ///
 /// Dropping the communicator waits for its commands, and so does finalising MPI.
 pub struct Communicator {
@@ -51,24 +58,39 @@ pub struct Communicator {
     link: Arc<Link>,
     /// The number of commands that the lane has taken.
     submitted: Mutex<u64>,
+    piece: Piece,
     rank: usize,
     size: usize,
+}
+
+/// A buffer as a command uses it.
+#[derive(Clone)]
+struct Part {
+    region: Region,
+    bytes: usize,
+    access: Access,
+}
+
+impl Part {
+    fn of<T: Element, const D: usize>(buffer: &Buffer<T, D>, access: Access) -> Part {
+        Part { region: buffer.region.clone(), bytes: bytes_of(buffer), access }
+    }
 }
 
 impl Communicator {
     /// A copy of `ranks` that receives into the memory of `queue`'s device. Every one of the ranks
     /// must call this. Its messages never match the program's own.
-    ///
-    /// MPI must have been started with [`mpi::Threading::Multiple`].
     pub fn new(queue: &Queue, ranks: &impl mpi::traits::Communicator) -> Result<Communicator> {
         let permit = Permit::first()?;
+        let (level, piece) = (Level::query(&permit), Piece::from_environment()?);
+        let (lane, gpu) = (queue.host_lane(level.is_blocking())?, queue.device().open()?);
+        let alone = level.exclude_others();
         require!(!ranks.test_inter(), "an inter-communicator cannot be used: merge it first");
-        let lane = queue.host_lane()?;
-        let gpu = queue.device().open()?;
         let direct = if awareness::detect()? { gpu } else { None };
-        let link = Arc::new(Link::duplicate(&permit, ranks.as_raw(), direct)?);
         let (rank, size) = (ranks.rank() as usize, ranks.size() as usize);
-        Ok(Communicator { lane, link, submitted: Mutex::new(0), rank, size })
+        drop(alone);
+        let link = Arc::new(Link::duplicate(&permit, level, ranks.as_raw(), direct)?);
+        Ok(Communicator { lane, link, submitted: Mutex::new(0), piece, rank, size })
     }
 
     /// This process's number among the ranks.
@@ -87,6 +109,12 @@ impl Communicator {
         self.link.direct.is_some()
     }
 
+    /// Whether each call runs its command before it returns, because MPI was started with less
+    /// than [`mpi::Threading::Multiple`].
+    pub fn is_blocking(&self) -> bool {
+        self.link.level.is_blocking()
+    }
+
     /// As [`Queue::wait`], for this communicator's commands. The queue's wait covers only those
     /// that its own commands depend on.
     pub fn wait(&self) -> Result<()> {
@@ -102,25 +130,35 @@ impl Communicator {
     unsafe fn submit(
         &self,
         name: &'static str,
-        parts: &[(&Region, Access)],
+        parts: &[Part],
         call: impl FnOnce(MPI_Comm, &[*mut c_void]) -> Result<()> + Send + 'static,
     ) -> Result<Event> {
-        let to_use = |&(region, access): &(_, Access)| {
+        let to_use = |&Part { ref region, access, .. }| {
             let placement = if access.writes() { Placement::Target } else { Placement::Source };
             Use { region, access, placement }
         };
         let uses: Vec<_> = parts.iter().map(to_use).collect();
-        let extents: Vec<_> = uses.iter().map(|it| (it.region.bytes.len(), it.access)).collect();
+        let extents: Vec<_> = parts.iter().map(|part| (part.bytes, part.access)).collect();
+        let (link, permit) = (self.link.clone(), Permit::new()?);
+        link.level.check_thread(&permit)?;
         let mut submitted = self.submitted.lock();
-        let (link, permit, turn) = (self.link.clone(), Permit::new()?, *submitted);
-        // SAFETY: the addresses are those of the extents, and the caller vouches for the call.
+        let (number, turn) = (*submitted, link.direct.map(|gpu| Turn::take(gpu, Library::Mpi)));
+        let rivals = turn.as_ref().map(Turn::rivals);
+        // SAFETY: the addresses are those of the extents, and the caller vouches for the call. A
+        // blocking lane runs it below, on the thread that was checked.
         let event = unsafe {
             self.lane.submit_foreign(name, Category::HostTask, &uses, move |addresses, _| {
-                link.take_turn(&permit, turn, addresses, &extents, call)
+                rivals.map_or(Ok(()), |rivals| rivals.wait())?;
+                link.take_turn(&permit, number, addresses, &extents, call)
             })
-        }?;
-        *submitted += 1;
-        Ok(event)
+        };
+        if let (Some(turn), Ok(event)) = (turn, &event) {
+            turn.end(event);
+        }
+        *submitted += u64::from(event.is_ok());
+        // Even a command that was refused may have left transfers there.
+        self.lane.run_blocking_lane();
+        event
     }
 }
 

@@ -1,17 +1,19 @@
 //! Keeps MPI from being finalised under a command.
 //!
-//! A lifetime could not, since a communicator can be leaked. But MPI begins finalising by deleting
-//! the attributes of `MPI_COMM_SELF`, and ours waits there.
+//! A lifetime could not, since a communicator can be leaked. So the wait stands in front of
+//! `MPI_Finalize`, as MPI's profiling interface allows. A call from outside the Rust program may go
+//! round that. But MPI begins finalising by deleting the attributes of `MPI_COMM_SELF`, and ours
+//! waits there too. That alone is not enough, since MPICH has turned its locks off by then.
 
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
-use mpi::Threading;
 use mpi::ffi::{self, MPI_Comm};
 use parking_lot::{Condvar, Mutex};
 
 use super::library::call;
+use super::threads::Level;
 use crate::Result;
 use crate::error::require;
 
@@ -23,22 +25,19 @@ struct Session {
 static SESSION: Mutex<Session> = Mutex::new(Session { permits: 0, is_over: false });
 static PERMIT_RETURNED: Condvar = Condvar::new();
 
-/// While this lives, any thread may call MPI.
+/// While this lives, MPI is running.
 pub(super) struct Permit(());
 
 impl Permit {
-    /// Checks how MPI was started, and has it wait for permits from now on.
+    /// Checks that this thread may call MPI, and has it wait for permits from now on.
     pub(super) fn first() -> Result<Permit> {
         static HOOKED: OnceLock<Result<()>> = OnceLock::new();
         let advice = "start it with `mpi::initialize_with_threading(Threading::Multiple)`";
         require!(mpi::is_initialized() && !mpi::is_finalized(), "MPI is not running: {advice}");
-        let level = mpi::environment::threading_support();
-        require!(
-            level == Threading::Multiple,
-            "Sikl calls MPI from its own threads, but MPI's level is {level:?}: {advice}"
-        );
+        let permit = Permit::new()?;
+        Level::query(&permit).check_thread(&permit)?;
         HOOKED.get_or_init(hook).clone()?;
-        Permit::new()
+        Ok(permit)
     }
 
     /// Another permit, once there has been a first.
@@ -57,6 +56,30 @@ impl Drop for Permit {
     }
 }
 
+/// Refuses new permits, and waits for the rest.
+fn close() {
+    let mut session = SESSION.lock();
+    session.is_over = true;
+    PERMIT_RETURNED.wait_while(&mut session, |session| session.permits > 0);
+}
+
+/// # Safety
+/// As for the library's own.
+#[unsafe(export_name = "MPI_Finalize")]
+unsafe extern "C" fn finalise() -> c_int {
+    type Finalise = unsafe extern "C" fn() -> c_int;
+    unsafe extern "C" {
+        fn PMPI_Finalize() -> c_int;
+    }
+    close();
+    // SAFETY: the next definition is a profiler's or the library's, with this signature. A library
+    // that is linked statically has only its second name left.
+    unsafe {
+        let next = libc::dlsym(libc::RTLD_NEXT, c"MPI_Finalize".as_ptr());
+        std::mem::transmute::<*mut c_void, Option<Finalise>>(next).unwrap_or(PMPI_Finalize)()
+    }
+}
+
 fn hook() -> Result<()> {
     unsafe extern "C" fn never_copy(
         _: MPI_Comm,
@@ -72,9 +95,7 @@ fn hook() -> Result<()> {
     }
 
     extern "C" fn end(_: MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
-        let mut session = SESSION.lock();
-        session.is_over = true;
-        PERMIT_RETURNED.wait_while(&mut session, |session| session.permits > 0);
+        close();
         ffi::MPI_SUCCESS as c_int
     }
 

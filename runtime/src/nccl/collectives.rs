@@ -2,7 +2,7 @@ use bytemuck::Pod;
 
 use super::Communicator;
 use super::library::{datatype, operation};
-use crate::collective::{Number, check_equal, check_parts, checked_rank};
+use crate::collective::{Number, bytes_of, check_equal, check_parts, checked_rank};
 use crate::schedule::Access::{Overwrite, Read};
 use crate::{Buffer, CollectiveNumber, CollectiveOperator, Element, Event, Result};
 
@@ -15,11 +15,11 @@ impl Communicator {
         root: usize,
     ) -> Result<Event> {
         let parts = [(&buffer.region, if root == self.rank { Read } else { Overwrite })];
-        let (root, bytes) = (checked_rank(root, self.size)?, buffer.region.bytes.len());
+        let (root, bytes) = (checked_rank(root, self.size)?, bytes_of(buffer));
         // SAFETY: the call covers the buffer. It is in place, so the root only reads it.
         unsafe {
-            self.submit("NCCL broadcast", parts, move |nccl, [at], ranks, stream| {
-                (nccl.broadcast)(at, at, bytes, datatype(Number::U8), root, ranks, stream)
+            self.submit("NCCL broadcast", &parts, move |nccl, at, ranks, stream| {
+                (nccl.broadcast)(at[0], at[0], bytes, datatype(Number::U8), root, ranks, stream)
             })
         }
     }
@@ -37,8 +37,8 @@ impl Communicator {
         let (number, operator) = (datatype(T::TAG), operation(O::TAG));
         // SAFETY: both buffers have that many elements of that type.
         unsafe {
-            self.submit("NCCL all-reduce", parts, move |nccl, [from, to], ranks, stream| {
-                (nccl.all_reduce)(from, to, len, number, operator, ranks, stream)
+            self.submit("NCCL all-reduce", &parts, move |nccl, at, ranks, stream| {
+                (nccl.all_reduce)(at[0], at[1], len, number, operator, ranks, stream)
             })
         }
     }
@@ -52,11 +52,11 @@ impl Communicator {
     ) -> Result<Event> {
         check_parts(part.len(), self.size, whole.len())?;
         let parts = [(&part.region, Read), (&whole.region, Overwrite)];
-        let bytes = part.region.bytes.len();
+        let bytes = bytes_of(part);
         // SAFETY: the whole has that many bytes for each rank.
         unsafe {
-            self.submit("NCCL all-gather", parts, move |nccl, [from, to], ranks, stream| {
-                (nccl.all_gather)(from, to, bytes, datatype(Number::U8), ranks, stream)
+            self.submit("NCCL all-gather", &parts, move |nccl, at, ranks, stream| {
+                (nccl.all_gather)(at[0], at[1], bytes, datatype(Number::U8), ranks, stream)
             })
         }
     }
@@ -78,8 +78,8 @@ impl Communicator {
         let (number, operator) = (datatype(T::TAG), operation(O::TAG));
         // SAFETY: the whole has that many elements of that type for each rank.
         unsafe {
-            self.submit("NCCL reduce-scatter", parts, move |nccl, [from, to], ranks, stream| {
-                (nccl.reduce_scatter)(from, to, len, number, operator, ranks, stream)
+            self.submit("NCCL reduce-scatter", &parts, move |nccl, at, ranks, stream| {
+                (nccl.reduce_scatter)(at[0], at[1], len, number, operator, ranks, stream)
             })
         }
     }

@@ -37,12 +37,16 @@ macro_rules! functions {
 }
 
 // A collective takes its input, its output, a count and a type first, and the communicator and the
-// stream last.
+// stream last. A message has one buffer, and its peer after the type.
 functions! {
     unique_id = "ncclGetUniqueId": fn(*mut UniqueId) -> Code;
     join = "ncclCommInitRank": fn(*mut Pointer, c_int, UniqueId, c_int) -> Code;
     destroy = "ncclCommDestroy": fn(Pointer) -> Code;
     error_text = "ncclGetErrorString": fn(Code) -> *const c_char;
+    group_start = "ncclGroupStart": fn() -> Code;
+    group_end = "ncclGroupEnd": fn() -> Code;
+    send = "ncclSend": fn(Pointer, usize, c_int, c_int, Pointer, Pointer) -> Code;
+    receive = "ncclRecv": fn(Pointer, usize, c_int, c_int, Pointer, Pointer) -> Code;
     broadcast = "ncclBroadcast": fn(Pointer, Pointer, usize, c_int, c_int, Pointer, Pointer) -> Code;
     all_reduce = "ncclAllReduce": fn(Pointer, Pointer, usize, c_int, c_int, Pointer, Pointer) -> Code;
     all_gather = "ncclAllGather": fn(Pointer, Pointer, usize, c_int, Pointer, Pointer) -> Code;

@@ -1,8 +1,9 @@
-//! NCCL's collectives, on a queue's stream. It needs the feature `nccl`.
+//! NCCL's messages and collectives, on a queue's stream. It needs the feature `nccl`.
 //!
 //! `libnccl.so.2` is loaded when it is first needed, so building needs nothing.
 
 mod collectives;
+mod exchange;
 mod library;
 #[cfg(feature = "mpi")]
 mod over_mpi;
@@ -10,9 +11,10 @@ mod over_mpi;
 use std::fmt;
 use std::ptr::null_mut;
 
+pub use exchange::Exchange;
 use library::{Code, Nccl, Pointer};
 
-use crate::collective::checked_rank;
+use crate::collective::{ForEachGpu, Library, Turn, checked_rank};
 use crate::cuda::Gpu;
 use crate::error::error;
 use crate::memory::{Address, Region};
@@ -45,18 +47,20 @@ impl UniqueId {
     }
 }
 
-/// Some GPUs, in one process or many, that run collectives together.
+/// Some GPUs, in one process or many, that exchange messages and run collectives together.
 ///
-/// A collective is a command of the queue, and is ordered by its borrows as a kernel is. Every rank
-/// must submit the same ones in the same order, with the same sizes. Dropping this waits for them.
+/// Each is a command of the queue, and is ordered by its borrows as a kernel is. Every rank must
+/// submit the same collectives in the same order, with the same sizes. The commands of all
+/// communicators on one GPU run in the order of their submission, and dropping one waits for them.
 pub struct Communicator {
     queue: Queue,
     nccl: &'static Nccl,
     /// The `ncclComm_t`.
     handle: Address,
-    /// Every collective overwrites this, so that even an out-of-order queue makes one call at a
-    /// time, in order.
-    baton: Buffer<u8>,
+    gpu: &'static Gpu,
+    /// Every command on the GPU overwrites this, so that all queues together make one call at a
+    /// time, in order. NCCL allows no more, even with different communicators.
+    baton: &'static Buffer<u8>,
     rank: usize,
     size: usize,
 }
@@ -66,14 +70,17 @@ impl Communicator {
     ///
     /// It blocks until all have joined, so the ranks of one process need a thread each for this.
     pub fn new(queue: &Queue, id: UniqueId, rank: usize, size: usize) -> Result<Communicator> {
+        static BATONS: ForEachGpu<Buffer<u8>> = ForEachGpu::new();
         let own = checked_rank(rank, size)?;
         let (gpu, nccl) = prepare(queue)?;
-        let (baton, mut handle) = (Buffer::filled(1, 0)?, null_mut());
+        let (baton, mut handle) = (BATONS.get(gpu, Buffer::filled(1, 0)?), null_mut());
+        // Joining is a call too.
+        baton.region.settle()?;
         gpu.bind()?;
         // SAFETY: the pointer is to a live handle. NCCL takes the GPU from the current context.
         nccl.check(unsafe { (nccl.join)(&raw mut handle, size as _, id, own) })?;
         let (queue, handle) = (queue.clone(), Address::of(handle));
-        Ok(Communicator { queue, nccl, handle, baton, rank, size })
+        Ok(Communicator { queue, nccl, handle, gpu, baton, rank, size })
     }
 
     /// This GPU's number among the ranks.
@@ -92,25 +99,32 @@ impl Communicator {
     /// `call` puts work on the stream that keeps to each part's bytes and access. Any bytes are
     /// values of the parts that it writes.
     #[track_caller]
-    unsafe fn submit<const N: usize>(
+    unsafe fn submit(
         &self,
         name: &'static str,
-        parts: [(&Region, Access); N],
-        call: impl FnOnce(&Nccl, [Pointer; N], Pointer, Pointer) -> Code + Send + 'static,
+        parts: &[(&Region, Access)],
+        call: impl FnOnce(&Nccl, &[Pointer], Pointer, Pointer) -> Code + Send + 'static,
     ) -> Result<Event> {
-        let parts = parts.into_iter().chain([(&self.baton.region, Access::Overwrite)]);
+        let parts = parts.iter().copied().chain([(&self.baton.region, Access::Overwrite)]);
         let placement = Placement::Device;
         let uses: Vec<_> =
             parts.map(|(region, access)| Use { region, access, placement }).collect();
         let (nccl, handle) = (self.nccl, self.handle);
+        let turn = Turn::take(self.gpu, Library::Nccl);
+        let (gpu, rivals) = (self.gpu, turn.rivals());
         let enqueue = move |addresses: &[Address], stream: Option<&cuda::Stream>| {
-            let pointers = std::array::from_fn(|index| addresses[index].as_ptr());
+            rivals.wait()?;
+            // Waiting may have made another GPU current.
+            gpu.bind()?;
+            let pointers: Vec<_> = addresses.iter().map(|address| address.as_ptr()).collect();
             let stream = stream.expect("the queue is a GPU's").as_raw();
-            nccl.check(call(nccl, pointers, handle.as_ptr(), stream))
+            nccl.check(call(nccl, &pointers, handle.as_ptr(), stream))
         };
         // SAFETY: passed on from the caller. Nothing reads the baton, and the handle is destroyed
         // only after the baton's commands.
-        unsafe { self.queue.submit_foreign(name, Category::Kernel, &uses, enqueue) }
+        let event = unsafe { self.queue.submit_foreign(name, Category::Kernel, &uses, enqueue) }?;
+        turn.end(&event);
+        Ok(event)
     }
 }
 

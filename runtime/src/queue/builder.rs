@@ -3,6 +3,8 @@ use std::sync::{Arc, Once};
 
 use super::streams::Streams;
 use super::{ErrorHandler, Queue, Shared};
+#[cfg(feature = "mpi")]
+use crate::schedule::{Stream, StreamOptions};
 use crate::{Device, Error, Result, exit};
 
 /// The settings of a [`Queue`].
@@ -66,14 +68,24 @@ impl Queue {
     }
 
     /// An in-order queue that keeps data where this one does, but runs its commands on the host,
-    /// beside this one's. It must be given no kernel.
+    /// beside this one's. It must be given no kernel. If it `is_blocking`, it has no thread, and
+    /// runs them in [`Queue::run_blocking_lane`].
     #[cfg(feature = "mpi")]
-    pub(crate) fn host_lane(&self) -> Result<Queue> {
+    pub(crate) fn host_lane(&self, is_blocking: bool) -> Result<Queue> {
         self.check_not_recording("a communicator")?;
         let Shared { device, streams, on_unreported_error, .. } = &*self.shared;
         let is_timed = streams.all().iter().any(|stream| stream.options.is_timed);
-        let streams = Streams::new(Device::cpu(), false, is_timed)?;
+        let options = StreamOptions { is_timed, has_no_worker: is_blocking, ..Default::default() };
+        let streams = Streams::InOrder(Stream::new(Device::cpu(), options)?);
         Queue::of_streams(*device, streams, Some(on_unreported_error.clone()))
+    }
+
+    /// Runs the commands of a lane that has no thread. Only one thread may do so at a time.
+    #[cfg(feature = "mpi")]
+    pub(crate) fn run_blocking_lane(&self) {
+        if let Some(stream) = self.shared.streams.only().filter(|it| it.options.has_no_worker) {
+            stream.drain();
+        }
     }
 
     fn of_streams(

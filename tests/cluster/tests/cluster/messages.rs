@@ -13,7 +13,7 @@ use crate::support::{add, assert_says, computed, counting, is_gpu, on_ranks};
 
 #[test]
 fn messages_go_round_a_ring() {
-    on_ranks(3, &[between_kernels, in_any_memory, in_order_of_submission]);
+    on_ranks(3, &[between_kernels, in_any_memory, in_order_of_submission, by_tag]);
 }
 
 #[test]
@@ -84,6 +84,21 @@ fn in_order_of_submission(q: &Queue, ranks: &Communicator) -> Result<()> {
     Ok(())
 }
 
+fn by_tag(q: &Queue, ranks: &Communicator) -> Result<()> {
+    let ((before, after), own) = (neighbours(ranks), computed(q, 10 * ranks.rank(), 4)?);
+    let (mut received, mut exchange) = (Buffer::filled(4, 0u32)?, ranks.exchange());
+    exchange.send(&*own.slice(..1)?, after)?;
+    for (k, tag) in [(1, 7), (2, 32_767), (3, 7)] {
+        exchange.send_tagged(&*own.slice(k..=k)?, after, tag)?;
+    }
+    for (k, tag) in [32_767, 7, 7, 0].into_iter().enumerate() {
+        exchange.receive_tagged(&mut *received.slice_mut(k..=k)?, before, tag)?;
+    }
+    exchange.submit()?;
+    assert_eq!(received.to_vec()?, [2, 1, 3, 0].map(|k| k + 10 * before as u32));
+    Ok(())
+}
+
 fn a_late_message_holds_up_only_its_readers(q: &Queue, ranks: &Communicator) -> Result<()> {
     let (world, mut values) = (SimpleCommunicator::world(), computed(q, 0, 3)?);
     if ranks.rank() == 1 {
@@ -133,7 +148,7 @@ fn bad_arguments_submit_nothing(q: &Queue, ranks: &Communicator) -> Result<()> {
     let (mut values, peer) = (computed(q, 0, 4)?, 1 - ranks.rank());
     assert_says(ranks.send(&values, 2), "no rank 2 among 2");
     assert_says(ranks.receive(&mut values, usize::MAX), "no rank");
-    assert_says(ranks.send(&Buffer::filled(1 << 31, 0u8)?, peer), "at most 2147483647 bytes");
+    assert_says(ranks.exchange().send_tagged(&values, peer, 32_768), "the most, 32767");
     let mut exchange = ranks.exchange();
     exchange.send(&*values.slice(..3)?, peer)?.receive(&mut *values.slice_mut(2..)?, peer)?;
     assert_says(exchange.submit(), "cannot write memory that it also reaches");

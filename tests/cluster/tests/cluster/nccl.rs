@@ -1,4 +1,6 @@
-//! NCCL's collectives.
+//! NCCL's messages and collectives.
+
+use std::sync::mpsc;
 
 use anyhow::Result;
 use mpi::traits::Communicator as _;
@@ -14,9 +16,35 @@ use crate::support::{add, assert_says, computed, counting, in_job, with_world};
 /// The ranks are all on this machine.
 const LOCAL: [(&str, &str); 2] = [("NCCL_SOCKET_IFNAME", "lo"), ("NCCL_IB_DISABLE", "1")];
 
+fn check_messages(q: &Queue, ranks: &Communicator) -> Result<()> {
+    let (rank, size) = (ranks.rank(), ranks.size());
+    let (before, after) = ((rank + size - 1) % size, (rank + 1) % size);
+    for len in [0, 1, 7, 100_000] {
+        let mut values = computed(q, 1000 * rank, 2 * len + 1)?;
+        let mut exchange = ranks.exchange();
+        exchange.send(&*values.slice(..len)?, after)?;
+        exchange.receive(&mut *values.slice_mut(len + 1..)?, before)?.submit()?;
+        add(q, &mut values, 1, 0)?;
+        let expected = [counting(1000 * rank + 1, len + 1), counting(1000 * before + 1, len)];
+        assert!(values.to_vec()? == expected.concat(), "with {len} elements");
+    }
+
+    let mut values = computed(q, 10 * rank, 2)?;
+    assert_says(ranks.send(&values, size), "there is no rank");
+    assert_says(ranks.send(&values, rank), "sends [8] bytes and receives []");
+    if size > 1 && rank == 0 {
+        ranks.send(&values, 1)?;
+    } else if rank == 1 {
+        ranks.receive(&mut values, 0)?;
+        assert_eq!(values.to_vec()?, [0, 1]);
+    }
+    Ok(())
+}
+
 fn check_collectives(q: &Queue, ranks: &Communicator) -> Result<()> {
     let (rank, size) = (ranks.rank(), ranks.size());
     check_all_reduce!(q, ranks);
+    check_messages(q, ranks)?;
 
     let (part, mut whole) = (computed(q, 2 * rank, 2)?, Buffer::filled(2 * size, 0)?);
     assert_says(ranks.all_gather(&part, &mut *whole.slice_mut(1..)?), "not a part of 2");
@@ -75,6 +103,42 @@ fn two_processes_run_collectives() {
                 check_collectives(q, &Communicator::over_mpi(q, world)?).unwrap();
             }
             Ok(())
+        });
+        Ok(())
+    });
+}
+
+/// Submits `held` behind a host task, and checks that the unrelated `next` waits for it.
+fn check_order(
+    q: &Queue,
+    held: impl FnOnce(&mut Buffer<u32>) -> sikl::Result<Event>,
+    next: impl FnOnce(&mut Buffer<u32>) -> sikl::Result<Event>,
+) -> Result<()> {
+    let (mut first, mut second) = (computed(q, 0, 1)?, computed(q, 0, 1)?);
+    let (open, gate) = mpsc::channel::<()>();
+    q.wait()?;
+    q.host_task(&mut first, move |_| _ = gate.recv())?;
+    let (held, next) = (held(&mut first)?, next(&mut second)?);
+    std::thread::sleep(std::time::Duration::from_millis(100));
+    assert!(!next.is_complete());
+    drop(open);
+    next.wait()?;
+    assert!(held.is_complete());
+    Ok(())
+}
+
+#[test]
+fn the_communicators_of_one_gpu_take_turns() {
+    let Some(gpu) = gpus().next() else { return };
+    // A broadcast to no other rank never follows its pointer, so any library will do.
+    in_job(1, &[LOCAL[0], LOCAL[1], ("SIKL_MPI_GPU_AWARE", "1")], || {
+        let [q, a, b] = [(); 3].map(|()| Queue::on(gpu).unwrap());
+        with_world(|world| {
+            let (a, b) = (Communicator::over_mpi(&a, world)?, Communicator::over_mpi(&b, world)?);
+            let mpi = sikl::mpi::Communicator::new(&q, world)?;
+            check_order(&q, |it| a.broadcast(it, 0), |it| b.broadcast(it, 0))?;
+            check_order(&q, |it| a.broadcast(it, 0), |it| mpi.broadcast(it, 0))?;
+            check_order(&q, |it| mpi.broadcast(it, 0), |it| b.broadcast(it, 0))
         });
         Ok(())
     });

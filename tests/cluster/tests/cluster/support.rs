@@ -43,7 +43,12 @@ pub(crate) type Check = fn(&Queue, &Communicator) -> anyhow::Result<()>;
 
 /// Runs `checks` on each device, in one job, since a job takes long to start.
 pub(crate) fn on_ranks(ranks: usize, checks: &[Check]) {
-    in_job(ranks, &[], || {
+    on_ranks_with(ranks, &[], checks);
+}
+
+/// As [`on_ranks`], with the given environment.
+pub(crate) fn on_ranks_with(ranks: usize, variables: &[(&str, &str)], checks: &[Check]) {
+    in_job(ranks, variables, || {
         with_world(|world| {
             for (device, check) in devices().iter().flat_map(|d| checks.iter().map(move |c| (d, c)))
             {

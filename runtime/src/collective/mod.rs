@@ -1,11 +1,16 @@
 //! What the collectives of MPI and NCCL share.
 
+mod turns;
+
 use std::ffi::c_int;
 
 use bytemuck::Pod;
+use parking_lot::Mutex;
+pub(crate) use turns::{Library, Turn};
 
+use crate::cuda::Gpu;
 use crate::error::require;
-use crate::{Element, Result, op};
+use crate::{Buffer, Element, Result, op};
 
 /// The numbers that ranks can combine: `f32`, `f64`, and the integers of 8, 32 and 64 bits.
 pub trait CollectiveNumber: Element + Pod + sealed::Tagged<Number> {}
@@ -57,6 +62,27 @@ tag!(CollectiveNumber, Number:
     i8 => I8, u8 => U8, i32 => I32, u32 => U32, i64 => I64, u64 => U64, f32 => F32, f64 => F64);
 tag!(CollectiveOperator, Operator:
     op::Sum => Sum, op::Product => Product, op::Min => Min, op::Max => Max);
+
+/// A value for each GPU, which like the GPU is never dropped.
+pub(crate) struct ForEachGpu<T: 'static>(Mutex<Vec<(&'static Gpu, &'static T)>>);
+
+impl<T> ForEachGpu<T> {
+    pub(crate) const fn new() -> Self {
+        ForEachGpu(Mutex::new(Vec::new()))
+    }
+
+    /// The GPU's value, which is `first` if it had none.
+    pub(crate) fn get(&self, gpu: &'static Gpu, first: T) -> &'static T {
+        let mut all = self.0.lock();
+        let known = all.iter().find(|(owner, _)| *owner == gpu).map(|&(_, value)| value);
+        known.unwrap_or_else(|| all.push_mut((gpu, Box::leak(Box::new(first)))).1)
+    }
+}
+
+/// The size of a buffer's elements when they lie side by side, as a command gets them.
+pub(crate) fn bytes_of<T: Element, const D: usize>(buffer: &Buffer<T, D>) -> usize {
+    buffer.len() * size_of::<T>()
+}
 
 /// `rank` as the libraries take it, if it is one of `size`.
 pub(crate) fn checked_rank(rank: usize, size: usize) -> Result<c_int> {
