@@ -3,6 +3,7 @@
 //! Every operation is a relaxed access between the fences that its ordering asks for. So both
 //! targets, and the checking device, need to know only those two things.
 
+use core::ops::{Add, Neg};
 use core::sync::atomic::Ordering;
 
 use bytemuck::{Pod, cast};
@@ -45,16 +46,46 @@ pub trait Number: Pod + Arithmetic {
     /// What to add in order to subtract `self`.
     #[doc(hidden)]
     fn negated(self) -> Self;
+
+    #[doc(hidden)]
+    const __IS_FLOAT: bool;
+
+    /// The sum that an atomic addition would give.
+    #[doc(hidden)]
+    fn __sum(left: Self, right: Self) -> Self;
+
+    /// The bits, as the low ones of a word.
+    #[doc(hidden)]
+    fn __to_word(value: Self) -> u64;
+
+    #[doc(hidden)]
+    fn __from_word(word: u64) -> Self;
 }
 
 macro_rules! numbers {
-    ($negate:expr; $($number:ty: $bits:ty $(, $integer:ident)?;)*) => {$(
+    ($is_float:literal, $negate:expr, $add:expr; $($number:ty: $bits:ty $(, $integer:ident)?;)*) => {$(
         impl Number for $number {
             type Bits = $bits;
+            const __IS_FLOAT: bool = $is_float;
 
             #[inline(always)]
             fn negated(self) -> Self {
                 $negate(self)
+            }
+
+            #[inline(always)]
+            fn __sum(left: Self, right: Self) -> Self {
+                $add(left, right)
+            }
+
+            #[inline(always)]
+            fn __to_word(value: Self) -> u64 {
+                cast::<Self, $bits>(value).into()
+            }
+
+            #[inline(always)]
+            fn __from_word(word: u64) -> Self {
+                cast(word as $bits)
             }
         }
 
@@ -64,14 +95,14 @@ macro_rules! numbers {
 }
 
 numbers! {
-    Self::wrapping_neg;
+    false, Self::wrapping_neg, Self::wrapping_add;
     u32: u32, AtomicInteger; i32: u32, AtomicInteger;
     u64: u64, AtomicInteger; i64: u64, AtomicInteger;
     usize: u64, AtomicInteger; isize: u64, AtomicInteger;
 }
-numbers!(core::ops::Neg::neg; f32: u32; f64: u64;);
+numbers!(true, Neg::neg, Add::add; f32: u32; f64: u64;);
 #[cfg(feature = "half")]
-numbers!(core::ops::Neg::neg; half::f16: u16; half::bf16: u16;);
+numbers!(true, Neg::neg, Add::add; half::f16: u16; half::bf16: u16;);
 
 /// Orders the caller's accesses to cells for the work-items of `scope`, as
 /// [`core::sync::atomic::fence`] does for threads. With `Relaxed` it does nothing.

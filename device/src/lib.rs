@@ -24,6 +24,7 @@ mod nd_item;
 mod operator;
 mod reducer;
 mod rows;
+mod scatter;
 mod target;
 mod unroll;
 mod view;
@@ -38,6 +39,7 @@ pub use index::ViewIndex;
 pub use nd_item::NdItem;
 pub use reducer::ReducerView;
 pub use rows::RowsView;
+pub use scatter::ScatterView;
 pub use unroll::{unroll, unroll_fully};
 pub use view::{View, ViewMut};
 
@@ -60,4 +62,7 @@ pub mod __private {
     pub use crate::local_slice::LocalSliceArg;
     pub use crate::reducer::{MOST_PARTS, ReduceArg, ReductionArg};
     pub use crate::rows::RowsArg;
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub use crate::scatter::{Addends, Scattering, Table, VisitScatter};
+    pub use crate::scatter::{ScatterArg, ScatteringArg};
 }

@@ -11,8 +11,21 @@ pub trait Operator<T>: Element {
     /// Whether the two values may change places, which saves a reduction some work.
     const COMMUTES: bool = false;
 
+    /// Which atomic operation it is, if any.
+    #[doc(hidden)]
+    const NATIVE: Native = Native::None;
+
     /// Combines the values.
     fn apply(&self, left: T, right: T) -> T;
+}
+
+/// The operators that a scatter treats in their own ways.
+#[derive(Clone, Copy, Debug)]
+pub enum Native {
+    None,
+    Sum,
+    Min,
+    Max,
 }
 
 impl<T, F: Fn(T, T) -> T + Element> Operator<T> for F {
@@ -23,13 +36,14 @@ impl<T, F: Fn(T, T) -> T + Element> Operator<T> for F {
 }
 
 macro_rules! operators {
-    ($($(#[$doc:meta])* $name:ident: [$($bound:tt)*], $commutes:literal, |$a:ident, $b:ident| $value:expr;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident: [$($bound:tt)*], $commutes:literal, $native:ident, |$a:ident, $b:ident| $value:expr;)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default)]
         pub struct $name;
 
         impl<T: $($bound)*> Operator<T> for $name {
             const COMMUTES: bool = $commutes;
+            const NATIVE: Native = Native::$native;
 
             #[inline(always)]
             fn apply(&self, $a: T, $b: T) -> T {
@@ -41,13 +55,13 @@ macro_rules! operators {
 
 operators! {
     /// `left + right`, for a type whose addition commutes.
-    Sum: [Add<Output = T>], true, |left, right| left + right;
+    Sum: [Add<Output = T>], true, Sum, |left, right| left + right;
     /// `left * right`. It keeps the order, so it serves matrices too.
-    Product: [Mul<Output = T>], false, |left, right| left * right;
+    Product: [Mul<Output = T>], false, None, |left, right| left * right;
     /// The smaller value. As in [`f32::min`], a number wins over NaN.
-    Min: [PartialOrd], true, |left, right| if right < left || is_nan(&left) { right } else { left };
+    Min: [PartialOrd], true, Min, |left, right| if right < left || is_nan(&left) { right } else { left };
     /// The larger value. As in [`f32::max`], a number wins over NaN.
-    Max: [PartialOrd], true, |left, right| if right > left || is_nan(&left) { right } else { left };
+    Max: [PartialOrd], true, Max, |left, right| if right > left || is_nan(&left) { right } else { left };
 }
 
 #[inline(always)]

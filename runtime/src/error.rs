@@ -75,7 +75,7 @@ impl Error {
     }
 
     /// The one wording of a kernel's panic, whichever device it ran on.
-    /// `id` is empty if a reduction's operator panicked on the totals of several work-items.
+    /// `id` is empty if a reduction's or a scatter's operator panicked on the totals of several work-items.
     pub(crate) fn kernel_panic(
         file: &str,
         line: u32,

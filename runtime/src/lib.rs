@@ -9,7 +9,7 @@
 //! | Data | [`Buffer`], [`Constant`], [`scope`] for the program's own memory, [`usm`] |
 //! | What a kernel sees | [`Id`], [`View`], [`ViewMut`], [`CellView`] |
 //! | Work-groups | [`NdRange`], [`NdItem`], [`Local`], [`WorkGroup`], [`SubGroup`] |
-//! | Combining values | [`Reduction`], [`op`], [`Atomic`] |
+//! | Combining values | [`Reduction`], [`Scatter`], [`op`], [`Atomic`] |
 //! | Waiting and failing | [`Event`], [`Error`] |
 //! | Repeating commands | [`Graph`] |
 //!
@@ -43,7 +43,8 @@ mod trace;
 pub mod usm;
 
 pub use buffer::{
-    Buffer, BufferShape, Cells, ReadGuard, Rows, Scope, SubBuffer, SubBufferMut, WriteGuard, scope,
+    Buffer, BufferShape, Cells, ReadGuard, Rows, Scatter, Scope, SubBuffer, SubBufferMut,
+    WriteGuard, scope,
 };
 #[cfg(any(feature = "mpi", feature = "nccl"))]
 pub use collective::{CollectiveNumber, CollectiveOperator};
@@ -57,8 +58,8 @@ pub use range::{Grouped, LaunchRange, NdRange};
 pub use reduction::{Reducer, Reduction};
 pub use sikl_device::{
     Atomic, AtomicInteger, AtomicNumber, Cell, CellView, DevicePtr, Element, Id, MemoryScope,
-    NdItem, ReducerView, RowsView, SubGroup, View, ViewIndex, ViewMut, WorkGroup, fence, op,
-    unroll, unroll_fully,
+    NdItem, ReducerView, RowsView, ScatterView, SubGroup, View, ViewIndex, ViewMut, WorkGroup,
+    fence, op, unroll, unroll_fully,
 };
 pub use sikl_macros::kernel;
 

@@ -8,6 +8,8 @@ use bytemuck::Pod;
 use super::{Pointers, Space};
 use crate::op::Operator;
 use crate::reducer::Running;
+#[cfg(not(target_arch = "nvptx64"))]
+use crate::scatter::VisitScatter;
 use crate::{Cell, Element};
 
 /// The alignment of a work-group's local memory, and so the most that a `Local` type may ask for.
@@ -38,6 +40,12 @@ pub unsafe trait Arg: Element {
     const REDUCES: bool = false;
     /// Whether there is one whose operator does not commute.
     const KEEPS_ORDER: bool = false;
+    /// Whether there is a scatter among the captures.
+    const SCATTERS: bool = false;
+
+    /// Visits each scatter, with the place of its pointer if this capture's are from `first` on.
+    #[cfg(not(target_arch = "nvptx64"))]
+    fn visit_scatters(&mut self, _first: usize, _visit: &mut VisitScatter<'_>) {}
 
     /// Tells the launch what this capture needs and allows.
     fn survey<const D: usize>(&self, _survey: &mut Survey<D>) {}
@@ -393,6 +401,13 @@ unsafe impl<A: Arg, B: Arg> Arg for (A, B) {
     const OWN_SIZE: usize = if A::OWN_SIZE > B::OWN_SIZE { A::OWN_SIZE } else { B::OWN_SIZE };
     const REDUCES: bool = A::REDUCES || B::REDUCES;
     const KEEPS_ORDER: bool = A::KEEPS_ORDER || B::KEEPS_ORDER;
+    const SCATTERS: bool = A::SCATTERS || B::SCATTERS;
+
+    #[cfg(not(target_arch = "nvptx64"))]
+    fn visit_scatters(&mut self, first: usize, visit: &mut VisitScatter<'_>) {
+        self.0.visit_scatters(first, visit);
+        self.1.visit_scatters(first + A::POINTERS.count(), visit);
+    }
 
     #[inline]
     fn survey<const D: usize>(&self, survey: &mut Survey<D>) {
@@ -467,6 +482,14 @@ unsafe impl<A: Arg, const N: usize> Arg for [A; N] {
     const OWN_SIZE: usize = A::OWN_SIZE;
     const REDUCES: bool = A::REDUCES;
     const KEEPS_ORDER: bool = A::KEEPS_ORDER;
+    const SCATTERS: bool = A::SCATTERS;
+
+    #[cfg(not(target_arch = "nvptx64"))]
+    fn visit_scatters(&mut self, first: usize, visit: &mut VisitScatter<'_>) {
+        for (k, arg) in self.iter_mut().enumerate() {
+            arg.visit_scatters(first + k * A::POINTERS.count(), visit);
+        }
+    }
 
     #[inline]
     fn survey<const D: usize>(&self, survey: &mut Survey<D>) {

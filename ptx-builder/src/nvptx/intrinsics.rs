@@ -87,6 +87,36 @@ define i32 @sikl_rank_in_warp() {
   ret i32 %rank
 }
 
+; The lanes that run this instruction together. Each of them must then name them all.
+define i32 @sikl_present_lanes() convergent {
+  %lanes = call i32 @llvm.nvvm.activemask()
+  ret i32 %lanes
+}
+
+define i32 @sikl_ballot_among(i32 %lanes, i32 %condition) convergent {
+  %holds = icmp ne i32 %condition, 0
+  %votes = call i32 @llvm.nvvm.vote.ballot.sync(i32 %lanes, i1 %holds)
+  ret i32 %votes
+}
+
+define i32 @sikl_shuffle_among(i32 %lanes, i32 %word, i32 %lane) convergent {
+  %moved = call i32 @llvm.nvvm.shfl.sync.idx.i32(i32 %lanes, i32 %word, i32 %lane, i32 31)
+  %frozen = freeze i32 %moved
+  ret i32 %frozen
+}
+
+; Blocks that run at the same time mostly differ in its low bits, whatever the grid's shape.
+define i32 @sikl_block_number() {
+  %x = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
+  %y = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.y()
+  %z = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.z()
+  %rows = mul i32 %y, 11
+  %planes = mul i32 %z, 37
+  %within = add i32 %x, %rows
+  %number = add i32 %within, %planes
+  ret i32 %number
+}
+
 declare void @sikl_note_unroll(i32) nounwind willreturn nosync nofree nocallback memory(inaccessiblemem: write)
 
 define void @sikl_unroll(i32 %steps) {

@@ -4,6 +4,7 @@ mod capture;
 mod host;
 mod loan;
 mod rows;
+mod scatter;
 mod scope;
 mod sub;
 
@@ -18,6 +19,7 @@ pub(crate) use host::{Held, copy_here, outcome, run_here};
 pub use host::{ReadGuard, WriteGuard};
 pub(crate) use loan::Loan;
 pub use rows::Rows;
+pub use scatter::Scatter;
 pub use scope::{Scope, scope};
 use sikl_device::__private::product;
 pub use sub::{SubBuffer, SubBufferMut};

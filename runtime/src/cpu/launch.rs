@@ -11,6 +11,7 @@ use sikl_device::__private::{
 use smallvec::SmallVec;
 
 use super::groups::{self, GroupRunner, Oversight};
+use super::tables::WithTables;
 use super::{ThreadPool, check, panics};
 use crate::lowering::{Image, Site};
 use crate::{Device, Error, Id, NdItem, Result};
@@ -84,10 +85,11 @@ impl Launch {
         let part_len = space.len().div_ceil(REDUCTION_PARTS).max(1);
         let run = move || {
             let work = |batches: Batches<'_>, oversight: Oversight<'_>| {
-                let (args, pointers, failed) = (args, memories.pointers(), Cell::new([0; D]));
+                let own = WithTables::new(args, oversight.is_checked);
+                let (pointers, failed) = (memories.pointers(), Cell::new([0; D]));
                 let caught = panics::catch(|| {
                     // SAFETY: the caller of `run` vouches for the memories.
-                    let launch = unsafe { CpuLaunch::new(&args, &pointers, space) };
+                    let launch = unsafe { CpuLaunch::new(own.args(), &pointers, space) };
                     for batch in batches {
                         let mut totals = launch.no_totals();
                         // To the checker, each item is a group of its own.
@@ -108,7 +110,9 @@ impl Launch {
                         }
                     }
                 });
-                caught.map_err(|caught| panic_error(caught, kernel.site, &failed.get()))
+                caught.map_err(|caught| panic_error(caught, kernel.site, &failed.get()))?;
+                // SAFETY: the launch is still running.
+                unsafe { own.write_back() }.map_err(|caught| panic_error(caught, kernel.site, &[]))
             };
             let id = |item: check::Item| space.coords(item.group).to_vec();
             let batches = (space.len(), A::REDUCES.then_some(part_len));
@@ -145,9 +149,10 @@ impl Launch {
                 local_range: local,
             };
             let work = |batches: Batches<'_>, oversight: Oversight<'_>| {
-                let pointers = memories.pointers();
+                let (own, pointers) =
+                    (WithTables::new(args, oversight.is_checked), memories.pointers());
                 // SAFETY: the caller of `run` vouches for the memories.
-                let launch = unsafe { CpuLaunch::new(&args, &pointers, space) };
+                let launch = unsafe { CpuLaunch::new(own.args(), &pointers, space) };
                 let mut runner = GroupRunner::new(local_bytes);
                 for group in batches.flatten() {
                     if oversight.is_checked
@@ -169,7 +174,8 @@ impl Launch {
                         ));
                     }
                 }
-                Ok(())
+                // SAFETY: the launch is still running.
+                unsafe { own.write_back() }.map_err(|caught| panic_error(caught, kernel.site, &[]))
             };
             let id = |item: check::Item| {
                 place(unflatten(item.group, counts), item.rank()).coords().to_vec()

@@ -6,6 +6,7 @@ mod host;
 mod launch;
 pub(crate) mod panics;
 mod pool;
+mod tables;
 mod wait;
 
 pub(crate) use check::Checks;

@@ -15,7 +15,7 @@ const PTX: &CStr =
     };
 
 pub(super) const WORD_BYTES: usize = 4;
-const THREADS: usize = 256;
+pub(super) const THREADS: usize = 256;
 /// The size of `sikl_fill`'s parameter.
 pub(super) const MOST_PATTERN_BYTES: usize = 256;
 const WORDS_FOR_A_THREAD: usize = 8;
@@ -125,13 +125,13 @@ impl Builtins {
     }
 }
 
-fn erase<T>(parameter: &T) -> *mut c_void {
+pub(super) fn erase<T>(parameter: &T) -> *mut c_void {
     from_ref(parameter).cast_mut().cast()
 }
 
 /// # Safety
 /// The parameters are the function's, and its memory is as for [`Stream::copy`].
-unsafe fn launch<const N: usize>(
+pub(super) unsafe fn launch<const N: usize>(
     stream: &Stream,
     function: &Handle<CUfunc_st>,
     blocks: usize,

@@ -7,6 +7,7 @@ use super::driver::functions::cuCtxGetCurrent;
 use super::driver::types::{CUctx_st, CUdevice};
 use super::driver::{Handle, call};
 use super::memory::FreedBlocks;
+use super::merge::Mergers;
 use super::peers::Peers;
 use super::plan::Kernels;
 use super::staging::Lane;
@@ -26,6 +27,7 @@ pub(crate) struct Gpu {
     pub(super) refusals: Refusals,
     pub(super) clock: Clock,
     pub(super) freed: Mutex<FreedBlocks>,
+    pub(super) mergers: Mergers,
     pub(super) peers: Peers,
     pub(super) spares: Spares,
     pub(super) spare_slots: Mutex<Vec<FaultSlots>>,
@@ -50,6 +52,7 @@ impl Gpu {
             refusals: Refusals::default(),
             clock: Clock::default(),
             freed: Mutex::default(),
+            mergers: Mergers::default(),
             peers: Peers::default(),
             spares: Spares::default(),
             spare_slots: Mutex::default(),

@@ -8,6 +8,7 @@ use std::mem::{MaybeUninit, offset_of};
 use sikl_device::__private::{Arg, FaultRecord, Geometry, Header, Params, product};
 use smallvec::SmallVec;
 
+use super::copies::Merges;
 use super::driver::call;
 use super::driver::types::{
     CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, CUlaunchAttribute_st, CUlaunchConfig_st,
@@ -36,6 +37,7 @@ pub(crate) struct Launch {
     arguments: Option<Box<Arguments>>,
     /// The captures, if they are too large to be a parameter.
     _indirect: Option<Box<Allocation>>,
+    merges: Option<Box<Merges>>,
 }
 
 #[derive(Default)]
@@ -140,7 +142,15 @@ impl Launch {
             is_recorded,
             arguments,
             _indirect: indirect,
+            merges: None,
         }))
+    }
+
+    /// The same launch, for pointers that lead to the copies of `merges`.
+    #[inline]
+    pub(crate) fn with_merges(mut self, merges: Option<Merges>) -> Launch {
+        self.merges = merges.map(Box::new);
+        self
     }
 
     /// Whether the launch can do without the old `bytes` of its buffer number `index`. If the buffer is
@@ -212,8 +222,13 @@ impl Launch {
         // SAFETY: the parameters are those that the builder gave the entry, and the driver copies
         // them before it returns. The caller vouches for the memory.
         let launch = || unsafe { start(plan, self.local_bytes, stream, parameters, overlaps) };
-        match trial {
+        let mut launch = || match trial {
             Some(trial) => trial.around(stream, launch),
+            None => launch(),
+        };
+        match &self.merges {
+            // SAFETY: the launch writes the grids, and it or its command keeps the copies.
+            Some(merges) => unsafe { merges.around(stream, launch) },
             None => launch(),
         }
     }

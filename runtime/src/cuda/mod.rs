@@ -6,6 +6,7 @@ mod adopt;
 mod attributes;
 mod builtins;
 mod clock;
+mod copies;
 mod discover;
 mod driver;
 mod faults;
@@ -15,6 +16,7 @@ mod graph;
 mod launch;
 mod managed;
 mod memory;
+mod merge;
 mod module;
 mod overlap;
 mod peers;
@@ -33,6 +35,7 @@ pub mod diagnosis {
 
 pub(crate) use builtins::Builtins;
 pub(crate) use clock::Timer;
+pub(crate) use copies::WithCopies;
 pub(crate) use discover::{Card, discover};
 pub(crate) use faults::{FaultSlots, Slot};
 pub(crate) use gpu::Gpu;

@@ -136,16 +136,28 @@ impl Queue {
         let survey = Survey::of(args, shape.space);
         self.check_local_memory(survey.local_bytes, survey.local_align)?;
 
+        let copied = match self.shared.gpu {
+            Some(gpu) if const { A::SCATTERS } => {
+                cuda::WithCopies::plan(gpu, *args, shape.space.len(), self.is_recording())
+            }
+            _ => None,
+        };
+        let all_uses = copied.as_ref().map(|copied| copied.uses(&uses.0));
+        let uses = all_uses.as_deref().unwrap_or(&uses.0);
+        let args = copied.as_ref().map_or(args, |copied| &copied.args);
+
         loop {
             let mut unready = None;
             // SAFETY: the captures recorded one use for each pointer, with the access that they give.
             let submitted = unsafe {
-                self.submit(&uses.0, &mut |addresses| {
+                self.submit(uses, &mut |addresses| {
                     let mut pointers = SmallVec::<[u64; 6]>::new();
                     addresses.iter().for_each(|address| pointers.push(address.value));
                     let Some(gpu) = self.shared.gpu else {
                         return Ok(Work::CpuKernel(on_cpu(&pointers, survey.local_bytes)));
                     };
+                    let merges =
+                        copied.as_ref().map(|it| it.redirect(&mut pointers)).transpose()?;
                     let request = cuda::Request::new::<A, D>(gpu, image, shape, &survey, &pointers);
                     let launch = cuda::Launch::plan(
                         gpu,
@@ -155,7 +167,7 @@ impl Queue {
                         &pointers,
                         self.is_recording(),
                     )?;
-                    launch.map(Work::GpuKernel).ok_or_else(|| {
+                    launch.map(|it| Work::GpuKernel(it.with_merges(merges))).ok_or_else(|| {
                         unready = Some((gpu, request));
                         error!(NoKernel, "the kernel is not loaded")
                     })

@@ -104,4 +104,14 @@ pub(crate) enum Meeting {
     ShuffleFrom,
     ShuffleUp,
     ShuffleXor,
+    Part(PartMeeting),
+}
+
+/// An instruction for only some lanes of a warp. The last operand, if there is one, names them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum PartMeeting {
+    /// Gives the lanes that run it together.
+    Present,
+    Ballot,
+    Shuffle,
 }

@@ -5,6 +5,7 @@ mod atomics;
 mod checking;
 mod group_functions;
 mod reductions;
+mod scatter;
 mod views;
 
 use sikl::prelude::*;

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::memory::Space;
 use crate::operation::{self, Operation};
-use crate::program::{Access, Action, CARRY, HELD, Meeting, Operand, Register, SINK};
+use crate::program::{Access, Action, CARRY, HELD, Meeting, Operand, PartMeeting, Register, SINK};
 use crate::scalar::Type;
 
 pub(super) enum Argument {
@@ -62,6 +62,15 @@ pub(super) fn decode(instruction: &str, arguments: &[Argument]) -> Result<Vec<Ac
                 _ => bail!(unknown()),
             };
             meet(meeting, register(*to)?, from)
+        }
+        (["activemask"], [One(to)]) => {
+            meet(Meeting::Part(PartMeeting::Present), register(*to)?, &[])
+        }
+        (["vote", "sync", "ballot"], [One(to), _, _]) => {
+            meet(Meeting::Part(PartMeeting::Ballot), register(*to)?, &arguments[1..])
+        }
+        (["shfl", "sync", "idx"], [One(to), _, _, One(Operand::Constant(31)), _]) => {
+            meet(Meeting::Part(PartMeeting::Shuffle), register(*to)?, &arguments[1..])
         }
         (["mov"], [One(to), Several(parts)]) => {
             let part = part_of(&types, parts.len()).with_context(unknown)?;

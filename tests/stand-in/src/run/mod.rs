@@ -1,5 +1,6 @@
 //! Runs a launch block by block, and brings a block's threads together where they wait.
 
+mod parts;
 mod thread;
 
 use anyhow::{Result, ensure};
@@ -80,7 +81,11 @@ fn meet_at_barrier(block: &mut [Thread<'_>]) -> bool {
 }
 
 fn meet_in_warp(warp: &mut [Thread<'_>]) -> bool {
-    let gathered = gathered(warp).filter(|(meeting, _)| *meeting != Meeting::Barrier);
+    if parts::meet(warp) {
+        return true;
+    }
+    let is_whole = |meeting| !matches!(meeting, Meeting::Barrier | Meeting::Part(_));
+    let gathered = gathered(warp).filter(|(meeting, _)| is_whole(*meeting));
     let Some((meeting, operands)) = gathered else { return false };
     let first_of = |lane: usize| Some((*operands.get(lane)?)?[0]);
     for (lane, thread) in warp.iter_mut().enumerate() {
@@ -93,7 +98,7 @@ fn meet_in_warp(warp: &mut [Thread<'_>]) -> bool {
             Meeting::ShuffleFrom => first_of(other),
             Meeting::ShuffleUp => first_of(lane.checked_sub(other).unwrap_or(lane)),
             Meeting::ShuffleXor => first_of(lane ^ other),
-            Meeting::Barrier | Meeting::WarpBarrier => None,
+            Meeting::Barrier | Meeting::WarpBarrier | Meeting::Part(_) => None,
         };
         thread.resume(result.unwrap_or(u32::from_le_bytes([UNWRITTEN; 4]).into()));
     }

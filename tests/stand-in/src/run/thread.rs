@@ -58,6 +58,12 @@ impl<'a> Thread<'a> {
         }
     }
 
+    /// Whether both threads are at the same instruction.
+    pub(super) fn is_beside(&self, other: &Thread<'_>) -> bool {
+        std::ptr::eq(self.frame.function, other.frame.function)
+            && self.frame.next == other.frame.next
+    }
+
     /// Ends the wait at a meeting.
     pub(super) fn resume(&mut self, result: u64) {
         if let State::Waiting(_, to, _) = self.state {
