@@ -10,6 +10,7 @@ mod irregular;
 mod matmul;
 mod natural;
 mod overheads;
+mod scatter;
 mod streaming;
 mod widths;
 
@@ -69,6 +70,8 @@ pub(crate) enum Group {
     ComputeBound,
     /// An element-wise kernel that is compared only with the card's copy.
     Width,
+    /// A scatter beside plain atomics.
+    Scatter,
     /// An algorithm beside CUB's.
     Library,
     Overhead,
@@ -136,12 +139,18 @@ cases! {
         grids::conv5x5_f32, arithmetic::nbody_f32, arithmetic::mandelbrot_f64;
     Width: widths::invert_u16, widths::invert_u8x3, widths::invert_u32x3, widths::invert_u32x4,
         widths::invert_u64x3, widths::invert_u64x4;
+    Scatter: scatter::scatter_random_f32, scatter::scatter_cached_f32, scatter::scatter_distinct_f32,
+        scatter::scatter_sorted_f64, scatter::scatter_hot_f64, scatter::scatter_max_random_u32,
+        scatter::scatter_max_hot_u32;
     Library: algorithms::cub_reduce_f32, algorithms::cub_scan_u32, algorithms::cub_sort_u32;
     Overhead: overheads::launch_async, overheads::launch_sync, overheads::chain3_small,
         overheads::chain3_small_graph, overheads::h2d_pageable, overheads::h2d_pinned;
     Cpu: cpu::cpu_vadd_f32, cpu::cpu_vadd_f32_rayon, cpu::cpu_matmul_naive_f32, cpu::cpu_matmul_naive_f32_rayon,
         cpu::cpu_matmul_tiled_f32, checking::cpu_reverse_u32, checking::cpu_reverse_u32_checked,
-        checking::cpu_sort_u32, checking::cpu_sort_u32_checked;
+        checking::cpu_sort_u32, checking::cpu_sort_u32_checked, scatter::cpu_scatter_random_f64,
+        scatter::cpu_scatter_random_f64_cells, scatter::cpu_scatter_distinct_f64,
+        scatter::cpu_scatter_distinct_f64_cells, scatter::cpu_scatter_sorted_f64,
+        scatter::cpu_scatter_sorted_f64_cells, scatter::cpu_scatter_hot_f64, scatter::cpu_scatter_hot_f64_cells;
 }
 
 /// The baseline's work-group for kernels that do not choose their own.
