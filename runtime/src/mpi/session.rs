@@ -35,7 +35,9 @@ impl Permit {
         let advice = "start it with `mpi::initialize_with_threading(Threading::Multiple)`";
         require!(mpi::is_initialized() && !mpi::is_finalized(), "MPI is not running: {advice}");
         let permit = Permit::new()?;
-        Level::query(&permit).check_thread(&permit)?;
+        let level = Level::query(&permit);
+        level.check_thread(&permit)?;
+        let _alone = level.exclude_others();
         HOOKED.get_or_init(hook).clone()?;
         Ok(permit)
     }

@@ -68,7 +68,12 @@ fn every_operator_combines_into_the_present_contents() {
                 check(q, Min, places, signed)?;
                 check(q, Max, places, |k| i64::from(signed(k)) << 30)?;
                 check(q, Max, places, |k| f64::from(signed(k)) / 3.0)?;
-                check(q, Product, places, |k| if noise(k) % 3 == 0 { -1.0f32 } else { 1.0 })?;
+                check(
+                    q,
+                    Product,
+                    places,
+                    |k| if noise(k).is_multiple_of(3) { -1.0f32 } else { 1.0 },
+                )?;
                 check(q, either, places, |k| noise(k) as u32)?;
                 check(q, Sum, places, |k| f16::from_f32(f32::from(k % 4 == 0)))?;
                 check(q, Min, places, |k| bf16::from_f32(signed(k) as f32))?;
@@ -107,7 +112,7 @@ fn sums_wrap_and_numbers_win_over_nan() {
 #[test]
 #[kernel]
 fn items_may_diverge_return_and_meet_at_barriers() {
-    let visits = |k: usize| if noise(k) % 5 == 0 { 0 } else { noise(k) % 4 };
+    let visits = |k: usize| if noise(k).is_multiple_of(5) { 0 } else { noise(k) % 4 };
     each_device(|q| {
         let (mut grid, mut expected) = (Buffer::filled([4, 6], 0u32)?, [0; 24]);
         let counts = grid.scatter(Sum);
@@ -115,7 +120,7 @@ fn items_may_diverge_return_and_meet_at_barriers() {
             let k = it.id()[0];
             counts.combine([0, k / 50], 1);
             it.barrier();
-            if noise(k) % 5 == 0 {
+            if noise(k).is_multiple_of(5) {
                 return;
             }
             for row in 0..noise(k) % 4 {
