@@ -44,7 +44,7 @@ step_test() {
     done
     for program in "$scratch"/examples/*; do
         launcher=()
-        if [ "${program##*/}" = heat ]; then
+        if [[ ${program##*/} =~ ^(heat|flow)$ ]]; then
             launcher=(mpirun --allow-run-as-root --oversubscribe --bind-to none -n 2)
         fi
         check "${program#"$scratch"/}" env SIKL_DEVICE=cuda "${launcher[@]}" "$program"

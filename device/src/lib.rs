@@ -28,6 +28,7 @@ mod part;
 mod partition;
 mod reducer;
 mod rows;
+mod scatter;
 mod target;
 mod unroll;
 mod view;
@@ -45,6 +46,7 @@ pub use nd_item::NdItem;
 pub use part::{Part, PartsView};
 pub use reducer::ReducerView;
 pub use rows::RowsView;
+pub use scatter::ScatterView;
 pub use unroll::{unroll, unroll_fully};
 pub use view::{View, ViewMut};
 
@@ -71,4 +73,7 @@ pub mod __private {
     pub use crate::partition::{BlockLayout, LineLayout, Partition, PartsArg};
     pub use crate::reducer::{MOST_PARTS, ReduceArg, ReductionArg};
     pub use crate::rows::RowsArg;
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub use crate::scatter::{Addends, Scattering, Table, VisitScatter};
+    pub use crate::scatter::{ScatterArg, ScatteringArg};
 }

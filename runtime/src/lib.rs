@@ -10,7 +10,7 @@
 //! | Views of it | [`Strided`], [`Lines`], [`Blocks`], [`Segments`], [`Permuted`], [`derive@Capture`] |
 //! | What a kernel sees | [`Id`], [`View`], [`ViewMut`], [`CellView`] |
 //! | Work-groups | [`NdRange`], [`NdItem`], [`Local`], [`WorkGroup`], [`SubGroup`] |
-//! | Combining values | [`Reduction`], [`op`], [`Atomic`] |
+//! | Combining values | [`Reduction`], [`Scatter`], [`op`], [`Atomic`] |
 //! | Waiting and failing | [`Event`], [`Error`] |
 //! | Repeating commands | [`Graph`] |
 //!
@@ -45,7 +45,7 @@ pub mod usm;
 
 pub use buffer::{
     Blocks, Buffer, BufferShape, Cells, Lines, Offsets, Permutation, Permuted, ReadGuard, Rows,
-    Scope, Segments, Strided, StridedMut, SubBuffer, SubBufferMut, WriteGuard, scope,
+    Scatter, Scope, Segments, Strided, StridedMut, SubBuffer, SubBufferMut, WriteGuard, scope,
 };
 #[cfg(any(feature = "mpi", feature = "nccl"))]
 pub use collective::{CollectiveNumber, CollectiveOperator};
@@ -59,7 +59,7 @@ pub use range::{Grouped, LaunchRange, NdRange};
 pub use reduction::{Reducer, Reduction};
 pub use sikl_device::{
     Atomic, AtomicInteger, AtomicNumber, Cell, CellView, DevicePtr, Element, Id, Integer, ListView,
-    ListViewMut, MemoryScope, NdItem, Part, PartsView, PermutedView, ReducerView, RowsView,
+    ListViewMut, MemoryScope, NdItem, Part, PartsView, PermutedView, ReducerView, RowsView, ScatterView,
     SegmentsView, SubGroup, View, ViewIndex, ViewMut, WorkGroup, fence, op, unroll, unroll_fully,
 };
 pub use sikl_macros::{Capture, kernel};

@@ -9,6 +9,8 @@ use super::geometry::NARROW_LIMIT;
 use super::{Pointers, Space, per_dimension};
 use crate::op::Operator;
 use crate::reducer::Running;
+#[cfg(not(target_arch = "nvptx64"))]
+use crate::scatter::VisitScatter;
 use crate::{Cell, Element, Id};
 
 /// The alignment of a work-group's local memory, and so the most that a `Local` type may ask for.
@@ -41,6 +43,12 @@ pub unsafe trait Arg: Element {
     const REDUCES: bool = false;
     /// Whether there is one whose operator does not commute.
     const KEEPS_ORDER: bool = false;
+    /// Whether there is a scatter among the captures.
+    const SCATTERS: bool = false;
+
+    /// Visits each scatter, with the place of its pointer if this capture's are from `first` on.
+    #[cfg(not(target_arch = "nvptx64"))]
+    fn visit_scatters(&mut self, _first: usize, _visit: &mut VisitScatter<'_>) {}
 
     /// Tells the launch what this capture needs and allows.
     fn survey<const D: usize>(&self, _survey: &mut Survey<D>) {}
@@ -466,6 +474,13 @@ unsafe impl<A: Arg, B: Arg> Arg for (A, B) {
     const SPOILS_LANES: bool = A::SPOILS_LANES || B::SPOILS_LANES;
     const REDUCES: bool = A::REDUCES || B::REDUCES;
     const KEEPS_ORDER: bool = A::KEEPS_ORDER || B::KEEPS_ORDER;
+    const SCATTERS: bool = A::SCATTERS || B::SCATTERS;
+
+    #[cfg(not(target_arch = "nvptx64"))]
+    fn visit_scatters(&mut self, first: usize, visit: &mut VisitScatter<'_>) {
+        self.0.visit_scatters(first, visit);
+        self.1.visit_scatters(first + A::POINTERS.count(), visit);
+    }
 
     #[inline]
     fn survey<const D: usize>(&self, survey: &mut Survey<D>) {
@@ -541,6 +556,14 @@ unsafe impl<A: Arg, const N: usize> Arg for [A; N] {
     const SPOILS_LANES: bool = A::SPOILS_LANES;
     const REDUCES: bool = A::REDUCES;
     const KEEPS_ORDER: bool = A::KEEPS_ORDER;
+    const SCATTERS: bool = A::SCATTERS;
+
+    #[cfg(not(target_arch = "nvptx64"))]
+    fn visit_scatters(&mut self, first: usize, visit: &mut VisitScatter<'_>) {
+        for (k, arg) in self.iter_mut().enumerate() {
+            arg.visit_scatters(first + k * A::POINTERS.count(), visit);
+        }
+    }
 
     #[inline]
     fn survey<const D: usize>(&self, survey: &mut Survey<D>) {

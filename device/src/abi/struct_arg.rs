@@ -71,6 +71,12 @@ where
     const POINTERS: &'static Pointers = A::POINTERS;
     // The macro does not see which fields its methods index by the id.
     const SPOILS_LANES: bool = true;
+    const SCATTERS: bool = A::SCATTERS;
+
+    #[cfg(not(target_arch = "nvptx64"))]
+    fn visit_scatters(&mut self, first: usize, visit: &mut crate::scatter::VisitScatter<'_>) {
+        self.0.visit_scatters(first, visit);
+    }
 
     #[inline]
     fn survey<const D: usize>(&self, survey: &mut Survey<D>) {

@@ -10,12 +10,11 @@ fn transpose(
     dst: &mut Buffer<f32, 2>,
 ) -> sikl::Result<Event> {
     let tile = Local::<[[f32; 17]; 16]>::new();
-    let dst = dst.cells();
     q.parallel_for(NdRange::new([n, n], [16, 16]), |it| {
         let ([y, x], [gy, gx]) = (it.local_id(), it.group_id());
-        tile[y][x].set(src[it.id()]);
+        tile[y][x].set(src[[gx * 16 + y, gy * 16 + x]]);
         it.barrier();
-        dst[[gx * 16 + y, gy * 16 + x]].set(tile[x][y].get());
+        dst[it.id()] = tile[x][y].get();
     })
 }
 

@@ -202,6 +202,10 @@ fn view(ty: &Type, is_written: bool, sikl: &TokenStream) -> Option<TokenStream> 
         (_, true, true) if is_buffer => quote!(ListViewMut<'item, #element, #rank>),
         ("Offsets" | "Permutation" | "Reduction", false, false) => quote!(View<'item, #element>),
         ("Cells", false, false) => quote!(CellView<'item, #element, #rank>),
+        ("Scatter", false, false) => {
+            let (operator, rank) = (second(quote!(#sikl::op::Sum)), arguments.get(2));
+            quote!(ScatterView<'item, #element, #operator, #rank>)
+        }
         ("Rows", false, false) => quote!(RowsView<'item, #element>),
         ("Lines", false, false) => quote!(PartsView<'item, #element, #rank>),
         ("Blocks", false, false) => quote!(PartsView<'item, #element, #rank, #rank>),

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use sikl_device::__private::{Arg, FaultRecord, Geometry, Header, Params, product};
 use smallvec::SmallVec;
 
+use super::copies::Merges;
 use super::driver::call;
 use super::driver::types::{
     CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, CUlaunchAttribute_st, CUlaunchConfig_st,
@@ -38,6 +39,7 @@ pub(crate) struct Launch {
     /// The tables of its lists, and the captures if they are too large to be a parameter.
     #[expect(clippy::box_collection, reason = "it is rare, and a launch is moved several times")]
     kept: Option<Box<Vec<Arc<Allocation>>>>,
+    merges: Option<Box<Merges>>,
 }
 
 #[derive(Default)]
@@ -143,6 +145,7 @@ impl Launch {
             is_recorded,
             arguments,
             kept: indirect,
+ merges: None,
         }))
     }
 
@@ -152,6 +155,13 @@ impl Launch {
         if !tables.is_empty() {
             self.kept.get_or_insert_default().extend(tables);
         }
+self
+}
+
+    /// The same launch, for pointers that lead to the copies of `merges`.
+    #[inline]
+    pub(crate) fn with_merges(mut self, merges: Option<Merges>) -> Launch {
+        self.merges = merges.map(Box::new);
         self
     }
 
@@ -224,8 +234,13 @@ impl Launch {
         // SAFETY: the parameters are those that the builder gave the entry, and the driver copies
         // them before it returns. The caller vouches for the memory.
         let launch = || unsafe { start(plan, self.local_bytes, stream, parameters, overlaps) };
-        match trial {
+        let mut launch = || match trial {
             Some(trial) => trial.around(stream, launch),
+            None => launch(),
+        };
+        match &self.merges {
+            // SAFETY: the launch writes the grids, and it or its command keeps the copies.
+            Some(merges) => unsafe { merges.around(stream, launch) },
             None => launch(),
         }
     }

@@ -6,6 +6,7 @@ mod adopt;
 mod attributes;
 mod builtins;
 mod clock;
+mod copies;
 mod discover;
 mod driver;
 mod faults;
@@ -15,10 +16,12 @@ mod graph;
 mod launch;
 mod managed;
 mod memory;
+mod merge;
 mod module;
 mod numbers;
 mod offsets;
 mod overlap;
+mod peers;
 mod plan;
 mod specialise;
 mod staging;
@@ -35,6 +38,7 @@ pub mod diagnosis {
 
 pub(crate) use builtins::Builtins;
 pub(crate) use clock::Timer;
+pub(crate) use copies::WithCopies;
 pub(crate) use discover::{Card, discover};
 pub(crate) use faults::{FaultSlots, Slot};
 pub(crate) use gpu::Gpu;

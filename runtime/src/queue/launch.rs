@@ -140,20 +140,32 @@ impl Queue {
         if uses.0.iter().any(packing::is_needed) {
             cuda::note_packing(lowered.site);
         }
+        let copied = match self.shared.gpu {
+            Some(gpu) if const { A::SCATTERS } => {
+                cuda::WithCopies::plan(gpu, *args, shape.space.len(), self.is_recording())
+            }
+            _ => None,
+        };
+        let all_uses = copied.as_ref().map(|copied| copied.uses(&uses.0));
+        let (lists, uses) = (&uses.1, all_uses.as_deref().unwrap_or(&uses.0));
+        let args = copied.as_ref().map_or(args, |copied| &copied.args);
+
         loop {
             let mut unready = None;
             // SAFETY: the captures recorded one use for each pointer, with the access that they give.
             let submitted = unsafe {
-                self.submit(&uses.0, &mut |addresses| {
+                self.submit(uses, &mut |addresses| {
                     let mut pointers = SmallVec::<[u64; 6]>::new();
                     addresses.iter().for_each(|address| pointers.push(address.value));
                     let Some(gpu) = self.shared.gpu else {
-                        let tables = lists::on_host(&uses.1, &mut pointers);
+                        let tables = lists::on_host(lists, &mut pointers);
                         return Ok(Work::CpuKernel(
                             on_cpu(&pointers, survey.local_bytes).keeping(tables),
                         ));
                     };
-                    let tables = lists::on_gpu(gpu, &uses.1, &mut pointers)?;
+                    let merges =
+                        copied.as_ref().map(|it| it.redirect(&mut pointers)).transpose()?;
+                    let tables = lists::on_gpu(gpu, lists, &mut pointers)?;
                     let request = cuda::Request::new::<A, D>(gpu, image, shape, &survey, &pointers);
                     let launch = cuda::Launch::plan(
                         gpu,
@@ -163,7 +175,7 @@ impl Queue {
                         &pointers,
                         self.is_recording(),
                     )?;
-                    launch.map(|launch| Work::GpuKernel(launch.keeping(tables))).ok_or_else(|| {
+launch.map(|it| Work::GpuKernel(it.with_merges(merges).keeping(tables))).ok_or_else(|| {
                         unready = Some((gpu, request));
                         error!(NoKernel, "the kernel is not loaded")
                     })

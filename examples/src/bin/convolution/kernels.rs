@@ -2,6 +2,7 @@
 
 use std::ops::{Add, Mul};
 
+use sikl::Part;
 use sikl::prelude::*;
 
 /// Red, green and blue, each multiplied by alpha, and alpha. Aligned so, it moves in one access.
@@ -65,7 +66,7 @@ where
 fn by_channel(
     input: View<f32, 2>,
     weights: View<f32, 2>,
-    output: CellView<f32, 2>,
+    output: &mut Part<f32>,
     [y, x]: [usize; 2],
 ) {
     let ([height, numbers], radius) = (input.shape(), weights.shape()[0] / 2);
@@ -76,7 +77,7 @@ fn by_channel(
                 4 * inside(x + dx, radius, numbers / 4) + channel,
             ]]
         });
-        output[[y, 4 * x + channel]].set(sum);
+        output[channel] = sum;
     }
 }
 
@@ -85,20 +86,22 @@ impl Convolution {
     /// Ids are `[x, y]`. The last one varies fastest, so neighbouring items are a whole row apart.
     fn naive(&self, q: &Queue, output: &mut Pixels) -> sikl::Result<Event> {
         let [height, width] = output.shape();
-        let (input, mut output) = (self.input.reinterpret::<f32>()?, output.reinterpret_mut()?);
-        let output = output.cells();
-        q.parallel_for([width, height], |i| by_channel(input, self.weights, output, [i[1], i[0]]))
+        let (input, mut output) = (self.input.reinterpret::<f32>()?, output.reinterpret_mut::<f32>()?);
+        let mut channels = output.strided_mut(0, [width, height, 4], [4, 4 * width, 1])?;
+        let mut pixel = channels.lines(2)?;
+        q.parallel_for([width, height], |i| by_channel(input, self.weights, &mut pixel[i], [i[1], i[0]]))
     }
 
     /// Ids are `[y, x]`, so neighbouring items read neighbouring memory.
     fn coalesced(&self, q: &Queue, output: &mut Pixels) -> sikl::Result<Event> {
-        let shape = output.shape();
-        let (input, mut output) = (self.input.reinterpret::<f32>()?, output.reinterpret_mut()?);
-        let output = output.cells();
-        q.parallel_for(shape, |i| by_channel(input, self.weights, output, i.coords()))
+        let [height, width] = output.shape();
+        let (input, mut output) = (self.input.reinterpret::<f32>()?, output.reinterpret_mut::<f32>()?);
+        let mut channels = output.reshape_mut([height, width, 4])?;
+        let mut pixel = channels.lines(2)?;
+        q.parallel_for([height, width], |i| by_channel(input, self.weights, &mut pixel[i], i.coords()))
     }
 
-    /// All four channels move at once. An item now writes one element, so it needs no cells.
+    /// All four channels move at once.
     fn whole_pixels(&self, q: &Queue, output: &mut Pixels) -> sikl::Result<Event> {
         let ([height, width], radius) = (output.shape(), self.weights.shape()[0] / 2);
         q.parallel_for([height, width], |i| {

@@ -42,11 +42,12 @@ fn by_tree(q: &Queue, values: &Buffer<f32>) -> sikl::Result<f32> {
 #[kernel]
 fn by_group(q: &Queue, values: &Buffer<f32>) -> sikl::Result<f32> {
     let mut totals = Buffer::filled(values.len() / GROUP, 0.0f32)?;
-    let cells = totals.cells();
-    q.parallel_for(NdRange::new([values.len()], [GROUP]), |it| {
+    // Each group gets a block of one element, so its first item owns that and the others nothing.
+    let mut total = totals.group_blocks([1], [GROUP])?;
+    q.parallel_for(total.nd_range(), |it| {
         let sum = it.group().reduce(values[it.id()], |a, b| a + b);
         if it.group().rank() == 0 {
-            cells[it.group_id()].set(sum);
+            total[it.id()][0] = sum;
         }
     })?;
     Ok(totals.to_vec()?.iter().sum())

@@ -60,3 +60,19 @@ fn members_that_overlap_are_refused() {
         Ok(())
     });
 }
+
+#[test]
+#[kernel]
+fn a_list_goes_with_a_scatter_and_a_reducer() {
+    each_device(|q| {
+        let (tables, n) = ([3, 5].map(|len| counting([len])).into_iter().collect::<Vec<_>>(), 1 << 18);
+        let (mut bins, mut total) = (Buffer::filled(2, 0)?, Reduction::<u32>::sum()?);
+        let (bin, sum) = (bins.scatter(sikl::op::Sum), total.reducer());
+        q.parallel_for(n, |i| {
+            bin.combine(i % 2, tables[i % 2].len() as u32);
+            sum.combine(tables[1][2]);
+        })?;
+        assert_eq!((bins.to_vec()?, total.get()?), (vec![3 << 17, 5 << 17], 2 << 18));
+        Ok(())
+    });
+}

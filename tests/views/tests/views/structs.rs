@@ -4,7 +4,7 @@ use std::ops::Mul;
 use std::sync::Arc;
 
 use sikl::prelude::*;
-use sikl::{Capture, Cells, Lines};
+use sikl::{Capture, Cells, Lines, Scatter};
 
 use crate::{counting, each_device};
 
@@ -80,12 +80,14 @@ struct Outputs<'a> {
     doubled: &'a mut Buffer<u32>,
     pairs: Lines<'a, u32>,
     count: Cells<'a, u32>,
+    total: Scatter<'a, u32>,
 }
 
 impl OutputsView<'_> {
     fn store(&mut self, i: Id, value: u32) {
         (self.doubled[i], self.pairs[i][1]) = (2 * value, value);
         self.count[0].fetch_add(1);
+        self.total.combine(0, value);
     }
 }
 
@@ -100,11 +102,13 @@ fn methods_write_a_work_items_own_elements() {
         assert_eq!(owned.x.to_vec()?, [0, 111, 222]);
 
         let (mut doubled, mut pairs, mut count) = (counting([3]), counting([2, 3]), counting([1]));
-        let outputs =
-            Outputs { doubled: &mut doubled, pairs: pairs.lines(0)?, count: count.cells() };
+        let mut sum = counting([1]);
+let (count_cells, total) = (count.cells(), sum.scatter(sikl::op::Sum));
+let outputs = Outputs { doubled: &mut doubled, pairs: pairs.lines(0)?, count: count_cells, total };
         q.parallel_for(3, |i| outputs.store(i, owned.x[i]))?;
         assert_eq!((doubled.to_vec()?, count.to_vec()?), (vec![0, 222, 444], vec![3]));
         assert_eq!(pairs.to_vec()?, [0, 1, 2, 0, 111, 222]);
+        assert_eq!(sum.to_vec()?, [333]);
         Ok(())
     });
 }

@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use sikl::mpi::Communicator;
 use sikl::op::Max;
 use sikl::prelude::*;
+use sikl_cluster_example::share;
 
 use crate::RATE;
 
@@ -17,11 +18,6 @@ pub(crate) struct Strip<'run> {
     rows: usize,
     now: Buffer<f64, 2>,
     next: Buffer<f64, 2>,
-}
-
-/// The rows of the plate that a rank owns. They need not divide evenly.
-fn share(rank: usize, ranks: usize, side: usize) -> Range<usize> {
-    rank * side / ranks..(rank + 1) * side / ranks
 }
 
 #[kernel]

@@ -1,4 +1,4 @@
-//! The solver checks itself against the exact answer. This checks that the number of ranks changes
+//! Each solver checks itself against an exact answer. This checks that the number of ranks changes
 //! no bit of its result.
 
 use std::io::Cursor;
@@ -11,10 +11,18 @@ use sikl_tests::{Job, devices};
 const SIDE: u32 = 51;
 
 fn heat(ranks: usize, device: Device) -> Job {
+    job("heat", env!("CARGO_BIN_EXE_heat"), ranks, device)
+}
+
+fn flow(ranks: usize, device: Device) -> Job {
+    job("flow", env!("CARGO_BIN_EXE_flow"), ranks, device)
+}
+
+fn job(name: &str, built: &str, ranks: usize, device: Device) -> Job {
     // A bundle has its examples somewhere else than the build had.
     let bundled =
-        std::env::var_os("SIKL_EXAMPLES").map(|folder| PathBuf::from(folder).join("heat"));
-    let mut job = Job::new(ranks, bundled.unwrap_or(env!("CARGO_BIN_EXE_heat").into()));
+        std::env::var_os("SIKL_EXAMPLES").map(|folder| PathBuf::from(folder).join(name));
+    let mut job = Job::new(ranks, bundled.unwrap_or(built.into()));
     job.env("SIKL_DEVICE", device.to_string());
     job
 }
@@ -38,6 +46,33 @@ fn one_two_and_four_ranks_agree() -> anyhow::Result<()> {
         assert_eq!(picture.info().size(), (SIDE, SIDE));
     }
     Ok(())
+}
+
+#[test]
+fn flows_on_one_two_and_three_ranks_agree() -> anyhow::Result<()> {
+    let folder = tempfile::tempdir()?;
+    for device in devices() {
+        let mut files = Vec::new();
+        for ranks in [1, 2, 3] {
+            let (mut job, file) = (flow(ranks, device), folder.path().join(format!("{ranks}.vtk")));
+            job.args(["--side", "16", "--steps", "12", "--output"]).arg(&file);
+            let printed = job.run().map_err(anyhow::Error::msg)?;
+            assert!(printed.contains("12 of 12: energy"), "{printed}");
+            files.push([std::fs::read(&file)?, std::fs::read(file.with_extension("png"))?]);
+        }
+        assert!(files.iter().all(|pair| *pair == files[0]), "on {device:?}");
+        let [vtk, _] = &files[0];
+        assert!(vtk.starts_with(b"# vtk DataFile") && vtk.len() > 16 * 16 * 16 * 16);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_flow_that_could_not_be_saved_is_not_computed() {
+    let mut job = flow(1, Device::cpu());
+    job.args(["--output", "no such folder/flow.vtk"]);
+    let printed = job.run().unwrap_err();
+    assert!(printed.contains("is not a folder") && !printed.contains("energy"), "{printed}");
 }
 
 #[test]

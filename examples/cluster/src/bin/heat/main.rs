@@ -3,17 +3,15 @@
 //! `mpirun -n 4 heat [SIDE [STEPS [PICTURE]]]`
 
 mod exact;
-mod picture;
 mod strip;
 
 use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use mpi::topology::SimpleCommunicator;
-use mpi::traits::Communicator as _;
 use sikl::mpi::Communicator;
 use sikl::{Device, DeviceKind, Queue};
+use sikl_cluster_example::picture;
 
 use exact::Exact;
 use strip::Strip;
@@ -47,22 +45,11 @@ impl Settings {
 }
 
 fn main() -> Result<()> {
-    // Some MPI libraries look at the GPU as they start, so it is chosen first.
-    let q = Queue::on(Device::for_local_rank()?)?;
-    let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Multiple)
-        .context("MPI is already running")?;
-    let world = universe.world();
-    if let Err(error) = run(&q, &world) {
-        // Returning would leave the other ranks waiting for this one.
-        eprintln!("rank {}: {error:#}", world.rank());
-        world.abort(1);
-    }
-    Ok(())
+    sikl_cluster_example::on_each_rank(run)
 }
 
-fn run(q: &Queue, world: &SimpleCommunicator) -> Result<()> {
+fn run(q: &Queue, ranks: &Communicator) -> Result<()> {
     let Settings { side, steps, picture } = Settings::from_arguments(q.device())?;
-    let ranks = Communicator::new(q, world)?;
     let is_first = ranks.rank() == 0;
     if is_first {
         let path = if ranks.is_gpu_aware() { "GPU-aware MPI" } else { "MPI through host memory" };
@@ -70,7 +57,7 @@ fn run(q: &Queue, world: &SimpleCommunicator) -> Result<()> {
     }
 
     let start = Exact::after(0, side);
-    let mut strip = Strip::new(q, &ranks, side, |y, x| start.at(y, x))?;
+    let mut strip = Strip::new(q, ranks, side, |y, x| start.at(y, x))?;
     let clock = Instant::now();
     for step in 1..=steps {
         strip.step()?;
