@@ -50,6 +50,14 @@ impl<T: Pod> Cell<T> {
         // SAFETY: both sides are whole `T`s, and a `Pod` value has no padding.
         unsafe { transfer::<T, STORE>(self.0.get(), &raw mut value) }
     }
+
+    /// Replaces the value by what `change` makes of it. This is a [`get`](Self::get) and then a
+    /// [`set`](Self::set), and not atomic: it races with any other item's access.
+    #[inline(always)]
+    #[track_caller]
+    pub fn update(&self, change: impl FnOnce(T) -> T) {
+        self.set(change(self.get()));
+    }
 }
 
 const LOAD: bool = true;

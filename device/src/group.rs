@@ -1,14 +1,11 @@
 //! Work-groups and sub-groups, and the functions that their items call together.
 //!
-//! Both devices run this code over a few exchanges of words, so they combine values in the same
+//! Both devices run this code over a few exchanges of values, so they combine values in the same
 //! order.
 
 use core::fmt;
-use core::mem::MaybeUninit;
 
-use bytemuck::Pod;
-
-use crate::target::{Peers, RawWord};
+use crate::target::Peers;
 
 /// The work-items of a full sub-group.
 pub(crate) const LANES: usize = 32;
@@ -17,7 +14,9 @@ pub(crate) const LANES: usize = 32;
 ///
 /// Every item of the group that has not returned must make the same calls in the same order.
 /// Barriers and votes leave out the items that have returned; a value that would come from one is
-/// unspecified. Only `barrier` orders accesses to cells.
+/// unspecified, but a valid one of its type. Only `barrier` orders accesses to cells.
+///
+/// Values are of any `Copy` type that borrows nothing. A GPU passes [`Pod`](crate::Pod) ones fastest.
 #[derive(Clone, Copy)]
 pub struct WorkGroup<'item> {
     pub(crate) peers: Peers<'item>,
@@ -32,45 +31,6 @@ pub struct WorkGroup<'item> {
 /// The last may be smaller.
 #[derive(Clone, Copy)]
 pub struct SubGroup<'item>(pub(crate) WorkGroup<'item>);
-
-/// Replaces each 32 bits of `value` by what `$exchange` makes of them. A closure would hide the
-/// caller's line from the checking device.
-macro_rules! map_words {
-    ($value:ident: $type:ty, |$word:ident| $exchange:expr) => {{
-        let mut words = $crate::group::Words::<$type>::of($value);
-        let mut index = 0;
-        while index < size_of::<$type>().div_ceil(4) {
-            let $word = words.at(index);
-            *$word = $exchange;
-            index += 1;
-        }
-        words.value
-    }};
-}
-
-pub(crate) use map_words;
-
-/// A value, followed by zeros up to a whole number of words.
-#[repr(C, align(4))]
-pub(crate) struct Words<T> {
-    pub(crate) value: MaybeUninit<T>,
-    _tail: [u8; 3],
-}
-
-impl<T> Words<T> {
-    #[inline(always)]
-    pub(crate) fn of(value: T) -> Self {
-        Words { value: MaybeUninit::new(value), _tail: [0; 3] }
-    }
-
-    #[inline(always)]
-    pub(crate) fn at(&mut self, index: usize) -> &mut RawWord {
-        debug_assert!(index * 4 < size_of::<T>());
-        // SAFETY: callers ask only for words that start inside the value, and the tail
-        // completes the last. A `RawWord` may hold any bytes.
-        unsafe { &mut *(&raw mut *self).cast::<RawWord>().add(index) }
-    }
-}
 
 /// The functions that both kinds of group define in terms of their others.
 macro_rules! derived_functions {
@@ -147,31 +107,29 @@ impl SubGroup<'_> {
     /// another.
     #[inline(always)]
     #[track_caller]
-    pub fn shuffle<T: Pod>(&self, value: T, lane: usize) -> T {
+    pub fn shuffle<T: Copy + 'static>(&self, value: T, lane: usize) -> T {
         self.value_of(value, if lane < self.size() { lane } else { self.lane() })
     }
 
     /// The `value` of the lane `distance` below, or the caller's own if there is none.
     #[inline(always)]
     #[track_caller]
-    pub fn shuffle_up<T: Pod>(&self, value: T, distance: usize) -> T {
+    pub fn shuffle_up<T: Copy + 'static>(&self, value: T, distance: usize) -> T {
         let (lane, distance) = (self.lane(), if distance < LANES { distance } else { 0 });
-        let moved = map_words!(value: T, |word| self.0.peers.shuffle_up(*word, lane, distance));
-        // SAFETY: any words make a `Pod` value.
-        unsafe { moved.assume_init() }
+        self.0.peers.value_below(value, lane, distance)
     }
 
     /// The `value` of the lane `distance` above, or the caller's own if there is none.
     #[inline(always)]
     #[track_caller]
-    pub fn shuffle_down<T: Pod>(&self, value: T, distance: usize) -> T {
+    pub fn shuffle_down<T: Copy + 'static>(&self, value: T, distance: usize) -> T {
         self.shuffle(value, self.lane().saturating_add(distance))
     }
 
     /// The `value` of the lane `self.lane() ^ mask`, or the caller's own if there is none.
     #[inline(always)]
     #[track_caller]
-    pub fn shuffle_xor<T: Pod>(&self, value: T, mask: usize) -> T {
+    pub fn shuffle_xor<T: Copy + 'static>(&self, value: T, mask: usize) -> T {
         self.shuffle(value, self.lane() ^ mask)
     }
 
@@ -181,7 +139,7 @@ impl SubGroup<'_> {
     /// If there is no such lane.
     #[inline(always)]
     #[track_caller]
-    pub fn broadcast<T: Pod>(&self, value: T, lane: usize) -> T {
+    pub fn broadcast<T: Copy + 'static>(&self, value: T, lane: usize) -> T {
         assert!(lane < self.size(), "a broadcast from a lane that the sub-group does not have");
         self.value_of(value, lane)
     }
@@ -189,7 +147,7 @@ impl SubGroup<'_> {
     /// All the items' values, combined in the order of their lanes by the associative `combine`.
     #[inline(always)]
     #[track_caller]
-    pub fn reduce<T: Pod>(&self, value: T, combine: impl Fn(T, T) -> T) -> T {
+    pub fn reduce<T: Copy + 'static>(&self, value: T, combine: impl Fn(T, T) -> T) -> T {
         // The other lanes may have rounded differently, even where they have the whole total.
         self.value_of(self.total_in_first_lane(value, &combine), 0)
     }
@@ -197,21 +155,26 @@ impl SubGroup<'_> {
     /// As [`reduce`](Self::reduce), over the lanes up to and including the caller's.
     #[inline(always)]
     #[track_caller]
-    pub fn inclusive_scan<T: Pod>(&self, value: T, combine: impl Fn(T, T) -> T) -> T {
+    pub fn inclusive_scan<T: Copy + 'static>(&self, value: T, combine: impl Fn(T, T) -> T) -> T {
         self.scan_first(LANES, value, &combine)
     }
 
     /// As [`reduce`](Self::reduce), over the lanes below the caller's. Lane 0 gets `identity`.
     #[inline(always)]
     #[track_caller]
-    pub fn exclusive_scan<T: Pod>(&self, value: T, identity: T, combine: impl Fn(T, T) -> T) -> T {
+    pub fn exclusive_scan<T: Copy + 'static>(
+        &self,
+        value: T,
+        identity: T,
+        combine: impl Fn(T, T) -> T,
+    ) -> T {
         let below = self.shuffle_up(self.inclusive_scan(value, combine), 1);
         if self.lane() == 0 { identity } else { below }
     }
 
     #[inline(always)]
     #[track_caller]
-    fn total_in_first_lane<T: Pod>(&self, value: T, combine: &impl Fn(T, T) -> T) -> T {
+    fn total_in_first_lane<T: Copy + 'static>(&self, value: T, combine: &impl Fn(T, T) -> T) -> T {
         // The driver knows the size of the group, and can drop a test that has only that in it.
         self.reduce_first(self.size(), LANES, self.0.size.is_multiple_of(LANES), value, combine)
     }
@@ -223,7 +186,7 @@ impl SubGroup<'_> {
     /// The compiler drops the choice of that order where it knows that `combine` commutes.
     #[inline(always)]
     #[track_caller]
-    fn reduce_first<T: Pod>(
+    fn reduce_first<T: Copy + 'static>(
         &self,
         lanes: usize,
         most: usize,
@@ -235,11 +198,7 @@ impl SubGroup<'_> {
         while distance < LANES {
             if distance < most {
                 let is_paired = are_whole | (lane | distance < lanes);
-                let moved = map_words!(value: T, |word| {
-                    self.0.peers.shuffle_xor(*word, lane, distance, is_paired)
-                });
-                // SAFETY: any words make a `Pod` value.
-                let other = unsafe { moved.assume_init() };
+                let other = self.0.peers.value_across(value, lane, distance, is_paired);
                 let (low, high) =
                     if lane & distance == 0 { (value, other) } else { (other, value) };
                 if is_paired {
@@ -254,7 +213,12 @@ impl SubGroup<'_> {
     /// An inclusive scan in which only the first `lanes` combine anything.
     #[inline(always)]
     #[track_caller]
-    fn scan_first<T: Pod>(&self, lanes: usize, mut value: T, combine: &impl Fn(T, T) -> T) -> T {
+    fn scan_first<T: Copy + 'static>(
+        &self,
+        lanes: usize,
+        mut value: T,
+        combine: &impl Fn(T, T) -> T,
+    ) -> T {
         let mut distance = 1;
         while distance < LANES {
             let below = self.shuffle_up(value, distance);
@@ -268,9 +232,8 @@ impl SubGroup<'_> {
 
     #[inline(always)]
     #[track_caller]
-    fn value_of<T: Pod>(&self, value: T, lane: usize) -> T {
-        // SAFETY: any words make a `Pod` value.
-        unsafe { map_words!(value: T, |word| self.0.peers.shuffle(*word, lane)).assume_init() }
+    fn value_of<T: Copy + 'static>(&self, value: T, lane: usize) -> T {
+        self.0.peers.value_of_lane(value, lane)
     }
 }
 
@@ -309,7 +272,7 @@ impl WorkGroup<'_> {
     /// If there is no such item.
     #[inline(always)]
     #[track_caller]
-    pub fn broadcast<T: Pod>(&self, value: T, rank: usize) -> T {
+    pub fn broadcast<T: Copy + 'static>(&self, value: T, rank: usize) -> T {
         assert!(rank < self.size, "a broadcast from a rank that the work-group does not have");
         self.value_of(value, rank)
     }
@@ -317,27 +280,25 @@ impl WorkGroup<'_> {
     /// All the items' values, combined in the order of their ranks by the associative `combine`.
     #[inline(always)]
     #[track_caller]
-    pub fn reduce<T: Pod>(&self, value: T, combine: impl Fn(T, T) -> T) -> T {
+    pub fn reduce<T: Copy + 'static>(&self, value: T, combine: impl Fn(T, T) -> T) -> T {
         let sub_group = SubGroup(*self);
         let (lane, count) = (sub_group.lane(), sub_group.count());
         let own = sub_group.total_in_first_lane(value, &combine);
         let are_whole = count > 1 && count.is_power_of_two();
         let holder = if are_whole { lane & (count - 1) } else { lane.min(count - 1) } * LANES;
         let offerer = if lane == 0 { Some(self.rank) } else { None };
-        // SAFETY: any words make a `Pod` value.
-        let mut total = unsafe { self.peers.gather(own, offerer, holder, count).assume_init() };
+        let mut total = self.peers.gather_value(own, offerer, holder, count);
         // The first sub-group has a lane for every total, which a short last one may not.
         if self.rank < LANES {
             total = sub_group.reduce_first(count, count, are_whole, total, &combine);
         }
-        // SAFETY: as above.
-        unsafe { self.peers.announce(total, self.rank).assume_init() }
+        self.peers.announce_value(total, self.rank)
     }
 
     /// As [`reduce`](Self::reduce), over the ranks up to and including the caller's.
     #[inline(always)]
     #[track_caller]
-    pub fn inclusive_scan<T: Pod>(&self, value: T, combine: impl Fn(T, T) -> T) -> T {
+    pub fn inclusive_scan<T: Copy + 'static>(&self, value: T, combine: impl Fn(T, T) -> T) -> T {
         let scanned = SubGroup(*self).inclusive_scan(value, &combine);
         let before = self.sub_groups_up_to(|id| id.saturating_sub(1), scanned, &combine);
         if self.rank < LANES { scanned } else { combine(before, scanned) }
@@ -346,7 +307,12 @@ impl WorkGroup<'_> {
     /// As [`reduce`](Self::reduce), over the ranks below the caller's. Rank 0 gets `identity`.
     #[inline(always)]
     #[track_caller]
-    pub fn exclusive_scan<T: Pod>(&self, value: T, identity: T, combine: impl Fn(T, T) -> T) -> T {
+    pub fn exclusive_scan<T: Copy + 'static>(
+        &self,
+        value: T,
+        identity: T,
+        combine: impl Fn(T, T) -> T,
+    ) -> T {
         let sub_group = SubGroup(*self);
         let scanned = sub_group.inclusive_scan(value, &combine);
         let before = self.sub_groups_up_to(|id| id.saturating_sub(1), scanned, &combine);
@@ -363,7 +329,7 @@ impl WorkGroup<'_> {
     /// inclusive scan over its own.
     #[inline(always)]
     #[track_caller]
-    fn sub_groups_up_to<T: Pod>(
+    fn sub_groups_up_to<T: Copy + 'static>(
         &self,
         last: impl Fn(usize) -> usize,
         scanned: T,
@@ -374,8 +340,7 @@ impl WorkGroup<'_> {
         // Lane `k` of every sub-group gets the total of sub-group `k`.
         let holder = ((lane + 1) * LANES).min(self.size) - 1;
         let offerer = if lane == sub_group.size() - 1 { Some(self.rank) } else { None };
-        // SAFETY: any words make a `Pod` value.
-        let totals = unsafe { self.peers.relay(scanned, offerer, holder, count).assume_init() };
+        let totals = self.peers.relay_value(scanned, offerer, holder, count);
         let totals = sub_group.scan_first(count, totals, combine);
         let own = sub_group.shuffle(totals, last(sub_group.id()));
 
@@ -390,9 +355,8 @@ impl WorkGroup<'_> {
 
     #[inline(always)]
     #[track_caller]
-    fn value_of<T: Pod>(&self, value: T, rank: usize) -> T {
-        // SAFETY: any words make a `Pod` value.
-        unsafe { self.peers.broadcast(value, self.rank, rank).assume_init() }
+    fn value_of<T: Copy + 'static>(&self, value: T, rank: usize) -> T {
+        self.peers.broadcast_value(value, self.rank, rank)
     }
 }
 

@@ -7,7 +7,8 @@
 // The builder, and only the builder, compiles for the GPU with unstable features switched on.
 #![cfg_attr(
     target_arch = "nvptx64",
-    feature(auto_traits, fn_traits, negative_impls, tuple_trait, unboxed_closures)
+    feature(auto_traits, fn_traits, negative_impls, specialization, tuple_trait, unboxed_closures),
+    allow(incomplete_features)
 )]
 
 mod abi;
@@ -22,6 +23,7 @@ mod index;
 mod local_slice;
 mod nd_item;
 mod operator;
+mod pod;
 mod reducer;
 mod rows;
 mod target;
@@ -36,6 +38,7 @@ pub use group::{SubGroup, WorkGroup};
 pub use id::Id;
 pub use index::ViewIndex;
 pub use nd_item::NdItem;
+pub use pod::Pod;
 pub use reducer::ReducerView;
 pub use rows::RowsView;
 pub use unroll::{unroll, unroll_fully};
@@ -55,9 +58,12 @@ pub mod prelude {
 /// What the runtime and generated code share with this crate. It changes without notice.
 #[doc(hidden)]
 pub mod __private {
+    pub use bytemuck::Zeroable;
+
     pub use crate::abi::*;
     pub use crate::constant::{ConstantArg, ConstantRef};
     pub use crate::local_slice::LocalSliceArg;
+    pub use crate::pod::PodField;
     pub use crate::reducer::{MOST_PARTS, ReduceArg, ReductionArg};
     pub use crate::rows::RowsArg;
 }

@@ -1,7 +1,8 @@
-//! Sikl's `#[kernel]` attribute. Programs use it through the `sikl` crate.
+//! Sikl's `#[kernel]` attribute and its derives. Programs use them through the `sikl` crate.
 
 mod embed;
 mod expand;
+mod pod;
 
 use proc_macro::TokenStream;
 use quote::{ToTokens, quote};
@@ -69,6 +70,17 @@ fn is_test(item: &Item) -> bool {
     let Item::Fn(function) = item else { return false };
     let mut names = function.attrs.iter().filter_map(|attribute| attribute.path().segments.last());
     names.any(|name| name.ident == "bench" || name.ident.to_string().contains("test"))
+}
+
+/// Implements bytemuck's `Pod` and `Zeroable`, which a struct needs to be in cells or local memory.
+///
+/// The struct must be `Copy` and `#[repr(C)]` or `#[repr(transparent)]`, with `Pod` fields and no
+/// padding. A generic one must have fields of one type, or be packed or transparent.
+#[proc_macro_derive(Pod)]
+pub fn derive_pod(item: TokenStream) -> TokenStream {
+    let sikl = quote::format_ident!("{}", Session::get().sikl_name());
+    let derived = syn::parse(item).and_then(|input| pod::derive(input, &quote!(::#sikl)));
+    derived.unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// How the builder gets a process of its own with LLVM in it.

@@ -57,7 +57,7 @@ pub use range::{Grouped, LaunchRange, NdRange};
 pub use reduction::{Reducer, Reduction};
 pub use sikl_device::{
     Atomic, AtomicInteger, AtomicNumber, Cell, CellView, DevicePtr, Element, Id, MemoryScope,
-    NdItem, ReducerView, RowsView, SubGroup, View, ViewIndex, ViewMut, WorkGroup, fence, op,
+    NdItem, Pod, ReducerView, RowsView, SubGroup, View, ViewIndex, ViewMut, WorkGroup, fence, op,
     unroll, unroll_fully,
 };
 pub use sikl_macros::kernel;

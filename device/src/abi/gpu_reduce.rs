@@ -8,10 +8,10 @@ use core::sync::atomic::Ordering;
 
 use super::{Phase, SWEEP_THREADS};
 use crate::MemoryScope::Device;
-use crate::group::{LANES, map_words};
+use crate::group::LANES;
 use crate::op::Operator;
 use crate::reducer::Running;
-use crate::target::{self, Arithmetic, Bits, Peers};
+use crate::target::{self, Arithmetic, Bits, Peers, map_words};
 
 const PEERS: Peers<'static> = Peers(PhantomData);
 

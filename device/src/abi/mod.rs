@@ -40,4 +40,4 @@ pub use sweep::{SWEEP_THREADS, SweepPlan};
 
 pub use crate::nd_item::GroupPlace;
 #[cfg(not(target_arch = "nvptx64"))]
-pub use crate::target::{CellAccess, GroupCall, GroupScheduler, Observer, Touch};
+pub use crate::target::{CellAccess, GroupCall, GroupScheduler, Observer, Parcel, Touch};

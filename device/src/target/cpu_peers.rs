@@ -1,36 +1,60 @@
 //! How a work-item on the CPU meets the others of its group.
 
-use core::mem::MaybeUninit;
+use core::any::TypeId;
 use core::panic::Location;
 
-use bytemuck::Pod;
-
-use super::RawWord;
-use crate::group::map_words;
-
-/// Why a work-item waits, and which word it gets back.
+/// Why a work-item waits, and what it gets back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GroupCall {
     /// For the work-group.
     Barrier,
     /// For the work-group, to learn how many items gave 1.
     Count,
-    /// For the work-group, to get the word of the item at this rank.
+    /// For the work-group, to get the value of the item at this rank.
     Relay(usize),
     /// For the sub-group.
     SubBarrier,
     /// For the sub-group, to learn which lanes gave 1.
     Ballot,
-    /// For the sub-group, to get the word of this lane.
+    /// For the sub-group, to get the value of this lane.
     Shuffle(usize),
     /// Only to let the others run.
     Pause,
 }
 
-/// The runtime's side of a [`GroupCall`].
+/// The value that an item offers in a [`GroupCall`], and the place for the one that it gets.
+#[derive(Debug)]
+pub struct Parcel {
+    kind: TypeId,
+    bytes: usize,
+    offered: *const u8,
+    received: *mut u8,
+}
+
+impl Parcel {
+    /// Takes the value that `source` offers, unless it is of another type.
+    ///
+    /// # Safety
+    /// Both items still wait in the calls that these came with.
+    #[inline]
+    pub unsafe fn receive(&self, source: &Parcel) {
+        if self.kind == source.kind {
+            // SAFETY: both are live values of one `Copy` type. The copy does not look at padding.
+            unsafe { self.received.copy_from_nonoverlapping(source.offered, self.bytes) }
+        }
+    }
+}
+
+/// The runtime's side of a [`GroupCall`]. It runs all items of a group on one thread.
 pub trait GroupScheduler {
     /// Returns the answer once the items that `call` waits for have made a call too, or returned.
-    fn meet(&self, call: GroupCall, word: u32, at: &'static Location<'static>) -> u32;
+    fn meet(
+        &self,
+        call: GroupCall,
+        vote: bool,
+        parcel: Option<&Parcel>,
+        at: &'static Location<'static>,
+    ) -> u32;
 }
 
 #[derive(Clone, Copy)]
@@ -39,104 +63,119 @@ pub(crate) struct Peers<'item>(pub(crate) &'item dyn GroupScheduler);
 impl Peers<'_> {
     #[inline(always)]
     #[track_caller]
-    fn pass(self, call: GroupCall, word: RawWord) -> RawWord {
-        // SAFETY: on the CPU only `Pod` values travel, so no word holds padding.
-        RawWord::new(self.0.meet(call, unsafe { word.assume_init() }, Location::caller()))
+    fn meet(self, call: GroupCall, vote: bool) -> u32 {
+        self.0.meet(call, vote, None, Location::caller())
+    }
+
+    /// The caller keeps its own value if the other item offers none of this type.
+    #[inline(always)]
+    #[track_caller]
+    fn exchange<T: Copy + 'static>(self, call: GroupCall, value: T) -> T {
+        let mut received = value;
+        if size_of::<T>() > 0 {
+            let parcel = Parcel {
+                kind: TypeId::of::<T>(),
+                bytes: size_of::<T>(),
+                offered: (&raw const value).cast(),
+                received: (&raw mut received).cast(),
+            };
+            self.0.meet(call, false, Some(&parcel), Location::caller());
+        }
+        received
     }
 
     #[inline(always)]
     #[track_caller]
     pub(crate) fn barrier(self) {
-        self.0.meet(GroupCall::Barrier, 0, Location::caller());
+        self.meet(GroupCall::Barrier, false);
     }
 
     #[inline(always)]
     #[track_caller]
     pub(crate) fn sub_barrier(self) {
-        self.0.meet(GroupCall::SubBarrier, 0, Location::caller());
+        self.meet(GroupCall::SubBarrier, false);
     }
 
     #[inline(always)]
     #[track_caller]
     pub(crate) fn pause(self) {
-        self.0.meet(GroupCall::Pause, 0, Location::caller());
+        self.meet(GroupCall::Pause, false);
     }
 
     #[inline(always)]
     #[track_caller]
     pub(crate) fn count(self, condition: bool) -> u32 {
-        self.0.meet(GroupCall::Count, condition.into(), Location::caller())
+        self.meet(GroupCall::Count, condition)
     }
 
     #[inline(always)]
     #[track_caller]
     pub(crate) fn ballot(self, condition: bool) -> u32 {
-        self.0.meet(GroupCall::Ballot, condition.into(), Location::caller())
+        self.meet(GroupCall::Ballot, condition)
     }
 
     #[inline(always)]
     #[track_caller]
-    pub(crate) fn shuffle(self, word: RawWord, lane: usize) -> RawWord {
-        self.pass(GroupCall::Shuffle(lane), word)
+    pub(crate) fn value_of_lane<T: Copy + 'static>(self, value: T, lane: usize) -> T {
+        self.exchange(GroupCall::Shuffle(lane), value)
     }
 
     #[inline(always)]
     #[track_caller]
-    pub(crate) fn shuffle_up(self, word: RawWord, own: usize, distance: usize) -> RawWord {
-        self.shuffle(word, if own < distance { own } else { own - distance })
+    pub(crate) fn value_below<T: Copy + 'static>(self, value: T, own: usize, distance: usize) -> T {
+        self.value_of_lane(value, if own < distance { own } else { own - distance })
     }
 
     #[inline(always)]
     #[track_caller]
-    pub(crate) fn shuffle_xor(
+    pub(crate) fn value_across<T: Copy + 'static>(
         self,
-        word: RawWord,
+        value: T,
         own: usize,
         mask: usize,
         exists: bool,
-    ) -> RawWord {
-        self.shuffle(word, if exists { own ^ mask } else { own })
+    ) -> T {
+        self.value_of_lane(value, if exists { own ^ mask } else { own })
     }
 
     #[inline(always)]
     #[track_caller]
-    pub(crate) fn relay<T: Pod>(
+    pub(crate) fn relay_value<T: Copy + 'static>(
         self,
         value: T,
         _: Option<usize>,
         rank: usize,
         _: usize,
-    ) -> MaybeUninit<T> {
-        self.value_of(value, rank)
+    ) -> T {
+        self.exchange(GroupCall::Relay(rank), value)
     }
 
     #[inline(always)]
     #[track_caller]
-    pub(crate) fn gather<T: Pod>(
+    pub(crate) fn gather_value<T: Copy + 'static>(
         self,
         value: T,
         _: Option<usize>,
         rank: usize,
         _: usize,
-    ) -> MaybeUninit<T> {
-        self.value_of(value, rank)
+    ) -> T {
+        self.exchange(GroupCall::Relay(rank), value)
     }
 
     #[inline(always)]
     #[track_caller]
-    pub(crate) fn announce<T: Pod>(self, value: T, _own: usize) -> MaybeUninit<T> {
-        self.value_of(value, 0)
+    pub(crate) fn announce_value<T: Copy + 'static>(self, value: T, _own: usize) -> T {
+        self.exchange(GroupCall::Relay(0), value)
     }
 
     #[inline(always)]
     #[track_caller]
-    pub(crate) fn broadcast<T: Pod>(self, value: T, _own: usize, rank: usize) -> MaybeUninit<T> {
-        self.value_of(value, rank)
-    }
-
-    #[inline(always)]
-    #[track_caller]
-    fn value_of<T: Pod>(self, value: T, rank: usize) -> MaybeUninit<T> {
-        map_words!(value: T, |word| self.pass(GroupCall::Relay(rank), *word))
+    pub(crate) fn broadcast_value<T: Copy + 'static>(
+        self,
+        value: T,
+        _own: usize,
+        rank: usize,
+    ) -> T {
+        self.exchange(GroupCall::Relay(rank), value)
     }
 }

@@ -66,19 +66,12 @@ impl Peers<'_> {
     }
 
     #[inline(always)]
-    pub(crate) fn shuffle_up(self, word: RawWord, _own: usize, distance: usize) -> RawWord {
+    pub(crate) fn shuffle_up(self, word: RawWord, distance: usize) -> RawWord {
         RawWord::new(sikl_shuffle_up(word, distance as u32))
     }
 
-    /// Unless the other lane `exists`, the word is unspecified.
     #[inline(always)]
-    pub(crate) fn shuffle_xor(
-        self,
-        word: RawWord,
-        _own: usize,
-        mask: usize,
-        _exists: bool,
-    ) -> RawWord {
+    pub(crate) fn shuffle_xor(self, word: RawWord, mask: usize) -> RawWord {
         RawWord::new(sikl_shuffle_xor(word, mask as u32))
     }
 }

@@ -5,8 +5,8 @@
 
 use core::mem::MaybeUninit;
 
-use super::{Peers, RawWord};
-use crate::group::{LANES, Words};
+use super::{Peers, RawWord, Words};
+use crate::group::LANES;
 
 const RELAY_WORDS: usize = 32;
 const NOTICE_WORDS: usize = 16;
@@ -17,9 +17,38 @@ unsafe extern "C" {
     safe fn sikl_relay_get(index: u32) -> u32;
     safe fn sikl_notice_put(index: u32, word: RawWord);
     safe fn sikl_notice_get(index: u32) -> u32;
+    safe fn sikl_second_barrier();
 }
 
 impl Peers<'_> {
+    /// Makes sure that every thread which has not exited is about to make the exchange with this
+    /// `key`, and that at most one offers in each part of the relay. Returns what is left of
+    /// `offerer`, whose part is `own`, and whether any thread offers in the `other`.
+    #[inline(always)]
+    pub(super) fn agree(
+        self,
+        key: u64,
+        offerer: Option<usize>,
+        own: usize,
+        other: usize,
+    ) -> (Option<usize>, bool) {
+        let (low, high, own, other) = (key as u32, (key >> 32) as u32, own as u32, other as u32);
+        sikl_second_barrier();
+        sikl_notice_put(0, RawWord::new(low));
+        sikl_notice_put(1, RawWord::new(high));
+        sikl_relay_put(other, RawWord::new(0));
+        self.barrier();
+        let differs = (sikl_notice_get(0) != low) | (sikl_notice_get(1) != high);
+        if let Some(rank) = offerer {
+            sikl_relay_put(own, RawWord::new(rank as u32 + 1));
+        }
+        assert!(self.count(differs) == 0, "the items of a work-group are in different group calls");
+        let chosen = offerer.filter(|&rank| sikl_relay_get(own) == rank as u32 + 1);
+        let is_offered = sikl_relay_get(other) != 0;
+        self.barrier();
+        (chosen, is_offered)
+    }
+
     /// The value of the item at `rank`. An item that gives its own rank as `offerer` offers its
     /// value, and at most one in each of the `sub_groups` does.
     #[inline(always)]
@@ -64,10 +93,10 @@ impl Peers<'_> {
         self.pass::<T, NOTICE_WORDS>(value, own == 0, put, |index| sikl_notice_get(index))
     }
 
-    /// The value of the item at `rank`, which is the same for every item.
+    /// The value of the one item that `offers`.
     #[inline(always)]
-    pub(crate) fn broadcast<T: Copy>(self, value: T, own: usize, rank: usize) -> MaybeUninit<T> {
-        let relayed = self.through_relay::<T, RELAY_WORDS>(value, own == rank, 0, 0);
+    pub(crate) fn broadcast<T: Copy>(self, value: T, offers: bool) -> MaybeUninit<T> {
+        let relayed = self.through_relay::<T, RELAY_WORDS>(value, offers, 0, 0);
         self.barrier();
         relayed
     }

@@ -18,15 +18,16 @@ mod gpu;
 #[cfg(target_arch = "nvptx64")]
 mod gpu_relay;
 #[cfg(target_arch = "nvptx64")]
-pub(crate) use gpu::*;
+mod gpu_values;
+#[cfg(target_arch = "nvptx64")]
+mod gpu_words;
+#[cfg(target_arch = "nvptx64")]
+pub(crate) use {gpu::*, gpu_words::*};
 
 #[cfg(feature = "half")]
 mod halves;
 
 use crate::MemoryScope;
-
-/// 32 bits of a value on their way to another work-item. On the GPU they may be padding.
-pub(crate) type RawWord = core::mem::MaybeUninit<u32>;
 
 /// What an access does to a cell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

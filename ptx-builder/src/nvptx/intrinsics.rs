@@ -46,6 +46,12 @@ define void @sikl_barrier() convergent {
   ret void
 }
 
+; No other barrier pairs with this one, so all threads that pass it are at the start of one function.
+define void @sikl_second_barrier() convergent {
+  call void @llvm.nvvm.barrier.cta.sync.all(i32 1)
+  ret void
+}
+
 define i32 @sikl_barrier_count(i32 %condition) convergent {
   %holds = icmp ne i32 %condition, 0
   %count = call i32 @llvm.nvvm.barrier.cta.red.popc.all(i32 0, i1 %holds)
@@ -61,6 +67,11 @@ define void @sikl_sub_barrier() convergent {
 define i32 @sikl_ballot(i32 %condition) convergent {
   %holds = icmp ne i32 %condition, 0
   %lanes = call i32 @llvm.nvvm.vote.ballot.sync(i32 -1, i1 %holds)
+  ret i32 %lanes
+}
+
+define i32 @sikl_lanes_alike(i64 %key) convergent {
+  %lanes = call i32 @llvm.nvvm.match.any.sync.i64(i32 -1, i64 %key)
   ret i32 %lanes
 }
 

@@ -7,12 +7,13 @@
 use std::cell::Cell;
 use std::ops::Range;
 use std::panic::Location;
+use std::ptr::NonNull;
 use std::sync::OnceLock;
 
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use parking_lot::Mutex;
-use sikl_device::__private::{GroupCall, GroupScheduler, LOCAL_ALIGN};
+use sikl_device::__private::{GroupCall, GroupScheduler, LOCAL_ALIGN, Parcel};
 
 use super::check;
 use super::panics::{self, Caught};
@@ -75,8 +76,14 @@ pub(super) struct GroupRunner {
 struct ItemOnFiber<'fiber>(&'fiber Yielder<u32, Wait>);
 
 impl GroupScheduler for ItemOnFiber<'_> {
-    fn meet(&self, call: GroupCall, word: u32, at: &'static Location<'static>) -> u32 {
-        self.0.suspend(Wait { call, at, word })
+    fn meet(
+        &self,
+        call: GroupCall,
+        vote: bool,
+        parcel: Option<&Parcel>,
+        at: &'static Location<'static>,
+    ) -> u32 {
+        self.0.suspend(Wait { call, at, vote, parcel: parcel.map(NonNull::from) })
     }
 }
 
@@ -170,14 +177,14 @@ impl Group<'_> {
 
     /// Runs the items that wait until all have returned.
     fn finish(&mut self) {
-        let (len, mut words) = (self.waits.len(), Vec::new());
+        let len = self.waits.len();
         loop {
             let mut group_waits_for = Awaited::Nothing;
             for first in (0..len).step_by(LANES) {
                 let lanes = first..len.min(first + LANES);
                 let mut awaited = self.awaited(lanes.clone());
                 while awaited == Awaited::SubGroup {
-                    self.release(lanes.clone(), awaited, &mut words);
+                    self.release(lanes.clone(), awaited);
                     awaited = self.awaited(lanes.clone());
                 }
                 group_waits_for = group_waits_for.max(awaited);
@@ -188,7 +195,7 @@ impl Group<'_> {
                 Awaited::Turn => std::thread::yield_now(),
                 Awaited::WorkGroup | Awaited::SubGroup => {}
             }
-            self.release(0..len, group_waits_for, &mut words);
+            self.release(0..len, group_waits_for);
         }
     }
 
@@ -206,18 +213,24 @@ impl Group<'_> {
     }
 
     /// Answers and resumes those of `ranks` that wait for `awaited`.
-    fn release(&mut self, ranks: Range<usize>, awaited: Awaited, words: &mut Vec<u32>) {
+    fn release(&mut self, ranks: Range<usize>, awaited: Awaited) {
         let waits = &self.waits[ranks.clone()];
         if self.oversight.is_checked && awaited != Awaited::Turn {
             check::meet(ranks.start, waits);
         }
         let (mut count, mut ballot) = (0, 0);
-        words.clear();
-        for wait in waits {
-            let word = if let Some(wait) = wait { wait.word } else { 0 };
-            count += word & 1;
-            ballot |= (word & 1) << (words.len() % LANES);
-            words.push(word);
+        for (offset, wait) in waits.iter().enumerate() {
+            let Some(Wait { call, vote, parcel, .. }) = *wait else { continue };
+            count += u32::from(vote);
+            ballot |= u32::from(vote) << (offset % LANES);
+            if let GroupCall::Relay(from) | GroupCall::Shuffle(from) = call
+                && Awaited::by(wait) == awaited
+                && let Some(parcel) = parcel
+                && let Some(Wait { parcel: Some(source), .. }) = waits[from]
+            {
+                // SAFETY: no item has been resumed yet.
+                unsafe { parcel.as_ref().receive(source.as_ref()) };
+            }
         }
         for rank in ranks {
             let wait = &self.waits[rank];
@@ -225,9 +238,6 @@ impl Group<'_> {
                 _ if Awaited::by(wait) as u8 != awaited as u8 => continue,
                 Some(Wait { call: GroupCall::Count, .. }) => count,
                 Some(Wait { call: GroupCall::Ballot, .. }) => ballot,
-                Some(Wait { call: GroupCall::Relay(from) | GroupCall::Shuffle(from), .. }) => {
-                    words[*from]
-                }
                 _ => 0,
             };
             self.resume(rank, answer);

@@ -101,6 +101,8 @@ pub(crate) enum Meeting {
     Barrier,
     WarpBarrier,
     Ballot,
+    /// Gives the lanes whose operand is the thread's own.
+    Match,
     ShuffleFrom,
     ShuffleUp,
     ShuffleXor,

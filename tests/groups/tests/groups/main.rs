@@ -2,8 +2,10 @@
 
 mod algorithms;
 mod atomics;
+mod cells;
 mod checking;
 mod group_functions;
+mod group_values;
 mod reductions;
 mod views;
 

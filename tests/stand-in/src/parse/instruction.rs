@@ -51,11 +51,13 @@ pub(super) fn decode(instruction: &str, arguments: &[Argument]) -> Result<Vec<Ac
         (["bar", "warp", "sync"], [One(Operand::Constant(mask))]) if is_whole_warp(*mask) => {
             meet(Meeting::WarpBarrier, SINK, &[])
         }
-        (["vote" | "shfl", "sync", mode], [One(to), from @ .., One(Operand::Constant(mask))])
-            if is_whole_warp(*mask) =>
-        {
+        (
+            ["vote" | "shfl", "sync", mode] | ["match", mode, "sync"],
+            [One(to), from @ .., One(Operand::Constant(mask))],
+        ) if is_whole_warp(*mask) => {
             let meeting = match (*mode, from) {
                 ("ballot", [_]) => Meeting::Ballot,
+                ("any", [_]) if words[0] == "match" => Meeting::Match,
                 ("idx", [_, _, One(Operand::Constant(31))]) => Meeting::ShuffleFrom,
                 ("bfly", [_, _, One(Operand::Constant(31))]) => Meeting::ShuffleXor,
                 ("up", [_, _, One(Operand::Constant(0))]) => Meeting::ShuffleUp,

@@ -90,6 +90,10 @@ fn meet_in_warp(warp: &mut [Thread<'_>]) -> bool {
             Meeting::Ballot => {
                 Some((0..WARP).map(|lane| (first_of(lane).unwrap_or(0) & 1) << lane).sum())
             }
+            Meeting::Match => {
+                let alike = (0..WARP).filter(|&other| first_of(other) == first_of(lane));
+                Some(alike.map(|other| 1 << other).sum())
+            }
             Meeting::ShuffleFrom => first_of(other),
             Meeting::ShuffleUp => first_of(lane.checked_sub(other).unwrap_or(lane)),
             Meeting::ShuffleXor => first_of(lane ^ other),
