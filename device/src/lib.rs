@@ -17,6 +17,7 @@ mod cell;
 mod constant;
 mod device_ptr;
 mod element;
+mod grid_barrier;
 mod group;
 mod id;
 mod index;
@@ -34,6 +35,7 @@ pub use atomic::{Atomic, AtomicInteger, AtomicNumber, MemoryScope, fence};
 pub use cell::{Cell, CellView};
 pub use device_ptr::DevicePtr;
 pub use element::Element;
+pub use grid_barrier::GridBarrierView;
 pub use group::{SubGroup, WorkGroup};
 pub use id::Id;
 pub use index::ViewIndex;
@@ -62,6 +64,7 @@ pub mod __private {
 
     pub use crate::abi::*;
     pub use crate::constant::{ConstantArg, ConstantRef};
+    pub use crate::grid_barrier::GridBarrierArg;
     pub use crate::local_slice::LocalSliceArg;
     pub use crate::pod::PodField;
     pub use crate::reducer::{MOST_PARTS, ReduceArg, ReductionArg};

@@ -24,10 +24,10 @@ pub struct GroupPlace<const D: usize> {
 }
 
 impl<const D: usize> GroupPlace<D> {
-    /// The item's global coordinates.
+    /// The item's global coordinates, in a launch whose first id is `start`.
     #[inline(always)]
-    pub fn coords(&self) -> [usize; D] {
-        per_dimension(|d| self.group_id[d] * self.local_range[d] + self.local_id[d])
+    pub fn coords(&self, start: [usize; D]) -> [usize; D] {
+        per_dimension(|d| start[d] + self.group_id[d] * self.local_range[d] + self.local_id[d])
     }
 }
 
@@ -37,11 +37,11 @@ impl<'item, const D: usize> NdItem<'item, D> {
     #[inline(always)]
     pub(crate) unsafe fn new(place: GroupPlace<D>, space: Space<D>, peers: Peers<'item>) -> Self {
         // SAFETY: the caller's promise is the one `Id` asks for.
-        let id = unsafe { Id::new(place.coords(), space) };
+        let id = unsafe { Id::new(place.coords(space.start), space) };
         NdItem { id, place, peers }
     }
 
-    /// The global id.
+    /// The global id. It includes the launch's offset, which the other positions do not.
     #[inline(always)]
     pub fn id(&self) -> Id<'item, D> {
         self.id

@@ -4,15 +4,20 @@
 //! by its size alone, and the parts' totals are combined in a fixed order, so a result has the same
 //! bits on each run. The target's `Phase` does the combining.
 
+use core::alloc::Layout;
 use core::cell::Cell;
 use core::fmt;
 
 use crate::Element;
-use crate::abi::{Arg, Cursor, Open, Phase, Pointers, RangeKind, Suits, ValueArg};
+use crate::abi::{Arg, Cursor, Open, Phase, Pointers, Suits, ValueArg};
 use crate::op::Operator;
 
-/// The most parts that a launch with reductions has.
+/// The most parts that a reduction's own memory has room for. With work-groups, each is a part.
 pub const MOST_PARTS: usize = 4096;
+
+/// A progress word counts started parts in its upper half and finished ones in its lower. A part
+/// that panics leaves the two apart for good, so no later launch takes stale parts as whole.
+pub(crate) const STARTED: u64 = 1 << 32;
 
 /// `reduction.reducer()` as a kernel sees it.
 #[derive(Clone, Copy)]
@@ -51,10 +56,9 @@ pub struct Running<'a, T, Op> {
     pub(crate) operator: &'a Op,
     keeps_old: bool,
     result: *mut T,
-    /// [`MOST_PARTS`] values.
+    /// A value for each part.
     pub(crate) parts: *mut T,
-    /// Zero between launches.
-    #[cfg_attr(not(target_arch = "nvptx64"), expect(dead_code))]
+    /// Words that are zero between launches.
     pub(crate) progress: *mut u64,
 }
 
@@ -93,8 +97,8 @@ pub struct ReduceArg<Identity, Op> {
     keeps_old: bool,
 }
 
-/// A reduction's capture. It takes the result, [`MOST_PARTS`] more values, and a `u64` that is zero
-/// at first and that nothing else changes.
+/// A reduction's capture. It takes the result, a value for each part, and a `u64` for each node of a
+/// [tree](crate::abi::count_nodes) over the parts. Those are zero at first, and nothing else changes them.
 pub type ReductionArg<T, Op> = ReduceArg<ValueArg<T>, ValueArg<Op>>;
 
 impl<T, Op> ReductionArg<T, Op> {
@@ -106,15 +110,14 @@ impl<T, Op> ReductionArg<T, Op> {
     }
 }
 
-#[diagnostic::do_not_recommend]
-impl<T, Op, const D: usize> Suits<RangeKind<D>> for ReductionArg<T, Op> {}
+impl<K, T, Op> Suits<K> for ReductionArg<T, Op> {}
 
 // SAFETY: the body reaches only its thread's total.
 unsafe impl<T: Element, Op: Operator<T>> Arg for ReductionArg<T, Op> {
     type Bound<'item> = ReducerView<'item, T, Op>;
     type State = T;
     const LAYOUT: u64 = <(ValueArg<T>, ValueArg<Op>)>::LAYOUT;
-    const POINTERS: &'static Pointers = &Pointers::Repeated(&Pointers::Shared, 3);
+    const POINTERS: &'static Pointers = &Pointers::Reduction(Layout::new::<T>());
     const REDUCES: bool = true;
     const KEEPS_ORDER: bool = !Op::COMMUTES;
 

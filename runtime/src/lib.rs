@@ -8,7 +8,7 @@
 //! | Choosing where to run | [`Device`], [`Queue`], [`QueueBuilder`] |
 //! | Data | [`Buffer`], [`Constant`], [`scope`] for the program's own memory, [`usm`] |
 //! | What a kernel sees | [`Id`], [`View`], [`ViewMut`], [`CellView`] |
-//! | Work-groups | [`NdRange`], [`NdItem`], [`Local`], [`WorkGroup`], [`SubGroup`] |
+//! | Work-groups | [`NdRange`], [`NdItem`], [`Local`], [`WorkGroup`], [`SubGroup`], [`GridBarrier`] |
 //! | Combining values | [`Reduction`], [`op`], [`Atomic`] |
 //! | Waiting and failing | [`Event`], [`Error`] |
 //! | Repeating commands | [`Graph`] |
@@ -26,6 +26,7 @@ mod device;
 mod error;
 mod event;
 mod exit;
+mod grid_barrier;
 mod interop;
 mod local;
 mod local_rank;
@@ -51,14 +52,15 @@ pub use constant::Constant;
 pub use device::{Aspect, Device, DeviceKind};
 pub use error::{Error, ErrorKind, Result};
 pub use event::Event;
+pub use grid_barrier::GridBarrier;
 pub use local::Local;
 pub use queue::{BufferList, Graph, Queue, QueueBuilder};
 pub use range::{Grouped, LaunchRange, NdRange};
 pub use reduction::{Reducer, Reduction};
 pub use sikl_device::{
-    Atomic, AtomicInteger, AtomicNumber, Cell, CellView, DevicePtr, Element, Id, MemoryScope,
-    NdItem, Pod, ReducerView, RowsView, SubGroup, View, ViewIndex, ViewMut, WorkGroup, fence, op,
-    unroll, unroll_fully,
+    Atomic, AtomicInteger, AtomicNumber, Cell, CellView, DevicePtr, Element, GridBarrierView, Id,
+    MemoryScope, NdItem, Pod, ReducerView, RowsView, SubGroup, View, ViewIndex, ViewMut, WorkGroup,
+    fence, op, unroll, unroll_fully,
 };
 pub use sikl_macros::kernel;
 

@@ -12,13 +12,14 @@ use crate::error::require;
 pub struct NdRange<const D: usize = 1> {
     global: [usize; D],
     local: [usize; D],
+    offset: [usize; D],
 }
 
 impl<const D: usize> NdRange<D> {
     /// `global` work-items in groups of `local`. The launch checks that each local extent divides
     /// the global one, and that the device allows a group of that size.
     pub const fn new(global: [usize; D], local: [usize; D]) -> Self {
-        NdRange { global, local }
+        NdRange { global, local, offset: [0; D] }
     }
 
     /// The fewest groups of `local` that cover `shape`. The kernel must leave out the work-items
@@ -31,7 +32,18 @@ impl<const D: usize> NdRange<D> {
     pub fn covering(shape: [usize; D], local: [usize; D]) -> Self {
         // An extent that cannot be rounded is left for the launch to refuse.
         let round = |d: usize| shape[d].checked_next_multiple_of(local[d]).unwrap_or(shape[d]);
-        NdRange { global: std::array::from_fn(round), local }
+        NdRange::new(std::array::from_fn(round), local)
+    }
+
+    /// The same groups, with global ids that start at `offset`, as those of a launch over `1..n`
+    /// start at 1. Local ids and group ids still start at 0.
+    #[must_use]
+    pub const fn with_offset(self, offset: [usize; D]) -> Self {
+        NdRange { offset, ..self }
+    }
+
+    fn space(self) -> Space<D> {
+        Space { start: self.offset, extent: self.global }
     }
 }
 
@@ -159,6 +171,12 @@ impl<const D: usize> Shape<D> {
                 group
             }
             Groups::Work(local) => {
+                let offset = self.space.start;
+                require!(
+                    (0..D).all(|d| offset[d].checked_add(global[d]).is_some()),
+                    "the range {global:?} at the offset {offset:?} ends beyond {}",
+                    usize::MAX
+                );
                 require!(
                     global
                         .into_iter()
@@ -205,7 +223,7 @@ macro_rules! launch_ranges {
     ($($d:literal),*) => {$(
         launch_range!([usize; $d] => RangeKind<$d>, |extents| Shape::of_extents(extents, Groups::Free));
         launch_range!([Range<usize>; $d] => RangeKind<$d>, |ranges| Shape::of_ranges(ranges));
-        launch_range!(NdRange<$d> => NdKind<$d>, |nd| Shape::of_extents(nd.global, Groups::Work(nd.local)));
+        launch_range!(NdRange<$d> => NdKind<$d>, |nd| Shape { space: nd.space(), groups: Groups::Work(nd.local) });
         launch_range!(Grouped<$d> => RangeKind<$d>, |it| Shape { space: it.space, groups: Groups::Fixed(it.group) });
     )*};
 }

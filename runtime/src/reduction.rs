@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::{Add, Deref};
 
-use sikl_device::__private::{MOST_PARTS, ReadArg, ReductionArg};
+use sikl_device::__private::{MOST_PARTS, ReadArg, ReductionArg, count_nodes};
 
 use crate::buffer::layout_of;
 use crate::lowering::ReadCapture;
@@ -12,7 +12,7 @@ use crate::op::{Operator, Sum};
 use crate::schedule::{Access, Uses};
 use crate::{Buffer, Element, Result};
 
-/// One value that the work-items of a launch over a plain range combine.
+/// One value that the work-items of a launch combine.
 ///
 /// The result stays on the device. A reduction is a [`Buffer`] of one element to read, so the next
 /// kernel can use `total[0]` with no trip to the host. Values are combined in the order of their
@@ -61,7 +61,7 @@ impl<T: Element, Op: Operator<T>> Reduction<T, Op> {
             operator,
             result: Buffer::filled(1, identity)?,
             parts: Storage::unwritten(layout_of::<T, 1>([MOST_PARTS])?).into_region(),
-            progress: Buffer::filled(1, 0)?,
+            progress: Buffer::filled(count_nodes(MOST_PARTS), 0)?,
         })
     }
 

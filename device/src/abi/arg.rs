@@ -38,6 +38,8 @@ pub unsafe trait Arg: Element {
     const REDUCES: bool = false;
     /// Whether there is one whose operator does not commute.
     const KEEPS_ORDER: bool = false;
+    /// Whether there is a barrier over the whole grid among the captures.
+    const WAITS_FOR_GRID: bool = false;
 
     /// Tells the launch what this capture needs and allows.
     fn survey<const D: usize>(&self, _survey: &mut Survey<D>) {}
@@ -393,6 +395,7 @@ unsafe impl<A: Arg, B: Arg> Arg for (A, B) {
     const OWN_SIZE: usize = if A::OWN_SIZE > B::OWN_SIZE { A::OWN_SIZE } else { B::OWN_SIZE };
     const REDUCES: bool = A::REDUCES || B::REDUCES;
     const KEEPS_ORDER: bool = A::KEEPS_ORDER || B::KEEPS_ORDER;
+    const WAITS_FOR_GRID: bool = A::WAITS_FOR_GRID || B::WAITS_FOR_GRID;
 
     #[inline]
     fn survey<const D: usize>(&self, survey: &mut Survey<D>) {
@@ -467,6 +470,7 @@ unsafe impl<A: Arg, const N: usize> Arg for [A; N] {
     const OWN_SIZE: usize = A::OWN_SIZE;
     const REDUCES: bool = A::REDUCES;
     const KEEPS_ORDER: bool = A::KEEPS_ORDER;
+    const WAITS_FOR_GRID: bool = A::WAITS_FOR_GRID;
 
     #[inline]
     fn survey<const D: usize>(&self, survey: &mut Survey<D>) {

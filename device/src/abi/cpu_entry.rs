@@ -4,6 +4,7 @@ use core::mem::MaybeUninit;
 use core::ops::Range;
 
 use super::arg::{Kept, run_item};
+use super::group_entry::run_in_group;
 use super::{Arg, Cursor, GroupPlace, GroupScheduler, Phase, Space, Survey};
 use crate::op::Operator;
 use crate::reducer::Running;
@@ -159,8 +160,9 @@ impl<'launch, A: Arg, const D: usize> CpuLaunch<'launch, A, D> {
     /// Runs one work-item of a launch with work-groups.
     ///
     /// # Safety
-    /// `place` is inside the space, no other call gets it, and `args` has no reduction. `local` is
-    /// the group's local memory: initialised, and as large and as aligned as the [`Survey`] asks.
+    /// `place` is inside the space, no other call gets it, and a group's rank 0 starts first.
+    /// `local` is the group's local memory: initialised, fully aligned, and with room for the
+    /// reserved bytes and the [`Survey`]'s. Each reduction has room for a tree over the groups.
     #[inline(always)]
     pub unsafe fn run_in_group<F>(
         &self,
@@ -171,11 +173,12 @@ impl<'launch, A: Arg, const D: usize> CpuLaunch<'launch, A, D> {
     ) where
         F: Fn(A::Bound<'_>, NdItem<'_, D>),
     {
-        let cursor = Cursor { local, ..Cursor::new(self.memories, self.space, place.coords()) };
+        let coords = place.coords(self.space.start);
+        let cursor = Cursor { local, ..Cursor::new(self.memories, self.space, coords) };
         // SAFETY: `new` vouched for the memories, and the caller for the rest.
         unsafe {
             let item = NdItem::new(place, self.space, Peers(scheduler));
-            run_item(self.args, &mut MaybeUninit::uninit(), cursor, |bound| body(bound, item));
+            run_in_group(self.args, cursor, item, |bound| body(bound, item));
         }
     }
 }

@@ -66,6 +66,19 @@ pub struct FaultSlot {
     /// The device address of a `u32` in host memory, which is set once the record is written. The
     /// host reads one for every launch, so these lie close together and apart from the records.
     pub is_written: u64,
+    /// The host zeroes this before a launch that has a barrier over its grid.
+    pub grid: GridState,
+}
+
+/// What the threads that wait at a grid's barrier watch.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct GridState {
+    /// The counts of blocks and of barriers.
+    pub counts: u64,
+    /// Set by a thread that exits without being counted. The slot's claim would not do, since the
+    /// host may reset that while a later replay of a graph runs.
+    pub is_abandoned: u64,
 }
 
 /// One failure, in host memory that the GPU can write.

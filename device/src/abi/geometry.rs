@@ -329,14 +329,16 @@ impl Geometry {
         Some(Geometry { variant, grid, block, header, items, has_groups: false })
     }
 
-    /// Plans a non-empty launch whose `local` extents divide those of `space`, which starts at 0.
+    /// Plans a launch whose `local` extents divide those of `space`. An empty one gets one thread.
     /// `None` is as for [`Geometry::for_range`].
     pub fn for_groups<const D: usize>(
         space: Space<D>,
         local: [usize; D],
         variant: Variant,
     ) -> Option<Self> {
-        let groups: [usize; D] = per_dimension(|d| space.extent[d] / local[d]);
+        let (extent, local) =
+            if space.is_empty() { ([1; D], [1; D]) } else { (space.extent, local) };
+        let groups: [usize; D] = per_dimension(|d| extent[d] / local[d]);
         let flat = (product(local), product(groups));
         let (grid, block, flat) = fit(variant, to_xyz(groups), to_xyz(local), flat)?;
         let header = Header::new(space, local, flat);
@@ -352,7 +354,8 @@ impl Geometry {
     ) -> Option<[usize; D]> {
         let at = Thread { thread, block, block_dim: self.block, grid_dim: self.grid };
         if self.has_groups {
-            return self.header.place(self.variant, &at).map(|place| place.coords());
+            let start = self.header.space(self.variant).start;
+            return self.header.place(self.variant, &at).map(|place| place.coords(start));
         }
         if self.variant != Variant::Wide {
             return self.header.first_id(

@@ -8,6 +8,8 @@ use super::buffer_args::STAGE_BYTES;
 use super::geometry::{Batch, NARROW_LIMIT, Thread, WIDE_BYTES};
 use super::gpu_reduce::{Finish, Start, Step};
 use super::gpu_site::Body;
+use super::group_entry::run_in_group;
+use super::group_reduce::Empty;
 use super::sweep::Sweep;
 use super::{
     Arg, Cursor, Header, Kind, NdKind, Params, RangeKind, SWEEP_THREADS, Variant, gpu_report,
@@ -271,17 +273,22 @@ impl<const D: usize> Entry for NdKind<D> {
         Site: for<'a, 'b> Body<(A::Bound<'a>, NdItem<'b, D>), Output = ()>,
     {
         let space = header.space::<D>(variant);
+        if const { A::REDUCES } && space.is_empty() {
+            let plain = Cursor::new(memories, space, space.start);
+            // SAFETY: such a launch has one thread.
+            return unsafe { args.reduce(&mut args.begin(&mut { plain }), &mut { plain }, Empty) };
+        }
         let Some(place) = header.place::<D>(variant, at) else { return };
         let cursor = Cursor {
             local: sikl_local_memory(),
             narrow: !matches!(variant, Variant::General),
-            ..Cursor::new(memories, space, place.coords())
+            ..Cursor::new(memories, space, place.coords(space.start))
         };
         // SAFETY: the geometry gives each place to one thread, and the runtime launched with the
-        // local memory that the survey asked for.
+        // local memory and the trees that the captures need.
         unsafe {
             let item = NdItem::new(place, space, Peers(PhantomData));
-            run_item(args, &mut MaybeUninit::uninit(), cursor, |bound| Site::__run((bound, item)));
+            run_in_group(args, cursor, item, |bound| Site::__run((bound, item)));
         }
     }
 }

@@ -10,14 +10,10 @@ use super::{Phase, SWEEP_THREADS};
 use crate::MemoryScope::Device;
 use crate::group::LANES;
 use crate::op::Operator;
-use crate::reducer::Running;
+use crate::reducer::{Running, STARTED};
 use crate::target::{self, Arithmetic, Bits, Peers, map_words};
 
 const PEERS: Peers<'static> = Peers(PhantomData);
-
-/// The progress word counts started blocks in its upper half and finished ones in its lower. A
-/// block that panics leaves the two apart for good, so no later launch takes stale parts as whole.
-const STARTED: u64 = 1 << 32;
 
 /// Comes before the first step, in one thread of each block.
 #[derive(Clone, Copy)]

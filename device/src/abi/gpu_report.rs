@@ -10,7 +10,7 @@ use super::fault::{Text, kind};
 use super::geometry::Thread;
 use super::{FaultRecord, FaultSlot, IndexFault};
 use crate::MemoryScope::Device;
-use crate::target::Bits;
+use crate::target::{Bits, abandon_grid};
 
 unsafe extern "C" {
     // Two variables of the thread, which the link step keeps in registers.
@@ -37,6 +37,7 @@ fn claim(slot: u64, lane: u32, location: &Location<'_>) -> &'static mut FaultRec
     // SAFETY: the runtime keeps the slot and its record for as long as the launch runs, and only
     // the thread that wins the swap touches the record.
     let record = unsafe {
+        abandon_grid(slot);
         let claimed = &raw mut (*slot).claimed;
         if u64::atomic_load(claimed, Device) != 0 || <u64 as Bits>::swap(claimed, 1, Device) != 0 {
             sikl_exit();

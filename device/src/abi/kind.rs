@@ -25,10 +25,9 @@ impl<const D: usize> Kind for NdKind<D> {
 
 /// Captures that a launch of kind `K` can give its kernel.
 #[diagnostic::on_unimplemented(
-    message = "`Local` memory needs a launch with work-groups, and a reducer needs one without",
+    message = "`Local` memory and a `GridBarrier` need a launch with work-groups",
     label = "this kernel captures what its kind of launch cannot give it",
-    note = "for `Local` memory, launch over `NdRange::new(global, local)`",
-    note = "for a reducer, launch over a plain range; within a work-group, use `it.group().reduce(..)`"
+    note = "launch over `NdRange::new(global, local)`"
 )]
 pub trait Suits<K> {}
 

@@ -8,6 +8,8 @@ mod arg;
 mod buffer_args;
 mod fault;
 mod geometry;
+mod group_entry;
+mod group_reduce;
 mod kind;
 mod pointers;
 mod space;
@@ -30,8 +32,10 @@ pub use arg::{Arg, Cursor, LOCAL_ALIGN, LocalArg, Open, Phase, Survey, ValueArg,
 pub use buffer_args::{CellsArg, ReadArg, SharedArg, WriteArg};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use cpu_entry::{CpuLaunch, Totals};
-pub use fault::{FaultRecord, FaultSlot, IndexFault};
+pub use fault::{FaultRecord, FaultSlot, GridState, IndexFault};
 pub use geometry::{Geometry, Group, Header, MAX_BLOCK_Z, Params, Variant, are_aligned};
+pub use group_entry::{GRID_BARRIER_BYTES, reserved_local_bytes};
+pub use group_reduce::count_nodes;
 pub use kind::{Kind, NdKind, RangeKind, Suits};
 pub use pointers::Pointers;
 pub use space::{Space, product, row_major, unflatten};

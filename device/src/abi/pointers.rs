@@ -1,5 +1,7 @@
 //! Which pointers a capture takes from the launch's table, and what LLVM may assume of each.
 
+use core::alloc::Layout;
+
 /// The pointers of one capture, in the order in which it takes them.
 #[derive(Debug)]
 pub enum Pointers {
@@ -11,6 +13,8 @@ pub enum Pointers {
     Exclusive,
     /// One, to memory that other work-items write to.
     Shared,
+    /// The three shared ones of a reduction whose total has this layout.
+    Reduction(Layout),
     /// Those of one capture, then those of another.
     Pair(&'static Pointers, &'static Pointers),
     /// Those of one capture, this many times.
@@ -23,8 +27,24 @@ impl Pointers {
         match self {
             Pointers::None => 0,
             Pointers::ReadOnly | Pointers::Exclusive | Pointers::Shared => 1,
+            Pointers::Reduction(_) => 3,
             Pointers::Pair(first, second) => first.count() + second.count(),
             Pointers::Repeated(each, times) => each.count() * *times,
+        }
+    }
+
+    /// Visits each reduction with the position of its first pointer, if these start at `first`.
+    pub fn each_reduction(&self, first: usize, visit: &mut dyn FnMut(usize, Layout)) {
+        match *self {
+            Pointers::Reduction(total) => visit(first, total),
+            Pointers::Pair(left, right) => {
+                left.each_reduction(first, visit);
+                right.each_reduction(first + left.count(), visit);
+            }
+            Pointers::Repeated(each, times) => {
+                (0..times).for_each(|k| each.each_reduction(first + k * each.count(), visit));
+            }
+            Pointers::None | Pointers::ReadOnly | Pointers::Exclusive | Pointers::Shared => {}
         }
     }
 
@@ -35,6 +55,7 @@ impl Pointers {
             Pointers::ReadOnly => codes[0] = 0,
             Pointers::Exclusive => codes[0] = 1,
             Pointers::Shared => codes[0] = 2,
+            Pointers::Reduction(_) => Pointers::Repeated(&Pointers::Shared, 3).encode(codes),
             Pointers::Pair(first, second) => {
                 let (firsts, seconds) = codes.split_at_mut(first.count());
                 first.encode(firsts);

@@ -79,3 +79,9 @@ pub(crate) fn fence(order: Ordering, scope: MemoryScope) {
         (observer.fence)(order, scope);
     }
 }
+
+/// A fence of Sikl's own, which the kernel may not rely on.
+#[inline]
+pub(crate) fn unwatched_fence(order: Ordering, _: MemoryScope) {
+    core::sync::atomic::fence(order);
+}

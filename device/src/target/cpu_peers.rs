@@ -8,6 +8,8 @@ use core::panic::Location;
 pub enum GroupCall {
     /// For the work-group.
     Barrier,
+    /// For the whole launch.
+    GridBarrier,
     /// For the work-group, to learn how many items gave 1.
     Count,
     /// For the work-group, to get the value of the item at this rank.
@@ -88,6 +90,23 @@ impl Peers<'_> {
     #[track_caller]
     pub(crate) fn barrier(self) {
         self.meet(GroupCall::Barrier, false);
+    }
+
+    /// Rank 0 runs first, so there is nothing to wait for.
+    #[inline(always)]
+    pub(crate) fn wait_for_start(self) {}
+
+    /// The scheduler knows which items there are.
+    #[inline(always)]
+    pub(crate) unsafe fn join_grid(self, _rank: usize) {}
+
+    #[inline(always)]
+    pub(crate) unsafe fn leave_grid(self, _items: usize, _groups: usize) {}
+
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) unsafe fn grid_barrier(self, _rank: usize, _groups: usize) {
+        self.meet(GroupCall::GridBarrier, false);
     }
 
     #[inline(always)]

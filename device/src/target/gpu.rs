@@ -41,12 +41,20 @@ impl Peers<'_> {
         sikl_sub_barrier();
     }
 
+    /// Comes before the body, after rank 0 has prepared the group's reserved memory.
+    #[inline(always)]
+    pub(crate) fn wait_for_start(self) {
+        sikl_barrier();
+    }
+
     #[inline(always)]
     pub(crate) fn pause(self) {
-        let slot = sikl_get_slot() as *mut FaultSlot;
         // SAFETY: the runtime keeps the slot for as long as the launch runs.
-        if unsafe { u64::atomic_load(&raw mut (*slot).claimed, MemoryScope::Device) } != 0 {
-            exit();
+        unsafe {
+            if u64::atomic_load(&raw mut (*slot()).claimed, MemoryScope::Device) != 0 {
+                abandon_grid(slot());
+                exit();
+            }
         }
     }
 
@@ -75,6 +83,20 @@ impl Peers<'_> {
         RawWord::new(sikl_shuffle_xor(word, mask as u32))
     }
 }
+
+#[inline(always)]
+pub(super) fn slot() -> *mut FaultSlot {
+    sikl_get_slot() as *mut FaultSlot
+}
+
+/// Tells those that may wait at a grid's barrier that this thread will not come. `slot` is the launch's.
+#[inline(always)]
+pub(crate) unsafe fn abandon_grid(slot: *mut FaultSlot) {
+    // SAFETY: the word is live, and reached only atomically.
+    unsafe { u64::atomic_store(&raw mut (*slot).grid.is_abandoned, 1, MemoryScope::Device) }
+}
+
+pub(crate) use fence as unwatched_fence;
 
 /// Only the checking device watches cells.
 #[inline(always)]

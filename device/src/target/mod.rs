@@ -16,6 +16,8 @@ pub use {cpu_observer::*, cpu_peers::*};
 #[cfg(target_arch = "nvptx64")]
 mod gpu;
 #[cfg(target_arch = "nvptx64")]
+mod gpu_grid;
+#[cfg(target_arch = "nvptx64")]
 mod gpu_relay;
 #[cfg(target_arch = "nvptx64")]
 mod gpu_values;

@@ -40,11 +40,28 @@ pub(super) struct Oversight<'launch> {
     /// Set once the launch has failed on some thread.
     pub(super) failure: &'launch OnceLock<Error>,
     pub(super) is_checked: bool,
+    /// Lets the other groups run, in a launch whose groups all run at once.
+    pub(super) grid: Option<&'launch dyn Fn(Turn)>,
+}
+
+/// Why a group lets the others run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Turn {
+    /// An item may be waiting for one of theirs.
+    Pause,
+    /// It goes on once all of them are at the grid's barrier or over.
+    Barrier,
+}
+
+pub(super) fn new_stack() -> Result<DefaultStack> {
+    DefaultStack::new(STACK_BYTES).map_err(|cause| {
+        error!(OutOfMemory, "cannot map a {STACK_BYTES}-byte stack for a work-item: {cause}")
+    })
 }
 
 impl Oversight<'_> {
     /// Whether an item that waits for another may be waiting in vain.
-    fn has_failed(self) -> bool {
+    pub(super) fn has_failed(self) -> bool {
         self.failure.get().is_some() || (self.is_checked && check::has_found())
     }
 
@@ -147,9 +164,7 @@ struct Group<'run> {
 impl Group<'_> {
     fn stack(&mut self) -> Result<DefaultStack> {
         let spare = self.stacks.pop().or_else(|| SPARE_STACKS.lock().pop());
-        spare.map_or_else(|| DefaultStack::new(STACK_BYTES), Ok).map_err(|cause| {
-            error!(OutOfMemory, "cannot map a {STACK_BYTES}-byte stack for a work-item: {cause}")
-        })
+        spare.map_or_else(new_stack, Ok)
     }
 
     fn start(&mut self, mut fiber: Fiber) {
@@ -192,7 +207,23 @@ impl Group<'_> {
             match group_waits_for {
                 Awaited::Nothing => return,
                 Awaited::Turn if self.oversight.has_failed() => return,
-                Awaited::Turn => std::thread::yield_now(),
+                Awaited::Turn => match self.oversight.grid {
+                    Some(give_way) => give_way(Turn::Pause),
+                    None => std::thread::yield_now(),
+                },
+                Awaited::WorkGroup
+                    if let Some(give_way) = self.oversight.grid
+                        && self
+                            .waits
+                            .iter()
+                            .flatten()
+                            .any(|it| it.call == GroupCall::GridBarrier) =>
+                {
+                    give_way(Turn::Barrier);
+                    if self.oversight.has_failed() {
+                        return;
+                    }
+                }
                 Awaited::WorkGroup | Awaited::SubGroup => {}
             }
             self.release(0..len, group_waits_for);
@@ -259,7 +290,10 @@ impl Awaited {
     fn by(wait: &Option<Wait>) -> Awaited {
         let Some(wait) = wait else { return Awaited::Nothing };
         match wait.call {
-            GroupCall::Barrier | GroupCall::Count | GroupCall::Relay(_) => Awaited::WorkGroup,
+            GroupCall::Barrier
+            | GroupCall::GridBarrier
+            | GroupCall::Count
+            | GroupCall::Relay(_) => Awaited::WorkGroup,
             GroupCall::SubBarrier | GroupCall::Ballot | GroupCall::Shuffle(_) => Awaited::SubGroup,
             GroupCall::Pause => Awaited::Turn,
         }

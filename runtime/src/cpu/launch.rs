@@ -6,12 +6,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, OnceLock};
 
 use sikl_device::__private::{
-    Arg, CpuLaunch, GroupPlace, GroupScheduler, MOST_PARTS, Space, product, unflatten,
+    Arg, CpuLaunch, GroupPlace, GroupScheduler, MOST_PARTS, Space, product, reserved_local_bytes,
+    unflatten,
 };
 use smallvec::SmallVec;
 
 use super::groups::{self, GroupRunner, Oversight};
-use super::{ThreadPool, check, panics};
+use super::{ThreadPool, check, grid, panics};
 use crate::lowering::{Image, Site};
 use crate::{Device, Error, Id, NdItem, Result};
 
@@ -64,15 +65,16 @@ impl Kernel {
     ) -> Result<()> {
         let is_checked = self.checks.is_some();
         let most_threads = if is_checked { 1 } else { most_threads };
-        let work =
-            |batches: Batches<'_>, failure: &_| work(batches, Oversight { failure, is_checked });
+        let work = |batches: Batches<'_>, failure: &_| {
+            work(batches, Oversight { failure, is_checked, grid: None })
+        };
         let run = || share(len, batch, most_threads, &work);
         self.checks.map_or_else(run, |checks| check::watch(checks, &memories.0, id, &run))
     }
 }
 
 impl Launch {
-    /// A launch over a plain range. `args` has no local memory.
+    /// A launch over a plain range. `args` has no local memory, unless the range is empty.
     pub(crate) fn range<A: Arg, const D: usize>(
         kernel: Kernel,
         space: Space<D>,
@@ -126,7 +128,7 @@ impl Launch {
         Launch { image: kernel.image, run: Box::new(run) }
     }
 
-    /// A launch that is not empty, in groups of `local` items that each need `local_bytes`.
+    /// A launch in groups of `local` items that each need `local_bytes`, with those that are reserved.
     pub(crate) fn groups<A: Arg, const D: usize>(
         kernel: Kernel,
         (space, local, local_bytes): (Space<D>, [usize; D], usize),
@@ -134,10 +136,15 @@ impl Launch {
         addresses: &[u64],
         body: impl Fn(A::Bound<'_>, NdItem<'_, D>) + Copy + Send + Sync + 'static,
     ) -> Launch {
+        if space.is_empty() {
+            // It is here only to give its reductions a result.
+            return Launch::range(kernel, space, args, addresses, |_, _| {});
+        }
         let memories = Memories(addresses.into());
         let counts: [usize; D] = std::array::from_fn(|d| space.extent[d] / local[d]);
         let run = move || {
             let items = product(local);
+            let reserved = reserved_local_bytes::<A>(items);
             let local_ids: Vec<_> = (0..items).map(|rank| unflatten(rank, local)).collect();
             let place = |group_id, rank: usize| GroupPlace {
                 group_id,
@@ -148,38 +155,38 @@ impl Launch {
                 let pointers = memories.pointers();
                 // SAFETY: the caller of `run` vouches for the memories.
                 let launch = unsafe { CpuLaunch::new(&args, &pointers, space) };
-                let mut runner = GroupRunner::new(local_bytes);
-                for group in batches.flatten() {
+                let run_group = |runner: &mut GroupRunner, group, oversight: Oversight<'_>| {
+                    let Range { start, end } = runner.local_addresses();
                     if oversight.is_checked
-                        && !check::start_group(group, items, runner.local_addresses())
+                        && !check::start_group(group, items, start + reserved..end)
                     {
-                        break;
+                        return Ok(());
                     }
                     let group_id = unflatten(group, counts);
-                    // SAFETY: the runner gives each item of the group one call, and its local
-                    // memory is initialised, `local_bytes` long and fully aligned.
+                    // SAFETY: the runner gives each item of the group one call, in order, and its
+                    // local memory is initialised, `local_bytes` long and fully aligned.
                     let run_item = |rank, memory, scheduler: &dyn GroupScheduler| unsafe {
                         launch.run_in_group(body, place(group_id, rank), memory, scheduler);
                     };
-                    if let Some((rank, caught)) = runner.run(items, &run_item, oversight)? {
-                        return Err(panic_error(
-                            caught,
-                            kernel.site,
-                            &place(group_id, rank).coords(),
-                        ));
-                    }
+                    runner.run(items, &run_item, oversight)?.map_or(Ok(()), |(rank, caught)| {
+                        let id = place(group_id, rank).coords(space.start);
+                        Err(panic_error(caught, kernel.site, &id))
+                    })
+                };
+                if const { A::WAITS_FOR_GRID } {
+                    return grid::run_together(product(counts), oversight, &|group, oversight| {
+                        run_group(&mut GroupRunner::new(local_bytes), group, oversight)
+                    });
                 }
-                Ok(())
+                let mut runner = GroupRunner::new(local_bytes);
+                let mut groups = batches.flatten().take_while(|_| !oversight.has_failed());
+                groups.try_for_each(|group| run_group(&mut runner, group, oversight))
             };
             let id = |item: check::Item| {
-                place(unflatten(item.group, counts), item.rank()).coords().to_vec()
+                place(unflatten(item.group, counts), item.rank()).coords(space.start).to_vec()
             };
-            kernel.share(
-                (product(counts), None),
-                groups::most_runners(items),
-                (&memories, &id),
-                &work,
-            )
+            let most_threads = if A::WAITS_FOR_GRID { 1 } else { groups::most_runners(items) };
+            kernel.share((product(counts), None), most_threads, (&memories, &id), &work)
         };
         Launch { image: kernel.image, run: Box::new(run) }
     }

@@ -1,6 +1,7 @@
 //! The CPU back end: it runs the closures themselves, on all cores.
 
 mod check;
+mod grid;
 mod groups;
 mod host;
 mod launch;

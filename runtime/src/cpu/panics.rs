@@ -57,11 +57,17 @@ pub(crate) fn catch(body: impl FnOnce()) -> Result<(), Caught> {
     if cfg!(panic = "unwind") && !IS_HOOKED.load(Ordering::Acquire) {
         install_hook();
     }
-    let was_catching = IS_CATCHING.replace(true);
-    let result = panic::catch_unwind(AssertUnwindSafe(body));
-    IS_CATCHING.set(was_catching);
+    let result = quietly(|| panic::catch_unwind(AssertUnwindSafe(body)));
     let place = PLACE.take();
     result.map_err(|payload| Caught { place, message: message(&*payload).into() })
+}
+
+/// Keeps panics from the program's hook during `body`, which catches them all.
+pub(super) fn quietly<R>(body: impl FnOnce() -> R) -> R {
+    let was_catching = IS_CATCHING.replace(true);
+    let result = body();
+    IS_CATCHING.set(was_catching);
+    result
 }
 
 fn message(payload: &(dyn Any + Send)) -> &str {

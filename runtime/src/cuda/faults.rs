@@ -1,9 +1,10 @@
 //! Where a panicking GPU thread leaves its message.
 
 use std::alloc::Layout;
+use std::mem::offset_of;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use sikl_device::__private::{FaultRecord, FaultSlot};
+use sikl_device::__private::{FaultRecord, FaultSlot, GridState};
 
 use super::{Allocation, AllocationKind, Gpu, Stream};
 use crate::Result;
@@ -56,7 +57,7 @@ impl FaultSlots {
 fn open_gate(records: &Allocation, len: usize, index: usize) -> FaultSlot {
     let record = |index| records.address() + (index * size_of::<FaultRecord>()) as u64;
     let is_written = record(len) + (index * size_of::<u32>()) as u64;
-    FaultSlot { claimed: 0, record: record(index), is_written }
+    FaultSlot { claimed: 0, record: record(index), is_written, grid: GridState::default() }
 }
 
 #[derive(Clone, Copy)]
@@ -68,6 +69,16 @@ pub(crate) struct Slot<'slots> {
 impl Slot<'_> {
     pub(super) fn address(self) -> u64 {
         self.slots.gates.address() + (self.index * size_of::<FaultSlot>()) as u64
+    }
+
+    /// Readies the slot's barrier for the next launch on `stream`, whatever the last one left.
+    ///
+    /// # Safety
+    /// The slot is that launch's.
+    pub(super) unsafe fn reset_grid_barrier(self, stream: &Stream) -> Result<()> {
+        let state = self.address() + offset_of!(FaultSlot, grid) as u64;
+        // SAFETY: the state is in the gate, which the stream's order keeps other launches from.
+        unsafe { stream.set(state, size_of::<GridState>(), &[0; 4]) }
     }
 
     /// Reads the failure, if there is one, and makes the slot ready for another launch.

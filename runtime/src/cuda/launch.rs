@@ -32,6 +32,7 @@ pub(crate) struct Launch {
     planned: Planned,
     /// Whether it is part of a graph.
     is_recorded: bool,
+    waits_for_grid: bool,
     /// The driver copies them, so they go once the launch is issued.
     arguments: Option<Box<Arguments>>,
     /// The captures, if they are too large to be a parameter.
@@ -59,15 +60,24 @@ impl Arguments {
 // `enqueue` stores the fault slot in the first word.
 const _: () = assert!(offset_of!(Params<()>, header) == 0 && offset_of!(Header, fault_slot) == 0);
 
+#[derive(Clone, Copy)]
+enum Start {
+    Plain,
+    /// While the kernel before it ends.
+    Overlapping,
+    /// With all its blocks at once. The driver refuses more than can be resident.
+    Cooperative,
+}
+
 /// # Safety
-/// The parameters are the function's, and it waits for the kernel before it if it `overlaps`.
+/// The parameters are the function's, and it waits for the kernel before it if it is overlapping.
 #[inline]
 unsafe fn start(
     plan: &Plan,
     local_bytes: u32,
     stream: &Stream,
     parameters: *mut *mut c_void,
-    overlaps: bool,
+    how: Start,
 ) -> Result<()> {
     static OVERLAP: CUlaunchAttribute_st = CUlaunchAttribute_st {
         id: CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
@@ -82,9 +92,23 @@ unsafe fn start(
     let ([x, y, z], [width, height, depth]) = (grid, block);
     // SAFETY: passed on from the caller. The driver only reads the configuration.
     Ok(unsafe {
-        match overlaps {
-            true => call!(cuLaunchKernelEx(&raw const config, function, parameters, extra)),
-            false => call!(cuLaunchKernel(
+        match how {
+            Start::Cooperative => call!(cuLaunchCooperativeKernel(
+                function,
+                x,
+                y,
+                z,
+                width,
+                height,
+                depth,
+                local_bytes,
+                stream,
+                parameters
+            )),
+            Start::Overlapping => {
+                call!(cuLaunchKernelEx(&raw const config, function, parameters, extra))
+            }
+            Start::Plain => call!(cuLaunchKernel(
                 function,
                 x,
                 y,
@@ -138,6 +162,7 @@ impl Launch {
             local_bytes,
             planned,
             is_recorded,
+            waits_for_grid: A::WAITS_FOR_GRID,
             arguments,
             _indirect: indirect,
         }))
@@ -207,11 +232,19 @@ impl Launch {
         let mut parameters = SmallVec::<[*mut c_void; 16]>::new();
         parameters.push(params.as_mut_ptr().cast());
         pointers.iter_mut().for_each(|pointer| parameters.push(std::ptr::from_mut(pointer).cast()));
-        let (parameters, overlaps) =
-            (parameters.as_mut_ptr(), !self.is_recorded && plan.function.may_overlap);
+        let how = if self.waits_for_grid {
+            // SAFETY: the slot is this launch's.
+            unsafe { slot.reset_grid_barrier(stream) }?;
+            Start::Cooperative
+        } else if !self.is_recorded && plan.function.may_overlap {
+            Start::Overlapping
+        } else {
+            Start::Plain
+        };
+        let parameters = parameters.as_mut_ptr();
         // SAFETY: the parameters are those that the builder gave the entry, and the driver copies
         // them before it returns. The caller vouches for the memory.
-        let launch = || unsafe { start(plan, self.local_bytes, stream, parameters, overlaps) };
+        let launch = || unsafe { start(plan, self.local_bytes, stream, parameters, how) };
         match trial {
             Some(trial) => trial.around(stream, launch),
             None => launch(),

@@ -9,9 +9,10 @@ use sikl_device::__private::{
 };
 use smallvec::SmallVec;
 
+use super::groups::Scratch;
 use crate::error::{error, require};
 use crate::lowering::{__sikl_instance, Image, Lowered, Site, find_image};
-use crate::range::{Shape, Shaped};
+use crate::range::{Groups, Shape, Shaped};
 use crate::schedule::Work;
 use crate::{Error, Event, Id, LaunchRange, NdItem, Queue, Result, cpu, cuda};
 
@@ -130,17 +131,25 @@ impl Queue {
         let most_items = image.max_group_size.map_or(most_items, |most| most.min(most_items));
         shape.check(most_items)?;
         require!(
-            !A::REDUCES || most_items >= SWEEP_THREADS,
+            !A::REDUCES || matches!(shape.groups, Groups::Work(_)) || most_items >= SWEEP_THREADS,
             "a kernel with a reducer needs a `max_group_size` of {SWEEP_THREADS}, not {most_items}"
         );
-        let survey = Survey::of(args, shape.space);
+        let mut survey = Survey::of(args, shape.space);
         self.check_local_memory(survey.local_bytes, survey.local_align)?;
+        let scratch = match shape.groups {
+            Groups::Work(local) if const { A::REDUCES || A::WAITS_FOR_GRID } => {
+                self.provide_for_groups::<A, D>((shape.space, local), image, &mut survey)?
+            }
+            _ => Scratch::default(),
+        };
+        let replaced = scratch.replace_in(&uses.0);
+        let uses = replaced.as_deref().unwrap_or(&uses.0);
 
         loop {
             let mut unready = None;
             // SAFETY: the captures recorded one use for each pointer, with the access that they give.
             let submitted = unsafe {
-                self.submit(&uses.0, &mut |addresses| {
+                self.submit(uses, &mut |addresses| {
                     let mut pointers = SmallVec::<[u64; 6]>::new();
                     addresses.iter().for_each(|address| pointers.push(address.value));
                     let Some(gpu) = self.shared.gpu else {
@@ -178,7 +187,7 @@ impl Queue {
     }
 
     #[inline]
-    fn check_local_memory(&self, bytes: usize, align: usize) -> Result<()> {
+    pub(super) fn check_local_memory(&self, bytes: usize, align: usize) -> Result<()> {
         let most = self.device().max_local_bytes();
         require!(
             bytes <= most,

@@ -3,6 +3,7 @@
 mod buffer_list;
 mod builder;
 mod graph;
+mod groups;
 mod host_task;
 mod launch;
 mod memory;

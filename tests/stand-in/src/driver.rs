@@ -10,6 +10,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result};
 
+use crate::graph::{CAPTURED, Graph, issue};
 use crate::memory::{DEVICE, Memory};
 use crate::parse;
 use crate::program::{Function, Module};
@@ -21,6 +22,7 @@ const INVALID_VALUE: Code = 1;
 const OUT_OF_MEMORY: Code = 2;
 const INVALID_PTX: Code = 218;
 const ILLEGAL_ADDRESS: Code = 700;
+const UPDATE_FAILURE: Code = 910;
 
 const NAME: &CStr = c"Stand-in GPU";
 const MEMORY_BYTES: usize = 1 << 30;
@@ -46,6 +48,7 @@ fn failing_with(code: Code, result: Result<()>) -> Code {
     code
 }
 
+#[derive(Clone, Copy)]
 struct Kernel {
     module: &'static Module,
     function: &'static Function,
@@ -121,15 +124,37 @@ exports! {
         fill(to, &word.to_le_bytes(), count)
     };
     fn cuMemcpyAsync(to: u64, from: u64, bytes: usize, _: usize) {
-        let mut memory = memory();
-        let mut pointer = |address: u64| match address {
-            DEVICE.. => memory.bytes(address, bytes).map(|bytes| bytes.as_mut_ptr()),
-            _ => Ok(std::ptr::with_exposed_provenance_mut(address as usize)),
-        };
-        let ends = pointer(to).and_then(|to| Ok((to, pointer(from)?)));
-        // SAFETY: device memory has been checked and is locked, and the host's is the caller's.
-        failing_with(INVALID_VALUE, ends.map(|(to, from)| unsafe { to.copy_from(from, bytes) }))
+        failing_with(INVALID_VALUE, issue(move || {
+            let mut memory = memory();
+            let mut pointer = |address: u64| match address {
+                DEVICE.. => memory.bytes(address, bytes).map(|bytes| bytes.as_mut_ptr()),
+                _ => Ok(std::ptr::with_exposed_provenance_mut(address as usize)),
+            };
+            let ends = pointer(to).and_then(|to| Ok((to, pointer(from)?)));
+            // SAFETY: device memory has been checked and is locked, and the host's is the caller's.
+            ends.map(|(to, from)| unsafe { to.copy_from(from, bytes) })
+        }))
     };
+
+    fn cuStreamBeginCapture_v2(_: usize, _: c_uint) {
+        CAPTURED.set(Some(Graph::new()));
+        SUCCESS
+    };
+    fn cuStreamEndCapture(_: usize, graph: Out<'_, Box<Graph>>) {
+        CAPTURED.take().map_or(INVALID_VALUE, |captured| give(graph, Box::new(captured)))
+    };
+    fn cuGraphInstantiateWithFlags(executable: Out<'_, Box<Graph>>, graph: &Graph, _: u64) {
+        give(executable, Box::new(graph.clone()))
+    };
+    fn cuGraphExecUpdate_v2(executable: &mut Graph, graph: &Graph, _: usize) {
+        let is_alike = executable.len() == graph.len();
+        is_alike.then(|| executable.clone_from(graph)).map_or(UPDATE_FAILURE, |()| SUCCESS)
+    };
+    fn cuGraphLaunch(executable: &Graph, _: usize) {
+        failing_with(ILLEGAL_ADDRESS, executable.iter().try_for_each(|command| command()))
+    };
+    fn cuGraphDestroy(_: Box<Graph>);
+    fn cuGraphExecDestroy(_: Box<Graph>);
 
     // A library is its one module.
     fn cuLibraryGetModule(module: Out<'_, usize>, library: usize) { give(module, library) };
@@ -167,20 +192,37 @@ exports! {
         block_x: c_uint, block_y: c_uint, block_z: c_uint,
         shared_bytes: c_uint, _: usize, parameters: *const *const u8, _: *const c_void,
     ) {
-        // SAFETY: there is a pointer for each of the kernel's parameters, to a value of its size.
-        let arguments = kernel.function.parameters.iter().enumerate().map(|(index, place)| unsafe {
-            std::slice::from_raw_parts(*parameters.add(index), place.len())
-        });
-        let launch = Launch {
-            module: kernel.module,
-            kernel: kernel.function,
-            grid: [grid_x, grid_y, grid_z],
-            block: [block_x, block_y, block_z],
-            shared_bytes: shared_bytes as usize,
-            arguments: arguments.collect(),
-        };
-        failing_with(ILLEGAL_ADDRESS, launch.run(&mut memory()))
+        let shape = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z], shared_bytes);
+        // SAFETY: passed on from the caller.
+        unsafe { launch(*kernel, shape, parameters, |launch, memory| launch.run(memory)) }
     };
+    fn cuLaunchCooperativeKernel(
+        kernel: &Kernel,
+        grid_x: c_uint, grid_y: c_uint, grid_z: c_uint,
+        block_x: c_uint, block_y: c_uint, block_z: c_uint,
+        shared_bytes: c_uint, _: usize, parameters: *const *const u8,
+    ) {
+        let shape = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z], shared_bytes);
+        // SAFETY: passed on from the caller.
+        unsafe { launch(*kernel, shape, parameters, |launch, memory| launch.run_together(memory)) }
+    };
+}
+
+/// # Safety
+/// There is a pointer for each of the kernel's parameters, to a value of its size.
+unsafe fn launch(
+    Kernel { module, function: kernel }: Kernel,
+    (grid, block, shared_bytes): ([c_uint; 3], [c_uint; 3], c_uint),
+    parameters: *const *const u8,
+    run: fn(&Launch<'_>, &mut Memory) -> Result<()>,
+) -> Code {
+    // SAFETY: passed on from the caller.
+    let arguments = kernel.parameters.iter().enumerate().map(|(index, place)| unsafe {
+        std::slice::from_raw_parts(*parameters.add(index), place.len()).to_vec()
+    });
+    let (shared_bytes, arguments) = (shared_bytes as usize, arguments.collect());
+    let launch = Launch { module, kernel, grid, block, shared_bytes, arguments };
+    failing_with(ILLEGAL_ADDRESS, issue(move || run(&launch, &mut memory())))
 }
 
 /// By the numbers of `cuda.h`.
@@ -201,8 +243,12 @@ fn device_attribute(attribute: c_uint) -> c_int {
 }
 
 fn fill(to: u64, word: &[u8], count: usize) -> Code {
-    let repeat = |bytes: &mut [u8]| {
-        bytes.chunks_mut(word.len()).for_each(|place| place.copy_from_slice(word));
+    let word = word.to_vec();
+    let fill = move || {
+        let mut memory = memory();
+        let places = memory.bytes(to, word.len() * count)?.chunks_mut(word.len());
+        places.for_each(|place| place.copy_from_slice(&word));
+        Ok(())
     };
-    failing_with(INVALID_VALUE, memory().bytes(to, word.len() * count).map(repeat))
+    failing_with(INVALID_VALUE, issue(fill))
 }

@@ -9,6 +9,7 @@
 //! nothing about races, the order of streams, or NVIDIA's assembler.
 
 mod driver;
+mod graph;
 mod memory;
 mod operation;
 mod parse;

@@ -18,7 +18,7 @@ fn run(threads: u32, code: &str) -> Result<Vec<u8>> {
     let (module, buffer) = (&parse::module(&text, &mut memory)?, memory.allocate(24)?);
     memory.bytes(buffer, 24)?.fill(0);
     let (kernel, address) = (&module.functions[0], buffer.to_le_bytes());
-    let (grid, block, arguments) = ([1; 3], [threads, 1, 1], vec![&address[..]]);
+    let (grid, block, arguments) = ([1; 3], [threads, 1, 1], vec![address.to_vec()]);
     Launch { module, kernel, grid, block, shared_bytes: 0, arguments }.run(&mut memory)?;
     Ok(memory.bytes(buffer, 24)?.into())
 }

@@ -114,6 +114,7 @@ fn access_verb(record: &Record) -> &'static str {
 fn wait_verb(call: GroupCall) -> &'static str {
     match call {
         GroupCall::Barrier => "waits in a barrier",
+        GroupCall::GridBarrier => "waits in the grid's barrier",
         GroupCall::SubBarrier => "waits in a sub-group barrier",
         GroupCall::Count | GroupCall::Relay(_) => "waits in a work-group function",
         GroupCall::Ballot | GroupCall::Shuffle(_) => "waits in a group function",

@@ -11,6 +11,7 @@ mod shadow;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::mem::take;
 use std::ops::Range;
 use std::sync::atomic::Ordering;
 
@@ -22,7 +23,7 @@ use crate::schedule::Use;
 use crate::{MemoryScope, Result};
 use finding::{Finding, Place};
 pub(super) use order::Item;
-use order::Order;
+use order::{GroupOrder, Order};
 use shadow::{Record, Shadow};
 
 static OBSERVER: Observer = Observer { access, fence };
@@ -132,6 +133,34 @@ pub(super) fn start_group(group: usize, items: usize, local: Range<usize>) -> bo
     !has_found()
 }
 
+/// What the checker knows of a group that is letting others run.
+pub(super) struct ParkedGroup(GroupOrder, Shadow, Range<usize>);
+
+/// Sets the running group aside, unless there is nothing left to check.
+pub(super) fn park_group() -> Option<ParkedGroup> {
+    let mut parked = None;
+    check(|Checker { order, local, local_addresses, .. }| {
+        parked = Some(ParkedGroup(take(&mut order.group), take(local), take(local_addresses)));
+        Ok(())
+    });
+    parked
+}
+
+pub(super) fn resume_group(parked: ParkedGroup) {
+    check(|checker| {
+        ParkedGroup(checker.order.group, checker.local, checker.local_addresses) = parked;
+        Ok(())
+    });
+}
+
+/// Every group is at the grid's barrier or over.
+pub(super) fn pass_grid_barrier() {
+    check(|checker| {
+        checker.order.grid_barrier();
+        Ok(())
+    });
+}
+
 /// The item at `rank` runs next.
 pub(super) fn switch_to(rank: usize) {
     check(|checker| {
@@ -144,7 +173,7 @@ pub(super) fn switch_to(rank: usize) {
 pub(super) fn meet(first: usize, waits: &[Option<Wait>]) {
     check(|Checker { order, .. }| {
         match calls::agreed(waits, |offset| order.item_at(first + offset))? {
-            Some(GroupCall::Barrier) => order.barrier(),
+            Some(GroupCall::Barrier | GroupCall::GridBarrier) => order.barrier(),
             Some(GroupCall::SubBarrier) => order.sub_group_barrier(first),
             _ => {}
         }

@@ -96,13 +96,21 @@ struct Member {
     released: Scoped,
 }
 
+/// The part of an [`Order`] that belongs to one work-group.
 #[derive(Default)]
-pub(super) struct Order {
-    clock: u64,
+pub(super) struct GroupOrder {
     running: Item,
     members: Vec<Member>,
     last_barrier: u64,
     last_sub_group_barriers: Vec<u64>,
+}
+
+#[derive(Default)]
+pub(super) struct Order {
+    clock: u64,
+    /// That of the group which is running.
+    pub(super) group: GroupOrder,
+    last_grid_barrier: u64,
     nodes: Vec<Node>,
     searches: u64,
     /// By address, what a cell's value carries, and the group for which `near` counts.
@@ -111,51 +119,56 @@ pub(super) struct Order {
 
 impl Order {
     pub(super) fn start_group(&mut self, group: usize, items: usize) {
-        (self.running, self.last_barrier) = (Item { group, rank: 0 }, 0);
-        self.members.clear();
-        self.members.resize(items, Member::default());
-        self.last_sub_group_barriers.clear();
-        self.last_sub_group_barriers.resize(items.div_ceil(LANES), 0);
+        (self.group.running, self.group.last_barrier) = (Item { group, rank: 0 }, 0);
+        self.group.members.clear();
+        self.group.members.resize(items, Member::default());
+        self.group.last_sub_group_barriers.clear();
+        self.group.last_sub_group_barriers.resize(items.div_ceil(LANES), 0);
     }
 
     pub(super) fn switch_to(&mut self, rank: usize) {
-        self.running.rank = rank;
+        self.group.running.rank = rank;
     }
 
     pub(super) fn item_at(&self, rank: usize) -> Item {
-        Item { rank, ..self.running }
+        Item { rank, ..self.group.running }
     }
 
     pub(super) fn now(&self) -> Moment {
-        Moment { item: self.running, time: self.clock }
+        Moment { item: self.group.running, time: self.clock }
     }
 
     pub(super) fn barrier(&mut self) {
-        self.last_barrier = self.share_among(0..self.members.len());
+        self.group.last_barrier = self.share_among(0..self.group.members.len());
+    }
+
+    pub(super) fn grid_barrier(&mut self) {
+        self.clock += 1;
+        self.last_grid_barrier = self.clock;
     }
 
     pub(super) fn sub_group_barrier(&mut self, first: usize) {
-        let ranks = first..self.members.len().min(first + LANES);
-        self.last_sub_group_barriers[first / LANES] = self.share_among(ranks);
+        let ranks = first..self.group.members.len().min(first + LANES);
+        self.group.last_sub_group_barriers[first / LANES] = self.share_among(ranks);
     }
 
     /// Gives each of these items what any of them has acquired, and returns the new time.
     fn share_among(&mut self, ranks: Range<usize>) -> u64 {
         let (mut all, mut previous) = (0, 0);
         for rank in ranks.clone() {
-            let acquired = self.members[rank].acquired;
+            let acquired = self.group.members[rank].acquired;
             if std::mem::replace(&mut previous, acquired) != acquired {
                 all = self.join(all, acquired);
             }
         }
-        self.members[ranks].iter_mut().for_each(|member| member.acquired = all);
+        self.group.members[ranks].iter_mut().for_each(|member| member.acquired = all);
         self.clock += 1;
         self.clock
     }
 
     pub(super) fn fence(&mut self, ordering: Ordering, scope: MemoryScope) {
         let (mut member, is_far) =
-            (self.members[self.running.rank], scope > MemoryScope::WorkGroup);
+            (self.group.members[self.group.running.rank], scope > MemoryScope::WorkGroup);
         if matches!(ordering, Acquire | AcqRel | SeqCst) {
             let far = if is_far { std::mem::take(&mut member.seen.far) } else { 0 };
             let seen = self.join(std::mem::take(&mut member.seen.near), far);
@@ -168,7 +181,7 @@ impl Order {
             let far = if is_far { release } else { member.released.far };
             member.released = Scoped { near: release, far };
         }
-        self.members[self.running.rank] = member;
+        self.group.members[self.group.running.rank] = member;
     }
 
     /// Passes releases through the cell at `address`, as the running item's access does.
@@ -186,9 +199,9 @@ impl Order {
             self.carried.remove(&address);
         }
         let Some(scope) = scope else { return };
-        let Item { group, rank } = self.running;
+        let Item { group, rank } = self.group.running;
         let (Member { mut seen, released, .. }, is_far) =
-            (self.members[rank], scope > MemoryScope::WorkGroup);
+            (self.group.members[rank], scope > MemoryScope::WorkGroup);
         let (writers, mut carried) = self.carried.get(&address).copied().unwrap_or_default();
         if writers != group {
             carried.near = 0;
@@ -196,7 +209,7 @@ impl Order {
         if touch != Touch::Write {
             seen.near = self.join(seen.near, carried.near);
             seen.far = self.join(seen.far, if is_far { carried.far } else { 0 });
-            self.members[rank].seen = seen;
+            self.group.members[rank].seen = seen;
         }
         if touch != Touch::Read && released.near != 0 {
             carried.near = self.join(carried.near, released.near);
@@ -207,11 +220,11 @@ impl Order {
 
     /// Whether `moment` happens before whatever the running item does next.
     pub(super) fn precedes(&mut self, moment: Moment) -> bool {
-        if self.horizon().covers(moment) {
+        if moment.time < self.last_grid_barrier || self.horizon().covers(moment) {
             return true;
         }
         self.searches += 1;
-        let mut unvisited = vec![self.members[self.running.rank].acquired];
+        let mut unvisited = vec![self.group.members[self.group.running.rank].acquired];
         while let Some(releases) = unvisited.pop() {
             let Some(node) = releases.checked_sub(1).map(|index| &mut self.nodes[index]) else {
                 continue;
@@ -228,9 +241,10 @@ impl Order {
     }
 
     fn horizon(&self) -> Horizon {
-        let sub_group = self.last_sub_group_barriers[self.running.rank / LANES];
-        let before = [self.clock + 1, sub_group.max(self.last_barrier), self.last_barrier, 0];
-        Horizon { item: self.running, before }
+        let sub_group = self.group.last_sub_group_barriers[self.group.running.rank / LANES];
+        let before =
+            [self.clock + 1, sub_group.max(self.group.last_barrier), self.group.last_barrier, 0];
+        Horizon { item: self.group.running, before }
     }
 
     fn join(&mut self, first: Releases, second: Releases) -> Releases {

@@ -152,11 +152,28 @@ functions! {
 
     fn cuGraphDestroy(graph: CUgraph);
     fn cuGraphExecDestroy(executable: CUgraphExec);
+    fn cuGraphExecUpdate_v2(
+        executable: CUgraphExec,
+        graph: CUgraph,
+        info: *mut CUgraphExecUpdateResultInfo_st,
+    );
     fn cuGraphInstantiateWithFlags(executable: *mut CUgraphExec, graph: CUgraph, flags: u64);
     fn cuGraphLaunch(executable: CUgraphExec, stream: CUstream);
 
     fn cuFuncGetAttribute(value: *mut c_int, attribute: CUfunction_attribute, function: CUfunction);
     fn cuFuncSetAttribute(function: CUfunction, attribute: CUfunction_attribute, value: c_int);
+    fn cuLaunchCooperativeKernel(
+        function: CUfunction,
+        grid_x: c_uint,
+        grid_y: c_uint,
+        grid_z: c_uint,
+        block_x: c_uint,
+        block_y: c_uint,
+        block_z: c_uint,
+        local_bytes: c_uint,
+        stream: CUstream,
+        parameters: *mut *mut c_void,
+    );
     fn cuLaunchKernel(
         function: CUfunction,
         grid_x: c_uint,

@@ -135,6 +135,15 @@ impl Sizes {
         if self.request.has_given_groups() && (!is_assembled || is_too_large) {
             choice.recipe.fixed.block = Some(geometry.block);
         }
+        if self.request.waits_for_grid {
+            // Whichever form runs, its registers must leave room for all the groups.
+            let units = self.kernel.gpu.device.compute_units() as u32;
+            let resident = geometry.grid.iter().product::<u32>().div_ceil(units);
+            if resident > 1 {
+                let fixed = &mut choice.recipe.fixed;
+                (fixed.block, fixed.resident_groups) = (Some(geometry.block), Some(resident));
+            }
+        }
         if SETTINGS.proves && !is_assembled {
             let verdicts = form
                 .switches

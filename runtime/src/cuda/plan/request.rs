@@ -25,6 +25,8 @@ pub(crate) struct Request {
     /// Set if it has reductions, to whether they keep the order.
     keeps_order: Option<bool>,
     pub(in crate::cuda) local_bytes: u32,
+    /// Whether all its groups must be resident at once.
+    pub(super) waits_for_grid: bool,
 }
 
 impl Request {
@@ -62,6 +64,7 @@ impl Request {
             is_aligned,
             keeps_order: A::REDUCES.then_some(A::KEEPS_ORDER),
             local_bytes: survey.local_bytes as u32,
+            waits_for_grid: A::WAITS_FOR_GRID,
         }
     }
 

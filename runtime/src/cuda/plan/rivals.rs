@@ -84,7 +84,8 @@ impl Sizes {
         let form = choice.recipe.form;
         let (has_loop, is_batched) =
             (self.kernel.forms[form].has_loop, self.kernel.forms[form].batch.is_some());
-        if !(has_loop || is_batched) || !SETTINGS.specialises || self.is_assembled(form) {
+        let is_set = self.request.waits_for_grid || self.is_assembled(form);
+        if !(has_loop || is_batched) || !SETTINGS.specialises || is_set {
             return Vec::new();
         }
         let usage =

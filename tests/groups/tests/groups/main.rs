@@ -4,8 +4,11 @@ mod algorithms;
 mod atomics;
 mod cells;
 mod checking;
+mod grid_barrier;
 mod group_functions;
+mod group_reductions;
 mod group_values;
+mod offsets;
 mod reductions;
 mod views;
 

@@ -2,6 +2,8 @@
 
 mod thread;
 
+use std::collections::VecDeque;
+
 use anyhow::{Result, ensure};
 
 use crate::memory::{Memory, SHARED, SHARED_SPACING, UNWRITTEN};
@@ -10,6 +12,7 @@ use thread::{State, Thread};
 
 pub(crate) const MOST_THREADS: u32 = 1024;
 const WARP: usize = 32;
+const BRANCHES_IN_A_TURN: usize = 256;
 
 pub(crate) struct Launch<'a> {
     pub(crate) module: &'a Module,
@@ -18,12 +21,48 @@ pub(crate) struct Launch<'a> {
     pub(crate) block: [u32; 3],
     pub(crate) shared_bytes: usize,
     /// The bytes of each parameter.
-    pub(crate) arguments: Vec<&'a [u8]>,
+    pub(crate) arguments: Vec<Vec<u8>>,
 }
 
-impl Launch<'_> {
+impl<'a> Launch<'a> {
     pub(crate) fn run(&self, memory: &mut Memory) -> Result<()> {
-        let Launch { module, kernel, grid, block, .. } = *self;
+        for block_id in positions(self.grid) {
+            let mut threads = self.start_block(block_id, memory)?;
+            self.run_block(block_id, &mut threads, memory, usize::MAX)?;
+        }
+        Ok(())
+    }
+
+    /// Has the blocks take turns, so that they can wait for each other.
+    pub(crate) fn run_together(&self, memory: &mut Memory) -> Result<()> {
+        let mut blocks = VecDeque::new();
+        for block_id in positions(self.grid) {
+            let shared = Vec::from_iter(self.shared().map(|(_, len)| vec![UNWRITTEN; len]));
+            blocks.push_back((block_id, self.start_block(block_id, memory)?, shared));
+        }
+        while let Some((block_id, mut threads, mut shared)) = blocks.pop_front() {
+            let mut swap = |memory: &mut Memory| {
+                self.shared().zip(&mut shared).try_for_each(|((address, len), own)| {
+                    memory.bytes(address, len).map(|bytes| bytes.swap_with_slice(own))
+                })
+            };
+            swap(memory)?;
+            let is_over = self.run_block(block_id, &mut threads, memory, BRANCHES_IN_A_TURN)?;
+            swap(memory)?;
+            blocks.extend((!is_over).then_some((block_id, threads, shared)));
+        }
+        Ok(())
+    }
+
+    /// The address and the size of each variable in shared memory.
+    fn shared(&self) -> impl Iterator<Item = (u64, usize)> {
+        self.module.shared.iter().zip(0..).map(|(bytes, index)| {
+            (SHARED + index * SHARED_SPACING, bytes.unwrap_or(self.shared_bytes))
+        })
+    }
+
+    fn start_block(&self, block_id: [u32; 3], memory: &mut Memory) -> Result<Vec<Thread<'a>>> {
+        let Launch { kernel, grid, block, .. } = *self;
         let fits = block.iter().product::<u32>() <= kernel.most_threads.unwrap_or(MOST_THREADS)
             && kernel.required_block.is_none_or(|required| required == block);
         ensure!(fits, "`{}` was not compiled for blocks of {block:?}", kernel.name);
@@ -31,29 +70,35 @@ impl Launch<'_> {
         for (place, argument) in kernel.parameters.iter().zip(&self.arguments) {
             frame[place.clone()].copy_from_slice(argument);
         }
+        self.shared().try_for_each(|(address, len)| memory.place(address, len))?;
+        let start = |(rank, id)| {
+            let mut special = [(rank % WARP) as u32; SPECIAL.len()];
+            special[..12].copy_from_slice([id, block_id, block, grid].as_flattened());
+            Thread::new(kernel, &frame, special)
+        };
+        Ok(positions(block).enumerate().map(start).collect())
+    }
 
-        for block_id in positions(grid) {
-            for (bytes, index) in module.shared.iter().zip(0..) {
-                memory
-                    .place(SHARED + index * SHARED_SPACING, bytes.unwrap_or(self.shared_bytes))?;
+    /// Returns whether the block is over, which it is unless a thread has taken so many `branches`.
+    fn run_block(
+        &self,
+        block_id: [u32; 3],
+        threads: &mut [Thread<'a>],
+        memory: &mut Memory,
+        branches: usize,
+    ) -> Result<bool> {
+        loop {
+            threads.iter_mut().try_for_each(|thread| thread.run(self.module, memory, branches))?;
+            if threads.iter().any(|thread| matches!(thread.state, State::Ready)) {
+                return Ok(false);
             }
-            let start = |(rank, id)| {
-                let mut special = [(rank % WARP) as u32; SPECIAL.len()];
-                special[..12].copy_from_slice([id, block_id, block, grid].as_flattened());
-                Thread::new(kernel, &frame, special)
-            };
-            let mut threads: Vec<Thread<'_>> = positions(block).enumerate().map(start).collect();
-            loop {
-                threads.iter_mut().try_for_each(|thread| thread.run(module, memory))?;
-                if threads.iter().all(|thread| matches!(thread.state, State::Exited)) {
-                    break;
-                }
-                let warps_met = threads.chunks_mut(WARP).map(meet_in_warp).filter(|&met| met);
-                let have_met = warps_met.count() > 0 || meet_at_barrier(&mut threads);
-                ensure!(have_met, "the threads of block {block_id:?} wait for different things");
+            if threads.iter().all(|thread| matches!(thread.state, State::Exited)) {
+                return Ok(true);
             }
+            let warps_met = threads.chunks_mut(WARP).map(meet_in_warp).filter(|&met| met);
+            let have_met = warps_met.count() > 0 || meet_at_barrier(threads);
+            ensure!(have_met, "the threads of block {block_id:?} wait for different things");
         }
-        Ok(())
     }
 }
 

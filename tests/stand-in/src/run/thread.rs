@@ -66,8 +66,17 @@ impl<'a> Thread<'a> {
         }
     }
 
-    pub(super) fn run(&mut self, module: &'a Module, memory: &mut Memory) -> Result<()> {
-        while let State::Ready = self.state {
+    /// It is still ready afterwards if it has taken this many `branches`.
+    pub(super) fn run(
+        &mut self,
+        module: &'a Module,
+        memory: &mut Memory,
+        branches: usize,
+    ) -> Result<()> {
+        let last = self.branches.saturating_add(branches);
+        while let State::Ready = self.state
+            && self.branches < last
+        {
             let Frame { function, next, .. } = self.frame;
             let name = &function.name;
             let instruction =
