@@ -16,7 +16,8 @@ use crate::{Device, Event, Queue, Result};
 /// Commands that were [recorded](Queue::record), and can be [replayed](Queue::replay). On a GPU it
 /// is a CUDA graph, which costs about as much to submit as one launch.
 ///
-/// It keeps its buffers' memory alive, and the values that its kernels captured.
+/// It keeps its buffers' memory alive, and the values that its kernels captured, until it is
+/// [updated](Queue::update).
 #[derive(Clone)]
 pub struct Graph {
     device: Device,
@@ -30,6 +31,36 @@ impl Queue {
     ///
     /// Host tasks, native commands, copies of slices and waits cannot be recorded.
     pub fn record<R>(&self, commands: impl FnOnce(&Queue) -> Result<R>) -> Result<Graph> {
+        self.record_after(None, commands)
+    }
+
+    /// Records `commands` in place of those of `graph`, usually to give its kernels new values.
+    ///
+    /// If they are of the same kinds in the same order, a GPU updates its CUDA graph, which is cheaper
+    /// than building one. Otherwise, or if `graph` has clones, this is a new [recording](Self::record).
+    /// Earlier replays and clones keep the old commands, and so does `graph` after an error.
+    pub fn update<R>(
+        &self,
+        graph: &mut Graph,
+        commands: impl FnOnce(&Queue) -> Result<R>,
+    ) -> Result<()> {
+        let device = self.device();
+        require!(
+            graph.device == device,
+            "a graph of {:?} cannot be updated on {device:?}",
+            graph.device
+        );
+        // Replays of a clone would have to change the values back each time.
+        let has_clones = Arc::strong_count(&graph.uses) > 1;
+        *graph = self.record_after((!has_clones).then_some(&graph.sequence), commands)?;
+        Ok(())
+    }
+
+    fn record_after<R>(
+        &self,
+        earlier: Option<&Sequence>,
+        commands: impl FnOnce(&Queue) -> Result<R>,
+    ) -> Result<Graph> {
         let Shared { device, gpu, ref on_unreported_error, .. } = *self.shared;
         let recording = Arc::new(Recording::new());
         let shared = Shared {
@@ -41,7 +72,7 @@ impl Queue {
         let result = commands(&Queue { shared: Arc::new(shared), after: Vec::new() });
         let Recorded { steps, uses } = recording.end();
         result?;
-        let sequence = Arc::new(Sequence::new(gpu, steps)?);
+        let sequence = Arc::new(Sequence::new(gpu, steps, earlier)?);
         Ok(Graph { device, uses: uses.into_values().collect(), sequence })
     }
 

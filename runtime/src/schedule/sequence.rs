@@ -19,10 +19,17 @@ struct Steps {
 }
 
 impl Sequence {
-    pub(crate) fn new(gpu: Option<&'static Gpu>, mut works: Vec<Work>) -> Result<Sequence> {
+    /// It takes over what it can of the CUDA graph of `earlier`, which still runs as before.
+    pub(crate) fn new(
+        gpu: Option<&'static Gpu>,
+        mut works: Vec<Work>,
+        earlier: Option<&Sequence>,
+    ) -> Result<Sequence> {
         let captured = gpu.map(|gpu| -> Result<_> {
             let slots = FaultSlots::take(gpu, works.len())?;
-            let graph = cuda::Graph::capture(gpu, |stream| {
+            let earlier = earlier.map(|sequence| sequence.0.lock());
+            let earlier = earlier.as_ref().and_then(|steps| Some(&steps.captured.as_ref()?.0));
+            let graph = cuda::Graph::capture(gpu, earlier, |stream| {
                 // SAFETY: nothing runs yet, and the sequence keeps the work and the slots.
                 (0..)
                     .zip(&mut works)

@@ -32,6 +32,75 @@ fn a_replay_sees_the_present_contents() {
 }
 
 #[test]
+fn an_update_changes_only_later_replays() {
+    each_device(|q| {
+        let mut values = counting(2);
+        let mut graph = q.record(|q| add(q, &mut values, 1))?;
+        // Until the gate opens, the replays wait on the host while their graph is updated.
+        let (open, gate) = std::sync::mpsc::channel::<()>();
+        q.host_task((), move |()| _ = gate.recv())?;
+        for amount in [10, 100] {
+            q.replay(&graph)?;
+            q.update(&mut graph, |q| add(q, &mut values, amount))?;
+        }
+        drop(open);
+        assert_eq!(values.to_vec()?, [11, 12]);
+
+        for amount in [1000, 10_000] {
+            q.replay(&graph)?;
+            q.update(&mut graph, |q| add(q, &mut values, amount))?;
+        }
+        let clone = graph.clone();
+        q.update(&mut graph, |q| add(q, &mut values, 100_000))?;
+        q.replay(&graph)?;
+        q.replay(&clone)?;
+        assert_eq!(values.to_vec()?, [111_111, 111_112]);
+        Ok(())
+    });
+}
+
+#[test]
+fn an_update_may_have_other_commands_or_fail() {
+    each_device(|q| {
+        let (mut first, mut second) = (counting(2), counting(3));
+        let mut graph = q.record(|q| add(q, &mut first, 1))?;
+        q.update(&mut graph, |q| add(q, &mut second, 1))?;
+        q.replay(&graph)?;
+        q.update(&mut graph, |q| q.fill(&mut first, 7).and_then(|_| add(q, &mut first, 2)))?;
+        assert_error(q.update(&mut graph, Queue::wait), InvalidInput, &["wait"]);
+        q.replay(&graph)?;
+        assert_eq!((first.to_vec()?, second.to_vec()?), (vec![9, 9], vec![1, 2, 3]));
+
+        let other = Queue::on(Device::checker())?;
+        if other.device() != q.device() {
+            assert_error(other.update(&mut graph, |_| Ok(())), InvalidInput, &["updated on check"]);
+        }
+        Ok(())
+    });
+}
+
+#[kernel]
+fn shift(q: &Queue, from: &Buffer<u32>, to: &mut Buffer<u32>, by: usize) -> sikl::Result<Event> {
+    q.parallel_for(to.len(), |i| to[i] = from[i + by])
+}
+
+#[test]
+fn an_update_is_proven_for_its_own_values() {
+    each_device(|q| {
+        let (from, mut to) = (counting(68), counting(64));
+        let mut graph = q.record(|q| shift(q, &from, &mut to, 0))?;
+        for by in [0, 0, 0, 0, 4, 1] {
+            q.update(&mut graph, |q| shift(q, &from, &mut to, by))?;
+            q.replay(&graph)?;
+            assert_eq!(to.to_vec()?, Vec::from_iter(by as u32..by as u32 + 64));
+        }
+        q.update(&mut graph, |q| shift(q, &from, &mut to, 5))?;
+        assert_error(q.replay(&graph)?.wait(), Panic, &["[63]", "out of bounds"]);
+        Ok(())
+    });
+}
+
+#[test]
 fn each_replay_reports_its_panics() {
     each_device(|q| {
         let (mut first, mut second) = (counting(4), counting(4));

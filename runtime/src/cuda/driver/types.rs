@@ -3,7 +3,7 @@
 #![allow(non_camel_case_types)]
 #![cfg_attr(not(feature = "cust"), allow(dead_code, reason = "only `adopt` uses some"))]
 
-use std::ffi::{c_int, c_uint};
+use std::ffi::{c_int, c_uint, c_void};
 use std::fmt;
 
 pub(crate) type CUdevice = c_int;
@@ -135,6 +135,12 @@ pub(crate) struct CUlaunchAttribute_st {
     pub(crate) value: [u64; 8],
 }
 
+#[repr(C)]
+pub(crate) struct CUgraphExecUpdateResultInfo_st {
+    pub(crate) result: c_uint,
+    pub(crate) nodes: [*mut c_void; 2],
+}
+
 #[test]
 fn structs_are_cudarcs() {
     use std::mem::offset_of;
@@ -145,6 +151,10 @@ fn structs_are_cudarcs() {
     assert_eq!(size_of::<Ours>(), size_of::<Theirs>());
     assert_eq!(offset_of!(Ours, local_bytes), offset_of!(Theirs, sharedMemBytes));
     assert_eq!(offset_of!(Ours, attributes), offset_of!(Theirs, attrs));
+    assert_eq!(
+        size_of::<CUgraphExecUpdateResultInfo_st>(),
+        size_of::<sys::CUgraphExecUpdateResultInfo_st>()
+    );
     assert_eq!(size_of::<CUlaunchAttribute_st>(), size_of::<sys::CUlaunchAttribute_st>());
     assert_eq!(
         offset_of!(CUlaunchAttribute_st, value),
