@@ -10,12 +10,16 @@ mod bytemucks {
 }
 
 /// What the derive asks of each field. It exists so that the mistake gets advice.
+///
+/// # Safety
+/// The type is `Pod`.
 #[diagnostic::on_unimplemented(
     message = "a `Pod` struct cannot have a field of type `{Self}`",
     label = "not `Pod`",
     note = "any bits must make a value: use numbers, other `Pod` structs and arrays of those"
 )]
-pub trait PodField: bytemuck::Pod {}
+pub unsafe trait PodField {}
 
+// SAFETY: the bound says so.
 #[diagnostic::do_not_recommend]
-impl<T: bytemuck::Pod> PodField for T {}
+unsafe impl<T: bytemuck::Pod> PodField for T {}

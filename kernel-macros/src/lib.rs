@@ -79,7 +79,7 @@ fn is_test(item: &Item) -> bool {
 #[proc_macro_derive(Pod)]
 pub fn derive_pod(item: TokenStream) -> TokenStream {
     let sikl = quote::format_ident!("{}", Session::get().sikl_name());
-    let derived = syn::parse(item).and_then(|input| pod::derive(input, &quote!(::#sikl)));
+    let derived = syn::parse(item).and_then(|input| pod::derive(input, &sikl));
     derived.unwrap_or_else(syn::Error::into_compile_error).into()
 }
 

@@ -3,9 +3,9 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Data, DeriveInput, Error, Result, parse_quote_spanned};
+use syn::{Data, DeriveInput, Error, Ident, Result, parse_quote, parse_quote_spanned};
 
-pub(crate) fn derive(mut input: DeriveInput, sikl: &TokenStream) -> Result<TokenStream> {
+pub(crate) fn derive(mut input: DeriveInput, sikl: &Ident) -> Result<TokenStream> {
     let name = &input.ident;
     let Data::Struct(data) = &input.data else {
         let advice = "only a struct can derive `Pod`, since any bits must make a value of it";
@@ -42,17 +42,21 @@ pub(crate) fn derive(mut input: DeriveInput, sikl: &TokenStream) -> Result<Token
     };
 
     let bounds = &mut input.generics.make_where_clause().predicates;
+    bounds.push(parse_quote!(Self: ::core::marker::Copy + 'static));
     for ty in types {
-        bounds.push(parse_quote_spanned!(ty.span()=> #ty: #sikl::__private::PodField));
+        // An error is to point at the field.
+        let mut sikl = sikl.clone();
+        sikl.set_span(sikl.span().located_at(ty.span()));
+        bounds.push(parse_quote_spanned!(ty.span()=> #ty: ::#sikl::__private::PodField));
     }
     let (parameters, arguments, bounds) = input.generics.split_for_impl();
     // Both are sound: each field takes any bits, and together they fill the struct.
     Ok(quote! {
         #check
         #[automatically_derived]
-        unsafe impl #parameters #sikl::__private::Zeroable for #name #arguments #bounds {}
+        unsafe impl #parameters ::#sikl::__private::Zeroable for #name #arguments #bounds {}
         #[automatically_derived]
-        unsafe impl #parameters #sikl::Pod for #name #arguments #bounds {}
+        unsafe impl #parameters ::#sikl::Pod for #name #arguments #bounds {}
     })
 }
 

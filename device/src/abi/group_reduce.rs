@@ -19,10 +19,10 @@ use crate::target::{Arithmetic, Bits, unwatched_fence};
 const FAN_IN: usize = 32;
 /// A group's tree has its counters in this many bytes, before its totals.
 const COUNTER_BYTES: usize = LOCAL_ALIGN;
-const LOCAL_COUNTERS: usize = count_nodes(1024);
-const _: () = assert!(LOCAL_COUNTERS * size_of::<u32>() <= COUNTER_BYTES);
+const _: () = assert!(count_nodes(1024) * size_of::<u32>() <= COUNTER_BYTES);
 
 /// The nodes of a tree over `totals`, each of which needs a counter.
+#[inline(always)]
 pub const fn count_nodes(mut totals: usize) -> usize {
     let mut nodes = 0;
     while totals > 1 {
@@ -70,8 +70,10 @@ impl Phase for Start<'_> {
         if self.0.rank != 0 {
             return;
         }
-        // SAFETY: the launch reserved this memory, and no other item has reached it yet.
-        unsafe { counters.cast::<[u32; LOCAL_COUNTERS]>().write([0; LOCAL_COUNTERS]) };
+        for node in 0..count_nodes(self.0.items) {
+            // SAFETY: the launch reserved this memory. Plain stores would become a loop over bytes.
+            unsafe { u32::atomic_store(counters.add(node), 0, WorkGroup) };
+        }
         // The first group under each child of a node counts that child as started.
         let (mut index, mut count, mut first_node) = (self.0.group, self.0.groups, 0);
         while count > 1 {

@@ -16,7 +16,7 @@ struct Particle {
 #[repr(C)]
 struct Pair<T>(T, T);
 
-fn moved<T: Pod>(cell: &sikl::Cell<T>) -> T {
+fn read<T: Pod>(cell: &sikl::Cell<T>) -> T {
     cell.get()
 }
 
@@ -30,7 +30,7 @@ fn a_derived_struct_goes_in_cells_and_local_memory() {
             let rank = it.group().rank();
             tile[rank].set(Particle { place: Pair(rank as f32, 0.5), steps: 1 });
             it.barrier();
-            cells[rank].set(moved(&tile[7 - rank]));
+            cells[rank].set(read(&tile[7 - rank]));
             cells[rank].update(|old| Particle { steps: old.steps + 2, ..old });
         })?;
         let expected = (0..8).rev().map(|k| Particle { place: Pair(k as f32, 0.5), steps: 3 });
