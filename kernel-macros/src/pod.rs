@@ -24,7 +24,7 @@ pub(crate) fn derive(mut input: DeriveInput, sikl: &Ident) -> Result<TokenStream
         );
         quote_spanned! {name.span()=>
             const _: () = ::core::assert!(
-                ::core::mem::size_of::<#name>() == 0 #(+ ::core::mem::size_of::<#types>())*,
+                ::core::mem::size_of::<#name>() #(- ::core::mem::size_of::<#types>())* == 0,
                 #advice
             );
         }
