@@ -42,7 +42,7 @@ pub(crate) fn print_table(card: &str, ours: &[Line], theirs: &[Line]) -> bool {
         };
         let ratio = baseline.median_us / line.median_us;
         let share = match case.group {
-            Group::Natural | Group::Spelling | Group::MemoryBound | Group::Width => {
+            Group::Natural | Group::Spelling | Group::View | Group::MemoryBound | Group::Width => {
                 format!("{:.0}%", 100.0 * bandwidth(line) / copy)
             }
             _ => String::new(),

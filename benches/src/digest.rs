@@ -13,6 +13,10 @@ pub(crate) trait Output: sikl::Element + Into<f64> {
     const TOLERANCE: f64;
 }
 
+impl Output for u8 {
+    const TOLERANCE: f64 = 0.0;
+}
+
 impl Output for f64 {
     const TOLERANCE: f64 = 1e-10;
 }

@@ -7,7 +7,8 @@
 // The builder, and only the builder, compiles for the GPU with unstable features switched on.
 #![cfg_attr(
     target_arch = "nvptx64",
-    feature(auto_traits, fn_traits, negative_impls, tuple_trait, unboxed_closures)
+    feature(auto_traits, fn_traits, negative_impls, specialization, tuple_trait, unboxed_closures),
+    allow(incomplete_features)
 )]
 
 mod abi;
@@ -16,6 +17,7 @@ mod cell;
 mod constant;
 mod device_ptr;
 mod element;
+mod grid_barrier;
 mod group;
 mod id;
 mod index;
@@ -26,6 +28,7 @@ mod nd_item;
 mod operator;
 mod part;
 mod partition;
+mod pod;
 mod reducer;
 mod rows;
 mod scatter;
@@ -37,6 +40,7 @@ pub use atomic::{Atomic, AtomicInteger, AtomicNumber, MemoryScope, fence};
 pub use cell::{Cell, CellView};
 pub use device_ptr::DevicePtr;
 pub use element::Element;
+pub use grid_barrier::GridBarrierView;
 pub use group::{SubGroup, WorkGroup};
 pub use id::Id;
 pub use index::{Integer, ViewIndex};
@@ -44,6 +48,7 @@ pub use indirect::{PermutedView, SegmentsView};
 pub use list::{ListView, ListViewMut};
 pub use nd_item::NdItem;
 pub use part::{Part, PartsView};
+pub use pod::Pod;
 pub use reducer::ReducerView;
 pub use rows::RowsView;
 pub use scatter::ScatterView;
@@ -64,13 +69,17 @@ pub mod prelude {
 /// What the runtime and generated code share with this crate. It changes without notice.
 #[doc(hidden)]
 pub mod __private {
+    pub use bytemuck::Zeroable;
+
     pub use crate::abi::*;
     pub use crate::constant::{ConstantArg, ConstantRef};
+    pub use crate::grid_barrier::GridBarrierArg;
     pub use crate::index::Coordinate;
     pub use crate::indirect::{PermutedArg, SegmentsArg};
     pub use crate::list::{ListArg, Listable};
     pub use crate::local_slice::LocalSliceArg;
     pub use crate::partition::{BlockLayout, LineLayout, Partition, PartsArg};
+    pub use crate::pod::PodField;
     pub use crate::reducer::{MOST_PARTS, ReduceArg, ReductionArg};
     pub use crate::rows::RowsArg;
     #[cfg(not(target_arch = "nvptx64"))]

@@ -68,7 +68,7 @@ unsafe impl<const E: usize> Partition<E, 1> for LineLayout<E> {
 #[repr(C)]
 pub struct BlockLayout<const D: usize, const SHARED: bool> {
     /// The array's.
-    pub shape: [usize; D],
+    pub extents: [usize; D],
     /// The array's.
     pub strides: [usize; D],
     /// The extents of a whole block, which are not zero.
@@ -84,7 +84,7 @@ pub struct BlockLayout<const D: usize, const SHARED: bool> {
 unsafe impl<const D: usize, const SHARED: bool> Partition<D, D> for BlockLayout<D, SHARED> {
     #[inline]
     fn survey<const R: usize>(&self, survey: &mut Survey<R>) {
-        let all = [self.shape, self.strides, self.block, self.group, self.counts];
+        let all = [self.extents, self.strides, self.block, self.group, self.counts];
         survey.add_sizes(all.into_iter().flatten());
     }
 
@@ -92,7 +92,7 @@ unsafe impl<const D: usize, const SHARED: bool> Partition<D, D> for BlockLayout<
     fn place<const R: usize>(&self, cursor: &Cursor<'_, R>) -> ([usize; D], Placed<D>) {
         let (id, mut strides) = (cursor.place::<D>(), cursor.sizes(self.strides));
         strides[D - 1] = 1;
-        let (whole, block) = (cursor.sizes(self.shape), cursor.sizes(self.block));
+        let (whole, block) = (cursor.sizes(self.extents), cursor.sizes(self.block));
         // The maximum only spares a panic path.
         let steps = per_dimension(|d| if SHARED { cursor.sizes(self.group)[d].max(1) } else { 1 });
         let start: [usize; D] = per_dimension(|d| (id[d] / steps[d]).wrapping_mul(block[d]));

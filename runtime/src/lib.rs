@@ -9,7 +9,7 @@
 //! | Data | [`Buffer`], [`Constant`], [`scope`] for the program's own memory, [`usm`] |
 //! | Views of it | [`Strided`], [`Lines`], [`Blocks`], [`Segments`], [`Permuted`], [`derive@Capture`] |
 //! | What a kernel sees | [`Id`], [`View`], [`ViewMut`], [`CellView`] |
-//! | Work-groups | [`NdRange`], [`NdItem`], [`Local`], [`WorkGroup`], [`SubGroup`] |
+//! | Work-groups | [`NdRange`], [`NdItem`], [`Local`], [`WorkGroup`], [`SubGroup`], [`GridBarrier`] |
 //! | Combining values | [`Reduction`], [`Scatter`], [`op`], [`Atomic`] |
 //! | Waiting and failing | [`Event`], [`Error`] |
 //! | Repeating commands | [`Graph`] |
@@ -27,6 +27,7 @@ mod device;
 mod error;
 mod event;
 mod exit;
+mod grid_barrier;
 mod interop;
 mod local;
 mod local_rank;
@@ -53,14 +54,16 @@ pub use constant::Constant;
 pub use device::{Aspect, Device, DeviceKind};
 pub use error::{Error, ErrorKind, Result};
 pub use event::Event;
+pub use grid_barrier::GridBarrier;
 pub use local::Local;
 pub use queue::{BufferList, Graph, Queue, QueueBuilder};
 pub use range::{Grouped, LaunchRange, NdRange};
 pub use reduction::{Reducer, Reduction};
 pub use sikl_device::{
-    Atomic, AtomicInteger, AtomicNumber, Cell, CellView, DevicePtr, Element, Id, Integer, ListView,
-    ListViewMut, MemoryScope, NdItem, Part, PartsView, PermutedView, ReducerView, RowsView, ScatterView,
-    SegmentsView, SubGroup, View, ViewIndex, ViewMut, WorkGroup, fence, op, unroll, unroll_fully,
+    Atomic, AtomicInteger, AtomicNumber, Cell, CellView, DevicePtr, Element, GridBarrierView, Id,
+    Integer, ListView, ListViewMut, MemoryScope, NdItem, Part, PartsView, PermutedView, Pod,
+    ReducerView, RowsView, ScatterView, SegmentsView, SubGroup, View, ViewIndex, ViewMut,
+    WorkGroup, fence, op, unroll, unroll_fully,
 };
 pub use sikl_macros::{Capture, kernel};
 

@@ -12,6 +12,7 @@ mod natural;
 mod overheads;
 mod scatter;
 mod streaming;
+mod views;
 mod widths;
 
 use anyhow::Result;
@@ -70,6 +71,8 @@ pub(crate) enum Group {
     ComputeBound,
     /// An element-wise kernel that is compared only with the card's copy.
     Width,
+    /// A view beside hand-written indexing.
+    View,
     /// A scatter beside plain atomics.
     Scatter,
     /// An algorithm beside CUB's.
@@ -139,6 +142,10 @@ cases! {
         grids::conv5x5_f32, arithmetic::nbody_f32, arithmetic::mandelbrot_f64;
     Width: widths::invert_u16, widths::invert_u8x3, widths::invert_u32x3, widths::invert_u32x4,
         widths::invert_u64x3, widths::invert_u64x4;
+    View: views::window_f64, views::window_rows_u8, views::red_black_f32, views::permuted_axes_f32,
+        views::broadcast_f32, views::six_dimensions_f32, views::face_copy_f64, views::transposed_copy_f32,
+        views::lines_f32, views::line_solves_f64, views::blocks_f32, views::group_rows_f32, views::segments_f64,
+        views::permuted_f32, views::struct_f64, views::patches_f64;
     Scatter: scatter::scatter_random_f32, scatter::scatter_cached_f32, scatter::scatter_distinct_f32,
         scatter::scatter_sorted_f64, scatter::scatter_hot_f64, scatter::scatter_max_random_u32,
         scatter::scatter_max_hot_u32;

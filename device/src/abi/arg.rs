@@ -43,6 +43,8 @@ pub unsafe trait Arg: Element {
     const REDUCES: bool = false;
     /// Whether there is one whose operator does not commute.
     const KEEPS_ORDER: bool = false;
+    /// Whether there is a barrier over the whole grid among the captures.
+    const WAITS_FOR_GRID: bool = false;
     /// Whether there is a scatter among the captures.
     const SCATTERS: bool = false;
 
@@ -474,6 +476,7 @@ unsafe impl<A: Arg, B: Arg> Arg for (A, B) {
     const SPOILS_LANES: bool = A::SPOILS_LANES || B::SPOILS_LANES;
     const REDUCES: bool = A::REDUCES || B::REDUCES;
     const KEEPS_ORDER: bool = A::KEEPS_ORDER || B::KEEPS_ORDER;
+    const WAITS_FOR_GRID: bool = A::WAITS_FOR_GRID || B::WAITS_FOR_GRID;
     const SCATTERS: bool = A::SCATTERS || B::SCATTERS;
 
     #[cfg(not(target_arch = "nvptx64"))]
@@ -556,6 +559,7 @@ unsafe impl<A: Arg, const N: usize> Arg for [A; N] {
     const SPOILS_LANES: bool = A::SPOILS_LANES;
     const REDUCES: bool = A::REDUCES;
     const KEEPS_ORDER: bool = A::KEEPS_ORDER;
+    const WAITS_FOR_GRID: bool = A::WAITS_FOR_GRID;
     const SCATTERS: bool = A::SCATTERS;
 
     #[cfg(not(target_arch = "nvptx64"))]

@@ -9,6 +9,8 @@ mod buffer_args;
 mod called;
 mod fault;
 mod geometry;
+mod group_entry;
+mod group_reduce;
 mod kind;
 mod pointers;
 mod space;
@@ -35,8 +37,10 @@ pub use buffer_args::{CellsArg, ReadArg, SharedArg, UndecidedArg, WriteArg};
 pub use called::{CalledArg, Mode, Undecided};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use cpu_entry::{CpuLaunch, Totals};
-pub use fault::{FaultRecord, FaultSlot, IndexFault};
+pub use fault::{FaultRecord, FaultSlot, GridState, IndexFault};
 pub use geometry::{AXES, Geometry, Group, Header, MAX_BLOCK_Z, Params, Variant, are_aligned};
+pub use group_entry::{GRID_BARRIER_BYTES, reserved_local_bytes};
+pub use group_reduce::count_nodes;
 pub use kind::{Kind, NdKind, RangeKind, Suits};
 pub use pointers::Pointers;
 pub use space::{Dimensions, MOST_DIMENSIONS, OneMoreThan, Space, product, row_major, unflatten};
@@ -47,4 +51,4 @@ pub use sweep::{SWEEP_THREADS, SweepPlan};
 
 pub use crate::nd_item::GroupPlace;
 #[cfg(not(target_arch = "nvptx64"))]
-pub use crate::target::{CellAccess, GroupCall, GroupScheduler, Observer, Touch};
+pub use crate::target::{CellAccess, GroupCall, GroupScheduler, Observer, Parcel, Touch};

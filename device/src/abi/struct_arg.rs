@@ -85,7 +85,7 @@ where
 
     #[inline(always)]
     unsafe fn begin<const D: usize>(&self, cursor: &mut Cursor<'_, D>) -> Self::State {
-        const { assert!(!A::REDUCES, "a reducer cannot be a field: capture it beside the struct") };
+        const { assert!(!A::REDUCES && !A::WAITS_FOR_GRID, "a reducer or a barrier cannot be a field") };
         // SAFETY: passed on from the caller.
         (unsafe { self.0.begin(cursor) }, MaybeUninit::uninit())
     }

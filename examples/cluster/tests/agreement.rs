@@ -20,8 +20,7 @@ fn flow(ranks: usize, device: Device) -> Job {
 
 fn job(name: &str, built: &str, ranks: usize, device: Device) -> Job {
     // A bundle has its examples somewhere else than the build had.
-    let bundled =
-        std::env::var_os("SIKL_EXAMPLES").map(|folder| PathBuf::from(folder).join(name));
+    let bundled = std::env::var_os("SIKL_EXAMPLES").map(|folder| PathBuf::from(folder).join(name));
     let mut job = Job::new(ranks, bundled.unwrap_or(built.into()));
     job.env("SIKL_DEVICE", device.to_string());
     job

@@ -110,7 +110,7 @@ impl<T: Element, const D: usize> Buffer<T, D> {
             "the groups {group:?} have too many work-items"
         );
         let (counts, block) = (from_fn(count), from_fn(|d| block[d].min(shape[d].max(1))));
-        Ok(Blocks(self.shared(), BlockLayout { shape, strides, block, group, counts }))
+        Ok(Blocks(self.shared(), BlockLayout { extents: shape, strides, block, group, counts }))
     }
 
     fn shared(&self) -> Shared<'_, T> {

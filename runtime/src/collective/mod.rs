@@ -80,8 +80,8 @@ impl<T> ForEachGpu<T> {
 }
 
 /// The size of a buffer's elements when they lie side by side, as a command gets them.
-pub(crate) fn bytes_of<T: Element, const D: usize>(buffer: &Buffer<T, D>) -> usize {
-    buffer.len() * size_of::<T>()
+pub(crate) fn bytes_of<T: Element, const D: usize, K>(buffer: &Buffer<T, D, K>) -> usize {
+    buffer.plain().len() * size_of::<T>()
 }
 
 /// `rank` as the libraries take it, if it is one of `size`.

@@ -7,12 +7,13 @@
 use std::cell::Cell;
 use std::ops::Range;
 use std::panic::Location;
+use std::ptr::NonNull;
 use std::sync::OnceLock;
 
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use parking_lot::Mutex;
-use sikl_device::__private::{GroupCall, GroupScheduler, LOCAL_ALIGN};
+use sikl_device::__private::{GroupCall, GroupScheduler, LOCAL_ALIGN, Parcel};
 
 use super::check;
 use super::panics::{self, Caught};
@@ -39,11 +40,28 @@ pub(super) struct Oversight<'launch> {
     /// Set once the launch has failed on some thread.
     pub(super) failure: &'launch OnceLock<Error>,
     pub(super) is_checked: bool,
+    /// Lets the other groups run, in a launch whose groups all run at once.
+    pub(super) grid: Option<&'launch dyn Fn(Turn)>,
+}
+
+/// Why a group lets the others run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Turn {
+    /// An item may be waiting for one of theirs.
+    Pause,
+    /// It goes on once all of them are at the grid's barrier or over.
+    Barrier,
+}
+
+pub(super) fn new_stack() -> Result<DefaultStack> {
+    DefaultStack::new(STACK_BYTES).map_err(|cause| {
+        error!(OutOfMemory, "cannot map a {STACK_BYTES}-byte stack for a work-item: {cause}")
+    })
 }
 
 impl Oversight<'_> {
     /// Whether an item that waits for another may be waiting in vain.
-    fn has_failed(self) -> bool {
+    pub(super) fn has_failed(self) -> bool {
         self.failure.get().is_some() || (self.is_checked && check::has_found())
     }
 
@@ -75,8 +93,14 @@ pub(super) struct GroupRunner {
 struct ItemOnFiber<'fiber>(&'fiber Yielder<u32, Wait>);
 
 impl GroupScheduler for ItemOnFiber<'_> {
-    fn meet(&self, call: GroupCall, word: u32, at: &'static Location<'static>) -> u32 {
-        self.0.suspend(Wait { call, at, word })
+    fn meet(
+        &self,
+        call: GroupCall,
+        vote: bool,
+        parcel: Option<&Parcel>,
+        at: &'static Location<'static>,
+    ) -> u32 {
+        self.0.suspend(Wait { call, at, vote, parcel: parcel.map(NonNull::from) })
     }
 }
 
@@ -140,9 +164,7 @@ struct Group<'run> {
 impl Group<'_> {
     fn stack(&mut self) -> Result<DefaultStack> {
         let spare = self.stacks.pop().or_else(|| SPARE_STACKS.lock().pop());
-        spare.map_or_else(|| DefaultStack::new(STACK_BYTES), Ok).map_err(|cause| {
-            error!(OutOfMemory, "cannot map a {STACK_BYTES}-byte stack for a work-item: {cause}")
-        })
+        spare.map_or_else(new_stack, Ok)
     }
 
     fn start(&mut self, mut fiber: Fiber) {
@@ -170,14 +192,14 @@ impl Group<'_> {
 
     /// Runs the items that wait until all have returned.
     fn finish(&mut self) {
-        let (len, mut words) = (self.waits.len(), Vec::new());
+        let len = self.waits.len();
         loop {
             let mut group_waits_for = Awaited::Nothing;
             for first in (0..len).step_by(LANES) {
                 let lanes = first..len.min(first + LANES);
                 let mut awaited = self.awaited(lanes.clone());
                 while awaited == Awaited::SubGroup {
-                    self.release(lanes.clone(), awaited, &mut words);
+                    self.release(lanes.clone(), awaited);
                     awaited = self.awaited(lanes.clone());
                 }
                 group_waits_for = group_waits_for.max(awaited);
@@ -185,10 +207,26 @@ impl Group<'_> {
             match group_waits_for {
                 Awaited::Nothing => return,
                 Awaited::Turn if self.oversight.has_failed() => return,
-                Awaited::Turn => std::thread::yield_now(),
+                Awaited::Turn => match self.oversight.grid {
+                    Some(give_way) => give_way(Turn::Pause),
+                    None => std::thread::yield_now(),
+                },
+                Awaited::WorkGroup
+                    if let Some(give_way) = self.oversight.grid
+                        && self
+                            .waits
+                            .iter()
+                            .flatten()
+                            .any(|it| it.call == GroupCall::GridBarrier) =>
+                {
+                    give_way(Turn::Barrier);
+                    if self.oversight.has_failed() {
+                        return;
+                    }
+                }
                 Awaited::WorkGroup | Awaited::SubGroup => {}
             }
-            self.release(0..len, group_waits_for, &mut words);
+            self.release(0..len, group_waits_for);
         }
     }
 
@@ -206,18 +244,24 @@ impl Group<'_> {
     }
 
     /// Answers and resumes those of `ranks` that wait for `awaited`.
-    fn release(&mut self, ranks: Range<usize>, awaited: Awaited, words: &mut Vec<u32>) {
+    fn release(&mut self, ranks: Range<usize>, awaited: Awaited) {
         let waits = &self.waits[ranks.clone()];
         if self.oversight.is_checked && awaited != Awaited::Turn {
             check::meet(ranks.start, waits);
         }
         let (mut count, mut ballot) = (0, 0);
-        words.clear();
-        for wait in waits {
-            let word = if let Some(wait) = wait { wait.word } else { 0 };
-            count += word & 1;
-            ballot |= (word & 1) << (words.len() % LANES);
-            words.push(word);
+        for (offset, wait) in waits.iter().enumerate() {
+            let Some(Wait { call, vote, parcel, .. }) = *wait else { continue };
+            count += u32::from(vote);
+            ballot |= u32::from(vote) << (offset % LANES);
+            if let GroupCall::Relay(from) | GroupCall::Shuffle(from) = call
+                && Awaited::by(wait) == awaited
+                && let Some(parcel) = parcel
+                && let Some(Wait { parcel: Some(source), .. }) = waits[from]
+            {
+                // SAFETY: no item has been resumed yet.
+                unsafe { parcel.as_ref().receive(source.as_ref()) };
+            }
         }
         for rank in ranks {
             let wait = &self.waits[rank];
@@ -225,9 +269,6 @@ impl Group<'_> {
                 _ if Awaited::by(wait) as u8 != awaited as u8 => continue,
                 Some(Wait { call: GroupCall::Count, .. }) => count,
                 Some(Wait { call: GroupCall::Ballot, .. }) => ballot,
-                Some(Wait { call: GroupCall::Relay(from) | GroupCall::Shuffle(from), .. }) => {
-                    words[*from]
-                }
                 _ => 0,
             };
             self.resume(rank, answer);
@@ -249,7 +290,10 @@ impl Awaited {
     fn by(wait: &Option<Wait>) -> Awaited {
         let Some(wait) = wait else { return Awaited::Nothing };
         match wait.call {
-            GroupCall::Barrier | GroupCall::Count | GroupCall::Relay(_) => Awaited::WorkGroup,
+            GroupCall::Barrier
+            | GroupCall::GridBarrier
+            | GroupCall::Count
+            | GroupCall::Relay(_) => Awaited::WorkGroup,
             GroupCall::SubBarrier | GroupCall::Ballot | GroupCall::Shuffle(_) => Awaited::SubGroup,
             GroupCall::Pause => Awaited::Turn,
         }

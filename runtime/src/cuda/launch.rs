@@ -34,6 +34,7 @@ pub(crate) struct Launch {
     planned: Planned,
     /// Whether it is part of a graph.
     is_recorded: bool,
+    waits_for_grid: bool,
     /// The driver copies them, so they go once the launch is issued.
     arguments: Option<Box<Arguments>>,
     /// The tables of its lists, and the captures if they are too large to be a parameter.
@@ -63,15 +64,24 @@ impl Arguments {
 // `enqueue` stores the fault slot in the first word.
 const _: () = assert!(offset_of!(Params<()>, header) == 0 && offset_of!(Header, fault_slot) == 0);
 
+#[derive(Clone, Copy)]
+enum Start {
+    Plain,
+    /// While the kernel before it ends.
+    Overlapping,
+    /// With all its blocks at once. The driver refuses more than can be resident.
+    Cooperative,
+}
+
 /// # Safety
-/// The parameters are the function's, and it waits for the kernel before it if it `overlaps`.
+/// The parameters are the function's, and it waits for the kernel before it if it is overlapping.
 #[inline]
 unsafe fn start(
     plan: &Plan,
     local_bytes: u32,
     stream: &Stream,
     parameters: *mut *mut c_void,
-    overlaps: bool,
+    how: Start,
 ) -> Result<()> {
     static OVERLAP: CUlaunchAttribute_st = CUlaunchAttribute_st {
         id: CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
@@ -86,9 +96,23 @@ unsafe fn start(
     let ([x, y, z], [width, height, depth]) = (grid, block);
     // SAFETY: passed on from the caller. The driver only reads the configuration.
     Ok(unsafe {
-        match overlaps {
-            true => call!(cuLaunchKernelEx(&raw const config, function, parameters, extra)),
-            false => call!(cuLaunchKernel(
+        match how {
+            Start::Cooperative => call!(cuLaunchCooperativeKernel(
+                function,
+                x,
+                y,
+                z,
+                width,
+                height,
+                depth,
+                local_bytes,
+                stream,
+                parameters
+            )),
+            Start::Overlapping => {
+                call!(cuLaunchKernelEx(&raw const config, function, parameters, extra))
+            }
+            Start::Plain => call!(cuLaunchKernel(
                 function,
                 x,
                 y,
@@ -143,9 +167,10 @@ impl Launch {
             local_bytes,
             planned,
             is_recorded,
+            waits_for_grid: A::WAITS_FOR_GRID,
             arguments,
             kept: indirect,
- merges: None,
+            merges: None,
         }))
     }
 
@@ -155,8 +180,8 @@ impl Launch {
         if !tables.is_empty() {
             self.kept.get_or_insert_default().extend(tables);
         }
-self
-}
+        self
+    }
 
     /// The same launch, for pointers that lead to the copies of `merges`.
     #[inline]
@@ -229,11 +254,19 @@ self
         let mut parameters = SmallVec::<[*mut c_void; 16]>::new();
         parameters.push(params.as_mut_ptr().cast());
         pointers.iter_mut().for_each(|pointer| parameters.push(std::ptr::from_mut(pointer).cast()));
-        let (parameters, overlaps) =
-            (parameters.as_mut_ptr(), !self.is_recorded && plan.function.may_overlap);
+        let how = if self.waits_for_grid {
+            // SAFETY: the slot is this launch's.
+            unsafe { slot.reset_grid_barrier(stream) }?;
+            Start::Cooperative
+        } else if !self.is_recorded && plan.function.may_overlap {
+            Start::Overlapping
+        } else {
+            Start::Plain
+        };
+        let parameters = parameters.as_mut_ptr();
         // SAFETY: the parameters are those that the builder gave the entry, and the driver copies
         // them before it returns. The caller vouches for the memory.
-        let launch = || unsafe { start(plan, self.local_bytes, stream, parameters, overlaps) };
+        let launch = || unsafe { start(plan, self.local_bytes, stream, parameters, how) };
         let mut launch = || match trial {
             Some(trial) => trial.around(stream, launch),
             None => launch(),

@@ -6,9 +6,9 @@ use bytemuck::Pod;
 
 use super::library::{byte, call, datatype, operation};
 use super::{Communicator, Part};
+use crate::buffer::{Kind, Writable};
 use crate::collective::{bytes_of, check_equal, check_parts, checked_rank};
 use crate::schedule::Access::{Overwrite, Read};
-use crate::buffer::{Kind, Writable};
 use crate::{Buffer, CollectiveNumber, CollectiveOperator, Element, Event, Result};
 
 impl Communicator {

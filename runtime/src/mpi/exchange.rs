@@ -9,10 +9,10 @@ use mpi::ffi::{self, MPI_Comm, MPI_Request};
 use super::amounts::{Amount, Piece};
 use super::library::call;
 use super::{Communicator, Part};
+use crate::buffer::{Kind, Writable};
 use crate::collective::checked_rank;
 use crate::error::{error, require};
 use crate::schedule::Access;
-use crate::buffer::{Kind, Writable};
 use crate::{Buffer, Element, Event, Result};
 
 /// The largest tag that every MPI library allows.

@@ -36,12 +36,12 @@ use parking_lot::Mutex;
 use session::Permit;
 use threads::Level;
 
+use crate::buffer::Kind;
 use crate::collective::{Library, Turn, bytes_of};
 use crate::error::require;
 use crate::memory::Region;
 use crate::schedule::{Access, Placement, Use};
 use crate::trace::Category;
-use crate::buffer::{Kind};
 use crate::{Buffer, Element, Event, Queue, Result};
 
 /// Some MPI ranks, whose messages and collectives are commands on buffers.

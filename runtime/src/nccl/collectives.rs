@@ -2,9 +2,9 @@ use bytemuck::Pod;
 
 use super::Communicator;
 use super::library::{datatype, operation};
+use crate::buffer::{Kind, Writable};
 use crate::collective::{Number, bytes_of, check_equal, check_parts, checked_rank};
 use crate::schedule::Access::{Overwrite, Read};
-use crate::buffer::{Kind, Writable};
 use crate::{Buffer, CollectiveNumber, CollectiveOperator, Element, Event, Result};
 
 impl Communicator {
@@ -34,7 +34,8 @@ impl Communicator {
         _operator: O,
     ) -> Result<Event> {
         check_equal(input.plain().len(), output.plain().len())?;
-        let (len, parts) = (input.plain().len(), [(&input.region, Read), (&output.region, Overwrite)]);
+        let (len, parts) =
+            (input.plain().len(), [(&input.region, Read), (&output.region, Overwrite)]);
         let (number, operator) = (datatype(T::TAG), operation(O::TAG));
         // SAFETY: both buffers have that many elements of that type.
         unsafe {

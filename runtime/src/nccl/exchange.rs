@@ -7,11 +7,11 @@ use bytemuck::Pod;
 
 use super::Communicator;
 use super::library::{Code, Nccl, Pointer, datatype};
+use crate::buffer::{Kind, Writable};
 use crate::collective::{Number, bytes_of, checked_rank};
 use crate::error::require;
 use crate::memory::Region;
 use crate::schedule::Access;
-use crate::buffer::{Kind, Writable};
 use crate::{Buffer, Element, Event, Result};
 
 /// Messages that travel at the same time, as one command. [`Communicator::exchange`] starts it.

@@ -9,10 +9,11 @@ use sikl_device::__private::{
 };
 use smallvec::SmallVec;
 
+use super::groups::Scratch;
 use super::{lists, packing};
 use crate::error::{error, require};
 use crate::lowering::{__sikl_instance, Image, Lowered, Site, find_image};
-use crate::range::{Shape, Shaped};
+use crate::range::{Groups, Shape, Shaped};
 use crate::schedule::Work;
 use crate::{Error, Event, Id, LaunchRange, NdItem, Queue, Result, cpu, cuda};
 
@@ -131,13 +132,21 @@ impl Queue {
         let most_items = image.max_group_size.map_or(most_items, |most| most.min(most_items));
         shape.check(most_items)?;
         require!(
-            !A::REDUCES || most_items >= SWEEP_THREADS,
+            !A::REDUCES || matches!(shape.groups, Groups::Work(_)) || most_items >= SWEEP_THREADS,
             "a kernel with a reducer needs a `max_group_size` of {SWEEP_THREADS}, not {most_items}"
         );
-        let survey = Survey::of(args, shape.space);
+        let mut survey = Survey::of(args, shape.space);
         self.check_local_memory(survey.local_bytes, survey.local_align)?;
+        let scratch = match shape.groups {
+            Groups::Work(local) if const { A::REDUCES || A::WAITS_FOR_GRID } => {
+                self.provide_for_groups::<A, D>((shape.space, local), image, &mut survey)?
+            }
+            _ => Scratch::default(),
+        };
+        let replaced = scratch.replace_in(&uses.0);
+        let (lists, uses) = (&uses.1, replaced.as_deref().unwrap_or(&uses.0));
 
-        if uses.0.iter().any(packing::is_needed) {
+        if uses.iter().any(packing::is_needed) {
             cuda::note_packing(lowered.site);
         }
         let copied = match self.shared.gpu {
@@ -146,8 +155,8 @@ impl Queue {
             }
             _ => None,
         };
-        let all_uses = copied.as_ref().map(|copied| copied.uses(&uses.0));
-        let (lists, uses) = (&uses.1, all_uses.as_deref().unwrap_or(&uses.0));
+        let all_uses = copied.as_ref().map(|copied| copied.uses(uses));
+        let uses = all_uses.as_deref().unwrap_or(uses);
         let args = copied.as_ref().map_or(args, |copied| &copied.args);
 
         loop {
@@ -175,10 +184,12 @@ impl Queue {
                         &pointers,
                         self.is_recording(),
                     )?;
-launch.map(|it| Work::GpuKernel(it.with_merges(merges).keeping(tables))).ok_or_else(|| {
-                        unready = Some((gpu, request));
-                        error!(NoKernel, "the kernel is not loaded")
-                    })
+                    launch
+                        .map(|it| Work::GpuKernel(it.with_merges(merges).keeping(tables)))
+                        .ok_or_else(|| {
+                            unready = Some((gpu, request));
+                            error!(NoKernel, "the kernel is not loaded")
+                        })
                 })
             };
             // A submission that fails changes nothing, and lets go of its buffers' locks.
@@ -198,7 +209,7 @@ launch.map(|it| Work::GpuKernel(it.with_merges(merges).keeping(tables))).ok_or_e
     }
 
     #[inline]
-    fn check_local_memory(&self, bytes: usize, align: usize) -> Result<()> {
+    pub(super) fn check_local_memory(&self, bytes: usize, align: usize) -> Result<()> {
         let most = self.device().max_local_bytes();
         require!(
             bytes <= most,

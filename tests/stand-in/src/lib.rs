@@ -10,6 +10,7 @@
 
 mod cards;
 mod driver;
+mod graph;
 mod memory;
 mod operation;
 mod parse;

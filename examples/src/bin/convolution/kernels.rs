@@ -86,19 +86,25 @@ impl Convolution {
     /// Ids are `[x, y]`. The last one varies fastest, so neighbouring items are a whole row apart.
     fn naive(&self, q: &Queue, output: &mut Pixels) -> sikl::Result<Event> {
         let [height, width] = output.shape();
-        let (input, mut output) = (self.input.reinterpret::<f32>()?, output.reinterpret_mut::<f32>()?);
+        let (input, mut output) =
+            (self.input.reinterpret::<f32>()?, output.reinterpret_mut::<f32>()?);
         let mut channels = output.strided_mut(0, [width, height, 4], [4, 4 * width, 1])?;
         let mut pixel = channels.lines(2)?;
-        q.parallel_for([width, height], |i| by_channel(input, self.weights, &mut pixel[i], [i[1], i[0]]))
+        q.parallel_for([width, height], |i| {
+            by_channel(input, self.weights, &mut pixel[i], [i[1], i[0]])
+        })
     }
 
     /// Ids are `[y, x]`, so neighbouring items read neighbouring memory.
     fn coalesced(&self, q: &Queue, output: &mut Pixels) -> sikl::Result<Event> {
         let [height, width] = output.shape();
-        let (input, mut output) = (self.input.reinterpret::<f32>()?, output.reinterpret_mut::<f32>()?);
+        let (input, mut output) =
+            (self.input.reinterpret::<f32>()?, output.reinterpret_mut::<f32>()?);
         let mut channels = output.reshape_mut([height, width, 4])?;
         let mut pixel = channels.lines(2)?;
-        q.parallel_for([height, width], |i| by_channel(input, self.weights, &mut pixel[i], i.coords()))
+        q.parallel_for([height, width], |i| {
+            by_channel(input, self.weights, &mut pixel[i], i.coords())
+        })
     }
 
     /// All four channels move at once.

@@ -65,7 +65,8 @@ fn members_that_overlap_are_refused() {
 #[kernel]
 fn a_list_goes_with_a_scatter_and_a_reducer() {
     each_device(|q| {
-        let (tables, n) = ([3, 5].map(|len| counting([len])).into_iter().collect::<Vec<_>>(), 1 << 18);
+        let (tables, n) =
+            ([3, 5].map(|len| counting([len])).into_iter().collect::<Vec<_>>(), 1 << 18);
         let (mut bins, mut total) = (Buffer::filled(2, 0)?, Reduction::<u32>::sum()?);
         let (bin, sum) = (bins.scatter(sikl::op::Sum), total.reducer());
         q.parallel_for(n, |i| {

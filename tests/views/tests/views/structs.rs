@@ -55,7 +55,7 @@ fn a_kernel_calls_the_methods_of_a_struct() {
         let mesh = Mesh { nodes, edges, weights, extra: vec![counting([2])], name: "bar".into() };
         let mut out = Buffer::filled(2, 0.0)?;
         q.parallel_for(2, |i| {
-            out[i] = mesh.length(i[0]) + 10.0 * weight(&mesh, i[0]) + mesh.nodes.scale
+            out[i] = mesh.length(i[0]) + 10.0 * weight(mesh, i[0]) + mesh.nodes.scale
         })?;
         assert_eq!((out.to_vec()?, &*mesh.name), (vec![1.0, 23.0], "bar"));
         Ok(())
@@ -72,6 +72,10 @@ struct Particles {
 impl ParticlesView<'_> {
     fn push(&mut self, i: Id, steps: u32) {
         self.x[i] += steps * self.v[i];
+    }
+
+    fn shove(&self, i: Id) -> u32 {
+        100 * self.v[i]
     }
 }
 
@@ -98,13 +102,14 @@ fn methods_write_a_work_items_own_elements() {
         let mut owned = Particles { x: counting([3]), v: counting([3]) };
         let particles = &mut owned;
         q.parallel_for(3, |i| particles.push(i, 10))?;
-        q.parallel_for(3, |i| ParticlesView::push(&mut owned, i, 100))?;
+        q.parallel_for(3, |i| owned.x[i] += owned.shove(i))?;
         assert_eq!(owned.x.to_vec()?, [0, 111, 222]);
 
         let (mut doubled, mut pairs, mut count) = (counting([3]), counting([2, 3]), counting([1]));
         let mut sum = counting([1]);
-let (count_cells, total) = (count.cells(), sum.scatter(sikl::op::Sum));
-let outputs = Outputs { doubled: &mut doubled, pairs: pairs.lines(0)?, count: count_cells, total };
+        let (count_cells, total) = (count.cells(), sum.scatter(sikl::op::Sum));
+        let outputs =
+            Outputs { doubled: &mut doubled, pairs: pairs.lines(0)?, count: count_cells, total };
         q.parallel_for(3, |i| outputs.store(i, owned.x[i]))?;
         assert_eq!((doubled.to_vec()?, count.to_vec()?), (vec![0, 222, 444], vec![3]));
         assert_eq!(pairs.to_vec()?, [0, 1, 2, 0, 111, 222]);

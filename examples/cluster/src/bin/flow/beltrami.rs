@@ -34,7 +34,8 @@ impl Beltrami {
     pub(crate) fn at(self, steps: u32, [z, y, x]: [usize; 3]) -> State {
         let [x, y, z] = [x, y, z].map(|at| self.wave_number * at as f32);
         let shape = [z.sin() + y.cos(), x.sin() + z.cos(), y.sin() + x.cos()];
-        let moving = State { excess: 0.0, velocity: shape.map(|u| u * self.amplitude * self.decay(steps)) };
+        let moving =
+            State { excess: 0.0, velocity: shape.map(|u| u * self.amplitude * self.decay(steps)) };
         // The pressure is lowest where the fluid is fastest, and a third of the density.
         State { excess: -1.5 * moving.speed_squared(), ..moving }
     }

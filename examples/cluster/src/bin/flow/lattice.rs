@@ -51,7 +51,8 @@ impl State {
 
     pub(crate) fn equilibrium(self) -> Populations {
         VELOCITIES.map(|c| {
-            let weight = [1.0 / 3.0, 1.0 / 18.0, 1.0 / 36.0][c.iter().filter(|&&it| it != 0).count()];
+            let weight =
+                [1.0 / 3.0, 1.0 / 18.0, 1.0 / 36.0][c.iter().filter(|&&it| it != 0).count()];
             let along = 3.0 * signed_sum(c, self.velocity);
             let moving = along + 0.5 * along * along - 1.5 * self.speed_squared();
             weight * (self.excess + (1.0 + self.excess) * moving)

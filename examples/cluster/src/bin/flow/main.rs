@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use clap::Parser;
 use sikl::mpi::Communicator;
 use sikl::{DeviceKind, Queue};
 use sikl_cluster_example::picture;
@@ -21,27 +20,28 @@ use slab::Slab;
 const REPORTS: u32 = 5;
 
 /// Solves a decaying Beltrami flow with the D3Q19 lattice, and compares it with the exact solution.
-#[derive(Parser)]
+#[derive(argh::FromArgs)]
 struct Arguments {
-    /// The sites along each edge of the cube [default: 128 on a GPU, 16 on the CPU]
-    #[arg(long, value_parser = clap::value_parser!(u16).range(8..))]
+    /// the sites along each edge of the cube, from 8 on (default: 128 on a GPU, 16 on the CPU)
+    #[argh(option)]
     side: Option<u16>,
-    /// The time steps [default: as many as halve the energy]
-    #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
+    /// the time steps (default: as many as halve the energy)
+    #[argh(option)]
     steps: Option<u32>,
-    /// The file for ParaView. A picture of the speed in one plane goes beside it, as a PNG file
-    #[arg(long, default_value = "flow.vtk")]
+    /// the file for ParaView, beside which goes a PNG picture of the speed in one plane (default: flow.vtk)
+    #[argh(option, default = "\"flow.vtk\".into()")]
     output: PathBuf,
 }
 
 fn main() -> Result<()> {
-    let arguments = Arguments::parse();
+    let arguments = argh::from_env();
     sikl_cluster_example::on_each_rank(|q, ranks| run(q, ranks, &arguments))
 }
 
 fn run(q: &Queue, ranks: &Communicator, arguments: &Arguments) -> Result<()> {
     let is_gpu = q.device().kind() == DeviceKind::Gpu;
     let side = arguments.side.map_or(if is_gpu { 128 } else { 16 }, usize::from);
+    ensure!(side >= 8, "a side of {side} cannot resolve the flow: the least is 8");
     let (flow, is_first) = (Beltrami::new(side), ranks.rank() == 0);
     let steps = arguments.steps.unwrap_or(flow.steps_to_halve_energy());
     if is_first {
@@ -67,7 +67,10 @@ fn run(q: &Queue, ranks: &Communicator, arguments: &Arguments) -> Result<()> {
     let Some(cube) = slab.gather()? else { return Ok(()) };
     save(&arguments.output, side, &cube)?;
     let (error, most) = (flow.error(steps, &cube), flow.tolerance());
-    ensure!(error < most, "the velocity is {error:.1e} away from the exact flow, more than {most:.1e}");
+    ensure!(
+        error < most,
+        "the velocity is {error:.1e} away from the exact flow, more than {most:.1e}"
+    );
     println!("the velocity is within {error:.1e} of the exact flow, relative to the first");
     Ok(())
 }
@@ -85,7 +88,8 @@ fn check_output(path: &Path) -> Result<()> {
 }
 
 fn save(path: &Path, side: usize, cube: &[State]) -> Result<()> {
-    let (picture, failed) = (path.with_extension("png"), |it: &Path| format!("cannot write {}", it.display()));
+    let (picture, failed) =
+        (path.with_extension("png"), |it: &Path| format!("cannot write {}", it.display()));
     vtk::write(path, side, cube).with_context(|| failed(path))?;
     let plane = cube[side / 8 * side * side..].iter().take(side * side);
     let speeds: Vec<_> = plane.map(|state| f64::from(state.speed_squared().sqrt())).collect();

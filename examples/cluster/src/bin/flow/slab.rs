@@ -64,7 +64,8 @@ impl<'run> Slab<'run> {
     /// Each site of `planes` pulls its populations from its neighbours, and collides them.
     fn update(&mut self, planes: Range<usize>) -> sikl::Result<Event> {
         let side = self.side;
-        let old = self.now.window([0..DIRECTIONS, planes.start - 1..planes.end + 1, 0..side, 0..side])?;
+        let old =
+            self.now.window([0..DIRECTIONS, planes.start - 1..planes.end + 1, 0..side, 0..side])?;
         let mut new = self.next.window_mut([0..DIRECTIONS, planes, 0..side, 0..side])?;
         let mut site = new.lines(0)?;
         self.q.parallel_for(site.shape(), |i| {
@@ -95,8 +96,11 @@ impl<'run> Slab<'run> {
 
     fn states(&self) -> sikl::Result<Buffer<State, 3>> {
         let mut states = Buffer::filled([self.planes, self.side, self.side], State::default())?;
-        let own = self.now.window([0..DIRECTIONS, 1..self.planes + 1, 0..self.side, 0..self.side])?;
-        self.q.parallel_for(states.shape(), |i| states[i] = State::of(from_fn(|k| own[[k, i[0], i[1], i[2]]])))?;
+        let own =
+            self.now.window([0..DIRECTIONS, 1..self.planes + 1, 0..self.side, 0..self.side])?;
+        self.q.parallel_for(states.shape(), |i| {
+            states[i] = State::of(from_fn(|k| own[[k, i[0], i[1], i[2]]]))
+        })?;
         Ok(states)
     }
 

@@ -14,7 +14,9 @@ pub(crate) fn write(path: &Path, side: usize, cube: &[State]) -> Result<()> {
     writeln!(file, "SCALARS pressure float 1\nLOOKUP_TABLE default")?;
     cube.iter().try_for_each(|state| file.write_all(&(state.excess / 3.0).to_be_bytes()))?;
     writeln!(file, "\nVECTORS velocity float")?;
-    cube.iter().flat_map(|state| state.velocity).try_for_each(|u| file.write_all(&u.to_be_bytes()))?;
+    cube.iter()
+        .flat_map(|state| state.velocity)
+        .try_for_each(|u| file.write_all(&u.to_be_bytes()))?;
     writeln!(file)?;
     file.flush()
 }
