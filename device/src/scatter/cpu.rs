@@ -1,5 +1,6 @@
 //! A CPU thread's write-back table, and what the runtime asks of a scatter on the host.
 
+use core::cell::Cell as Private;
 use core::ptr::{null, with_exposed_provenance};
 
 use super::{Loan, ScatteringArg, deposit, join};
@@ -18,13 +19,62 @@ struct Slot {
 
 const EMPTY: Slot = Slot { cell: null(), value: 0 };
 
+/// The table is no use to a value that meets no other there, and whose cell would be in the cache
+/// anyway. After this many such values in a row, the next ones go round it.
+const MOST_IN_VAIN: u32 = 64;
+const VALUES_TO_PASS: u32 = 4096;
+/// A buffer of this size stays near the core.
+const CACHED_BYTES: usize = 1 << 20;
+const LINE_BYTES: usize = 64;
+
 /// The values that one thread holds back for one scatter. Each cell has one slot that it may take.
 #[derive(Debug)]
-pub struct Table([core::cell::Cell<Slot>; SLOTS]);
+pub struct Table {
+    slots: [Private<Slot>; SLOTS],
+    is_cached: Private<bool>,
+    /// The address of the last cell that took a slot, and the step that led to it.
+    last: Private<(usize, usize)>,
+    in_vain: Private<u32>,
+    to_pass: Private<u32>,
+}
 
 impl Default for Table {
+    #[inline]
     fn default() -> Self {
-        Table([const { core::cell::Cell::new(EMPTY) }; SLOTS])
+        let slots = [const { Private::new(EMPTY) }; SLOTS];
+        let (is_cached, last, in_vain, to_pass) = Default::default();
+        Table { slots, is_cached, last, in_vain, to_pass }
+    }
+}
+
+impl Table {
+    /// With the upper bits mixed in, a column of a grid does not share one slot.
+    #[inline(always)]
+    fn slot_of<T>(&self, cell: &Cell<T>) -> &Private<Slot> {
+        let number = cell.as_ptr().addr() / size_of::<T>();
+        &self.slots[(number ^ (number / SLOTS) ^ (number / SLOTS / SLOTS)) % SLOTS]
+    }
+
+    /// Gives `cell` its slot, and writes back what was there.
+    ///
+    /// # Safety
+    /// The table's cells are live ones of `T`.
+    #[inline(always)]
+    unsafe fn admit<T: AtomicNumber>(&self, cell: &Cell<T>, value: T, op: &impl Operator<T>) {
+        let (slot, cell) = (self.slot_of(cell), cell.as_ptr().cast_const().cast::<()>());
+        prefetch(cell);
+        let (last, last_step) = self.last.get();
+        let step = cell.addr().abs_diff(last);
+        self.last.set((cell.addr(), step));
+        // The processor fetches ahead of regular steps by itself.
+        let is_in_vain = self.is_cached.get() || step.abs_diff(last_step) <= LINE_BYTES;
+        self.in_vain.set(if is_in_vain { self.in_vain.get() + 1 } else { 0 });
+        if self.in_vain.get() == MOST_IN_VAIN {
+            self.in_vain.set(0);
+            self.to_pass.set(VALUES_TO_PASS);
+        }
+        // SAFETY: passed on from the caller.
+        unsafe { slot.replace(Slot { cell, value: T::__to_word(value) }).write_back(op) }
     }
 }
 
@@ -56,21 +106,27 @@ impl Helper<'_> {
     #[inline(always)]
     #[track_caller]
     pub(super) fn combine<T: AtomicNumber>(self, cell: &Cell<T>, value: T, op: &impl Operator<T>) {
-        let Some(Table(slots)) = self.0 else { return deposit(cell, value, op) };
-        let cell = cell.as_ptr().cast_const().cast::<()>();
-        // With the upper bits mixed in, a column of a grid does not share one slot.
-        let number = cell.addr() / size_of::<T>();
-        let slot = &slots[(number ^ (number / SLOTS) ^ (number / SLOTS / SLOTS)) % SLOTS];
-        let held = slot.get();
-        if held.cell == cell {
-            let value = T::__to_word(join(op, T::__from_word(held.value), value));
-            return slot.set(Slot { cell, value });
+        match self.0 {
+            Some(table) if table.to_pass.get() == 0 => hold(table, cell, value, op),
+            passed => {
+                passed.inspect(|table| table.to_pass.set(table.to_pass.get() - 1));
+                deposit(cell, value, op);
+            }
         }
-        slot.set(Slot { cell, value: T::__to_word(value) });
-        prefetch(cell);
-        // SAFETY: the table serves only this scatter, whose cells live as long as the launch.
-        unsafe { held.write_back(op) }
     }
+}
+
+#[inline(always)]
+fn hold<T: AtomicNumber>(table: &Table, cell: &Cell<T>, value: T, op: &impl Operator<T>) {
+    let slot = table.slot_of(cell);
+    let held = slot.get();
+    if held.cell.addr() == cell.as_ptr().addr() {
+        let value = T::__to_word(join(op, T::__from_word(held.value), value));
+        table.in_vain.set(0);
+        return slot.set(Slot { value, ..held });
+    }
+    // SAFETY: a table serves only one scatter, whose cells live as long as the launch.
+    unsafe { table.admit(cell, value, op) }
 }
 
 /// An atomic stops the core until its line arrives, so the line is fetched while the value waits.
@@ -134,6 +190,7 @@ impl<T: AtomicNumber, Op: Operator<T>, const D: usize> Scattering for Scattering
     }
 
     unsafe fn lend_table(&mut self, table: &Table) {
+        table.is_cached.set(self.len * size_of::<T>() <= CACHED_BYTES);
         self.loan.table = core::ptr::from_ref(table).expose_provenance();
     }
 
@@ -141,7 +198,7 @@ impl<T: AtomicNumber, Op: Operator<T>, const D: usize> Scattering for Scattering
         // SAFETY: `lend_table` had the promise for the table, and the caller vouches for the cells.
         unsafe {
             let table = with_exposed_provenance::<Table>(self.loan.table).as_ref();
-            for slot in table.iter().flat_map(|table| &table.0) {
+            for slot in table.iter().flat_map(|table| &table.slots) {
                 slot.replace(EMPTY).write_back(&self.operator.0);
             }
         }

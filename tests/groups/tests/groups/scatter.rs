@@ -17,9 +17,10 @@ fn noise(index: usize) -> usize {
     ((index as u64 + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40) as usize
 }
 
-/// The cell of each of `items` among `len`: one cell, runs of many lengths, a few hot cells, and any.
-fn patterns(items: usize, len: usize) -> [Vec<u32>; 4] {
-    let rules: [fn(usize) -> usize; 4] = [|_| 5, |k| k.isqrt(), |k| noise(k) % 3, noise];
+/// The cell of each of `items` among `len`: one cell, runs of many lengths, a few hot cells, any,
+/// and each in turn.
+fn patterns(items: usize, len: usize) -> [Vec<u32>; 5] {
+    let rules: [fn(usize) -> usize; 5] = [|_| 5, |k| k.isqrt(), |k| noise(k) % 3, noise, |k| k];
     rules.map(|rule| (0..items).map(|k| (rule(k) % len) as u32).collect())
 }
 
@@ -86,7 +87,7 @@ fn every_operator_combines_into_the_present_contents() {
 #[test]
 fn large_launches_sum_into_small_grids() {
     sikl_tests::each_device(|q| {
-        let [one, runs, hot, any] = patterns(MANY, 101);
+        let [one, runs, hot, any, _] = patterns(MANY, 101);
         check(q, Sum, (&one, 101), |k| (noise(k) % 7) as i32 - 3)?;
         check(q, Sum, (&runs, 101), |k| (noise(k) as u64) << 16)?;
         check(q, Sum, (&hot, 101), |k| (noise(k) % 7) as f32)?;
