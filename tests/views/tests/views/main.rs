@@ -1,6 +1,7 @@
 //! Views of buffers, on every device present.
 
 mod calls;
+mod checking;
 mod indices;
 mod lists;
 mod ordering;
