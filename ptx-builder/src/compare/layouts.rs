@@ -55,7 +55,10 @@ impl Use {
             _ => false,
         };
         let this = if is_written && host.is_from("sikl_device") { Use::Write } else { self };
-        for (host, gpu) in host.arguments.iter().zip(&gpu.arguments) {
+        // A derived view is put together on each side, from the captures that come before it.
+        let is_derived = host.bare_name() == "StructArg" && host.is_from("sikl_device");
+        let passed = if is_derived { 1 } else { usize::MAX };
+        for (host, gpu) in host.arguments.iter().zip(&gpu.arguments).take(passed) {
             this.types(host, gpu)?;
         }
         match (&host.shape, &gpu.shape) {
