@@ -45,7 +45,7 @@ pub use group::{SubGroup, WorkGroup};
 pub use id::Id;
 pub use index::{Integer, ViewIndex};
 pub use indirect::{PermutedView, SegmentsView};
-pub use list::{ListView, ListViewMut};
+pub use list::{ListMember, ListView, ListViewMut};
 pub use nd_item::NdItem;
 pub use part::{Part, PartsView};
 pub use pod::Pod;

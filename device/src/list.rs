@@ -1,6 +1,6 @@
 //! Lists of buffers whose length is known only at run time.
 //!
-//! A list takes one pointer from the launch, to a table with the address and the shape of each member.
+//! A list takes one pointer from the launch, to a table with the address, the shape and any strides of each member.
 
 use core::fmt;
 use core::marker::PhantomData;
@@ -9,8 +9,8 @@ use core::ops::{Index, IndexMut};
 use bytemuck::Pod;
 
 use crate::abi::{
-    Arg, Cursor, Dimensions, Mode, OneMoreThan, Pointers, ReadArg, SharedArg, Suits, Survey,
-    UndecidedArg, WriteArg, only_memories, opens_as_itself, per_dimension, product,
+    Arg, Cursor, Dense, Dimensions, Mode, OneMoreThan, Pointers, ReadArg, SharedArg, Spacing,
+    Suits, Survey, UndecidedArg, WriteArg, only_memories, opens_as_itself, per_dimension, product,
 };
 use crate::index::{Integer, Locate};
 use crate::view::Elements;
@@ -18,12 +18,13 @@ use crate::{Cell, Element, Id, View, ViewIndex};
 
 /// One buffer of a [`ListView`]. It is indexed as a [`View`] is.
 #[repr(C)]
-pub struct Member<T, const D: usize> {
+pub struct ListMember<T, const D: usize = 1, S = Dense> {
     data: *mut T,
     shape: [usize; D],
+    spacing: S,
 }
 
-impl<T, const D: usize> Member<T, D> {
+impl<T, const D: usize, S: Spacing<D>> ListMember<T, D, S> {
     /// The extent of each dimension.
     #[inline(always)]
     pub fn shape(&self) -> [usize; D] {
@@ -45,63 +46,73 @@ impl<T, const D: usize> Member<T, D> {
     /// The buffer as a [`View`], for a helper that takes one.
     #[inline(always)]
     pub fn view(&self) -> View<'_, T, D> {
-        View { elements: Elements::dense(self.data, self.shape), _borrow: PhantomData }
+        View { elements: self.elements(), _borrow: PhantomData }
+    }
+
+    #[inline(always)]
+    fn elements(&self) -> Elements<T, D> {
+        Elements { strides: self.spacing.strides(), ..Elements::dense(self.data, self.shape) }
     }
 }
 
-impl<T, I: ViewIndex<D>, const D: usize> Index<I> for Member<T, D> {
+impl<T, I: ViewIndex<D>, const D: usize, S: Spacing<D>> Index<I> for ListMember<T, D, S> {
     type Output = T;
 
     #[inline(always)]
     #[track_caller]
     fn index(&self, index: I) -> &T {
         // SAFETY: the element exists. Only a `ListView` lends a member, and its elements are read or are cells.
-        unsafe { &*self.data.add(index.offset(self.shape)) }
+        unsafe { &*self.elements().locate(index) }
     }
 }
 
-impl<T, const D: usize> fmt::Debug for Member<T, D> {
+impl<T, const D: usize, S: Spacing<D>> fmt::Debug for ListMember<T, D, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Member").field("shape", &self.shape).finish()
+        f.debug_struct("ListMember").field("shape", &self.shape).finish()
     }
 }
 
 /// A `Vec` or a slice of buffers that the kernel only reads, or of their cells. `list[k]` is one of
 /// them. An [`Id`] with one more dimension than they have chooses a buffer by its first coordinate,
 /// and an element by the rest.
-pub struct ListView<'item, T, const D: usize = 1>(&'item [Member<T, D>]);
+pub struct ListView<'item, T, const D: usize = 1, S = Dense>(&'item [ListMember<T, D, S>]);
 
 /// A list of buffers that the kernel writes. A work-item reaches only the element that its own
 /// [`Id`] chooses, as in a [`ListView`].
-pub struct ListViewMut<'item, T, const D: usize = 1>(&'item [Member<T, D>]);
+pub struct ListViewMut<'item, T, const D: usize = 1, S = Dense>(&'item [ListMember<T, D, S>]);
 
-impl<T, const D: usize> Clone for ListView<'_, T, D> {
+impl<T, const D: usize, S: Spacing<D>> Clone for ListView<'_, T, D, S> {
     #[inline(always)]
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<T, const D: usize> Copy for ListView<'_, T, D> {}
+impl<T, const D: usize, S: Spacing<D>> Copy for ListView<'_, T, D, S> {}
 
 #[inline(always)]
 #[track_caller]
-fn member<T, const D: usize>(members: &[Member<T, D>], index: impl Integer) -> &Member<T, D> {
+fn member<T, const D: usize, S: Spacing<D>>(
+    members: &[ListMember<T, D, S>],
+    index: impl Integer,
+) -> &ListMember<T, D, S> {
     // SAFETY: the offset is below the length.
     unsafe { members.get_unchecked([index].offset([members.len()])) }
 }
 
 #[inline(always)]
 #[track_caller]
-fn element<T, const D: usize, const R: usize>(members: &[Member<T, D>], id: Id<'_, R>) -> *mut T {
+fn element<T, const D: usize, const R: usize, S: Spacing<D>>(
+    members: &[ListMember<T, D, S>],
+    id: Id<'_, R>,
+) -> *mut T {
     let (coords, member) = (id.coords(), member(members, id[0]));
-    // SAFETY: the offset is within the member's shape.
-    unsafe { member.data.add(per_dimension::<D>(|d| coords[d + 1]).offset(member.shape)) }
+    member.elements().locate(per_dimension::<D>(|d| coords[d + 1]))
 }
 
 macro_rules! list_queries {
     ($($list:ident),*) => {$(
-        impl<T, const D: usize> $list<'_, T, D> {
+        impl<T, const D: usize, S: Spacing<D>> $list<'_, T, D, S> {
             /// The number of buffers.
             #[inline(always)]
             pub fn len(&self) -> usize {
@@ -122,7 +133,7 @@ macro_rules! list_queries {
             }
         }
 
-        impl<T, const D: usize, const R: usize> Index<Id<'_, R>> for $list<'_, T, D>
+        impl<T, const D: usize, const R: usize, S: Spacing<D>> Index<Id<'_, R>> for $list<'_, T, D, S>
         where
             Dimensions<R>: OneMoreThan<D>,
         {
@@ -136,29 +147,30 @@ macro_rules! list_queries {
             }
         }
 
-        impl<T, const D: usize> fmt::Debug for $list<'_, T, D> {
+        impl<T, const D: usize, S: Spacing<D>> fmt::Debug for $list<'_, T, D, S> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 f.debug_list().entries(self.0).finish()
             }
         }
 
-        opens_as_itself!([T, const D: usize] $list<'_, T, D>);
+        opens_as_itself!([T, const D: usize, S] $list<'_, T, D, S>);
     )*};
 }
 
 list_queries!(ListView, ListViewMut);
 
-impl<T, I: Integer, const D: usize> Index<I> for ListView<'_, T, D> {
-    type Output = Member<T, D>;
+impl<T, I: Integer, const D: usize, S: Spacing<D>> Index<I> for ListView<'_, T, D, S> {
+    type Output = ListMember<T, D, S>;
 
     #[inline(always)]
     #[track_caller]
-    fn index(&self, index: I) -> &Member<T, D> {
+    fn index(&self, index: I) -> &ListMember<T, D, S> {
         member(self.0, index)
     }
 }
 
-impl<T, const D: usize, const R: usize> IndexMut<Id<'_, R>> for ListViewMut<'_, T, D>
+impl<T, const D: usize, const R: usize, S: Spacing<D>> IndexMut<Id<'_, R>>
+    for ListViewMut<'_, T, D, S>
 where
     Dimensions<R>: OneMoreThan<D>,
 {
@@ -176,8 +188,8 @@ pub trait Listable: Arg {
     /// What a kernel sees of the list.
     type List<'item>;
 
-    /// Adds the shape to a table, after the member's address.
-    fn shape_words(&self) -> impl Iterator<Item = usize>;
+    /// The shape and any strides, which come in a table after the member's address.
+    fn words(&self) -> impl Iterator<Item = usize>;
 
     /// # Safety
     /// The table has `len` members that are captured as `Self`, for `'item`.
@@ -186,12 +198,12 @@ pub trait Listable: Arg {
 
 macro_rules! listable {
     ($([$($parameter:tt)*] $arg:ty => $list:ident<$element:ty>;)*) => {$(
-        impl<$($parameter)*, const D: usize, const OWN: bool> Listable for $arg {
-            type List<'item> = $list<'item, $element, D>;
+        impl<$($parameter)*, const D: usize, const OWN: bool, S: Spacing<D>> Listable for $arg {
+            type List<'item> = $list<'item, $element, D, S>;
 
             #[inline]
-            fn shape_words(&self) -> impl Iterator<Item = usize> {
-                self.shape().into_iter()
+            fn words(&self) -> impl Iterator<Item = usize> {
+                self.shape().into_iter().chain(self.spacing().strides().into_iter().flatten())
             }
 
             #[inline(always)]
@@ -204,10 +216,10 @@ macro_rules! listable {
 }
 
 listable! {
-    [T: Element] ReadArg<T, D, OWN> => ListView<T>;
-    [T: Element + Pod] SharedArg<T, D, OWN> => ListView<Cell<T>>;
-    [T: Element] WriteArg<T, D, OWN> => ListViewMut<T>;
-    [T: Element, M: Mode] UndecidedArg<T, D, OWN, M> => ListViewMut<T>;
+    [T: Element] ReadArg<T, D, OWN, S> => ListView<T>;
+    [T: Element + Pod] SharedArg<T, D, OWN, S> => ListView<Cell<T>>;
+    [T: Element] WriteArg<T, D, OWN, S> => ListViewMut<T>;
+    [T: Element, M: Mode] UndecidedArg<T, D, OWN, M, S> => ListViewMut<T>;
 }
 
 /// A list of buffers, of which each would be captured as `A`.

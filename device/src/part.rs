@@ -10,11 +10,14 @@ use crate::index::OwnIndex;
 use crate::partition::Placed;
 
 /// The elements that one work-item owns: a line or a block. Its indices start at zero, and are checked.
-pub struct Part<'item, T, const D: usize = 1> {
+///
+/// As a slice is, it is only ever borrowed, so that it cannot be moved or swapped apart from its elements.
+pub struct Part<'item, T, const D: usize = 1, End: ?Sized = [()]> {
     /// The buffer's first element.
     pub(crate) data: *mut T,
     pub(crate) placed: Placed<D>,
     pub(crate) _borrow: PhantomData<&'item mut [T]>,
+    pub(crate) _end: End,
 }
 
 impl<T, const D: usize> Part<'_, T, D> {
@@ -56,6 +59,25 @@ impl<T, const D: usize> Part<'_, T, D> {
         let part = &*self;
         // SAFETY: as in `iter`. No two indices have one element, and the part stays borrowed.
         part.indices().map(|index| unsafe { &mut *part.at(index) })
+    }
+
+    /// Sets every element to `value`.
+    #[inline(always)]
+    pub fn fill(&mut self, value: T)
+    where
+        T: Copy,
+    {
+        self.for_each_mut(|_, element| *element = value);
+    }
+
+    /// Exchanges two elements.
+    #[inline(always)]
+    #[track_caller]
+    pub fn swap(&mut self, a: impl ViewIndex<D>, b: impl ViewIndex<D>)
+    where
+        T: Copy,
+    {
+        (self[a], self[b]) = (self[b], self[a]);
     }
 
     /// Calls `visit` with the [`position`](Self::position) of each element, and the element.
@@ -121,7 +143,7 @@ impl<T, const D: usize> fmt::Debug for Part<'_, T, D> {
 pub struct PartsView<'item, T, const E: usize = 1, const D: usize = 1> {
     pub(crate) counts: [usize; E],
     /// It means nothing unless the id is within `counts`.
-    pub(crate) own: Part<'item, T, D>,
+    pub(crate) own: Part<'item, T, D, [(); 0]>,
 }
 
 impl<T, const E: usize, const D: usize> PartsView<'_, T, E, D> {

@@ -153,6 +153,6 @@ unsafe impl<T: Element, P: Partition<E, D>, const E: usize, const D: usize> Arg
         // SAFETY: the table has this capture's entry.
         let data = unsafe { cursor.next_memory() };
         let (counts, placed) = self.partition.place(cursor);
-        PartsView { counts, own: Part { data, placed, _borrow: PhantomData } }
+        PartsView { counts, own: Part { data, placed, _borrow: PhantomData, _end: [] } }
     }
 }

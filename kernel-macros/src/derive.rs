@@ -19,31 +19,48 @@ pub(crate) fn capture(input: &DeriveInput, sikl: &TokenStream) -> syn::Result<To
     });
     generics.make_where_clause().predicates.extend(bounds);
     let (declared, applied, clause) = generics.split_for_impl();
-    let (name, arg) = (&input.ident, quote!(#private::StructArg<#args, #view>));
-    let body = quote!(#private::StructArg(#values, ::core::marker::PhantomData));
+    let (name, lifetime) = (&input.ident, quote!('__borrow));
+    let (general, uses) = (
+        quote!(#private::StructArg<#args, #view, u8>),
+        quote!(__uses: &mut #private::Uses<#lifetime>),
+    );
     // A buffer that the struct owns is written only through a mutable borrow of the struct.
     let owns_written = fields.iter().any(|(_, passing)| *passing == Passing::Written);
-    let borrow = owns_written.then(|| quote!(&mut));
+    let shared = if owns_written { quote!(i32) } else { quote!(u8) };
+    let call = quote!(#private::CallCapture);
     Ok(quote! {
         #items
 
         #[automatically_derived]
-        unsafe impl #declared #private::ReadCapture for #borrow #name #applied #clause {
-            type Arg<const __OWN: bool> = #arg;
+        unsafe impl #declared #call for #name #applied #clause {
+            type Arg<__Mode: #private::Mode> = #general;
 
             #[inline]
-            fn capture<'__borrow, const __OWN: bool>(&'__borrow self, __uses: &mut #private::Uses<'__borrow>) -> #arg {
-                #body
+            fn capture<#lifetime, __Mode: #private::Mode>(&#lifetime self, #uses) -> #general {
+                #private::StructArg(#values, ::core::marker::PhantomData)
+            }
+        }
+
+        #[automatically_derived]
+        impl #declared #private::Derived for #name #applied #clause {}
+
+        #[automatically_derived]
+        unsafe impl #declared #private::ReadCapture for #name #applied #clause {
+            type Arg<const __OWN: bool> = #private::LentAs<Self, #shared>;
+
+            #[inline]
+            fn capture<#lifetime, const __OWN: bool>(&#lifetime self, #uses) -> Self::Arg<__OWN> {
+                #private::lend_as::<Self, #shared>(self, __uses)
             }
         }
 
         #[automatically_derived]
         unsafe impl #declared #private::WriteCapture for #name #applied #clause {
-            type Arg = #arg;
+            type Arg = <Self as #call>::Arg<u8>;
 
             #[inline]
-            fn capture<'__borrow>(&'__borrow mut self, __uses: &mut #private::Uses<'__borrow>) -> #arg {
-                #body
+            fn capture<#lifetime>(&#lifetime mut self, #uses) -> Self::Arg {
+                #call::capture::<u8>(&*self, __uses)
             }
         }
     })
@@ -63,8 +80,15 @@ fn field((field, passing): &(Field, Passing), private: &TokenStream) -> (TokenSt
             quote_spanned!(span=> #private::ReadCapture::capture::<false>(&#this.#ident, #uses)),
         ),
         Passing::Lent | Passing::Written => (
-            quote_spanned!(span=> <#ty as #private::CallCapture>::Arg<u8>),
-            quote_spanned!(span=> #private::CallCapture::capture::<u8>(&#this.#ident, #uses)),
+            quote!(<#ty as #private::CallCapture>::Arg<__Mode>),
+            quote!(<#ty as #private::CallCapture>::capture::<__Mode>(&#this.#ident, #uses)),
         ),
+        Passing::SharedStruct => {
+            let inner = quote_spanned!(span=> <#ty as ::core::ops::Deref>::Target);
+            (
+                quote!(#private::LentAs<#inner, i32>),
+                quote!(#private::lend_as::<#inner, i32>(&#this.#ident, #uses)),
+            )
+        }
     }
 }

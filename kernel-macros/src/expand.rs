@@ -108,13 +108,16 @@ fn with_tags(
     let values = undecided().map(|_| quote_spanned!(span=> #private::Tag(0)));
     let borrows = undecided().map(|(index, capture)| {
         let (place, tag) = (capture.place(), tag(index));
-        quote_spanned!(generated(capture.span)=> #place[#tag.__sikl_pick()].touch();)
+        quote_spanned!(generated(capture.span)=>
+            let __sikl_key = (&&&&#private::Pick(&#place, #tag)).__sikl_pick();
+            #place[__sikl_key].__sikl_borrow();
+        )
     });
     quote_spanned!(span=> (match (#(#values,)*) {
         (#(#tags,)*) => match #launch {
             __sikl_launched => {
                 #[allow(unused_imports)]
-                use #private::{PickRead as _, PickWrite as _};
+                use #private::{PickId as _, PickKey as _, BorrowPlace as _};
                 if false { #(#borrows)* }
                 __sikl_launched
             }
@@ -234,7 +237,11 @@ fn take(
             let tag = tag(index);
             quote_spanned!(span=> (&&&&&#private::Place::<_, true, _>(#borrowed, #tag)).capture())
         }
-        true => quote_spanned!(span=> (&&&&#private::Place::<_, #own>(#borrowed, ())).capture()),
+        true => {
+            let mode =
+                if capture.is_self_mutable { quote!(#private::MutableSelf) } else { quote!(()) };
+            quote_spanned!(span=> (&&&&&#private::Place::<_, #own, _>(#borrowed, #mode)).capture())
+        }
         false => quote_spanned!(span=> #private::copy_into_closure(#borrowed)),
     };
     let read = choose(&capture.used, read, quote!(()));
@@ -263,13 +270,21 @@ fn unpack(index: usize, capture: &Capture, is_launch: bool, private: &TokenStrea
     let (variable, slot, cfg) =
         (capture.variable(), slot(index, capture), capture.used.attribute());
     let mutable = capture.is_mutable().then(|| quote!(mut));
-    let borrow = capture.is_self_reference.then(|| quote!(&));
+    let borrow = (capture.is_self_reference && !is_launch).then(|| quote!(&));
+    let as_self = (capture.is_self_reference && is_launch).then(|| {
+        quote! {
+            #cfg
+            #[allow(non_snake_case, unused_variables)]
+            let #variable = { use #private::AsSelf as _; #variable.__sikl_self() };
+        }
+    });
     let value = if is_launch { quote!(#private::Open::open(#slot)) } else { quote!(#slot) };
     // Code under a `cfg` for the GPU may be the only user.
     quote! {
         #cfg
         #[allow(non_snake_case, unused_mut, unused_variables, clippy::redundant_locals)]
         let #mutable #variable = #borrow #value;
+        #as_self
     }
 }
 

@@ -76,9 +76,9 @@ pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
 /// |---|---|
 /// | `Buffer`, `SubBuffer` or `Strided`, also behind `&`, `Box`, `Rc` or `Arc` | `View` |
 /// | `&mut Buffer`, `SubBufferMut` or `StridedMut` | `ViewMut` |
-/// | `#[capture(write)]` on a `Buffer` | `ViewMut`. Kernels then capture a `&mut` to the struct |
+/// | `#[capture(write)]` on a `Buffer` | `ViewMut`, which a kernel writes if it has the struct as a `&mut` |
 /// | A `Vec` or a slice of buffers | `ListView` or `ListViewMut` |
-/// | `Cells`, `Lines` and the like, or an array of what is read | What a kernel sees of that |
+/// | `Cells`, `Lines` and the like, or an array of any of these | What a kernel sees of that |
 /// | `#[capture(nested)]` on a struct that also derives this | A reference to its view |
 /// | `#[capture(skip)]` | Nothing |
 /// | Any other | A copy |

@@ -46,7 +46,8 @@ pub mod usm;
 
 pub use buffer::{
     Blocks, Buffer, BufferShape, Cells, Lines, Offsets, Permutation, Permuted, ReadGuard, Rows,
-    Scatter, Scope, Segments, Strided, StridedMut, SubBuffer, SubBufferMut, WriteGuard, scope,
+    Scatter, Scope, Segments, Strided, StridedMut, SubBuffer, SubBufferMut, WindowRanges,
+    WriteGuard, scope,
 };
 #[cfg(any(feature = "mpi", feature = "nccl"))]
 pub use collective::{CollectiveNumber, CollectiveOperator};
@@ -61,8 +62,8 @@ pub use range::{Grouped, LaunchRange, NdRange};
 pub use reduction::{Reducer, Reduction};
 pub use sikl_device::{
     Atomic, AtomicInteger, AtomicNumber, Cell, CellView, DevicePtr, Element, GridBarrierView, Id,
-    Integer, ListView, ListViewMut, MemoryScope, NdItem, Part, PartsView, PermutedView, Pod,
-    ReducerView, RowsView, ScatterView, SegmentsView, SubGroup, View, ViewIndex, ViewMut,
+    Integer, ListMember, ListView, ListViewMut, MemoryScope, NdItem, Part, PartsView, PermutedView,
+    Pod, ReducerView, RowsView, ScatterView, SegmentsView, SubGroup, View, ViewIndex, ViewMut,
     WorkGroup, fence, op, unroll, unroll_fully,
 };
 pub use sikl_macros::{Capture, kernel};

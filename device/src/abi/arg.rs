@@ -115,6 +115,8 @@ pub struct Survey<const D: usize> {
     /// Whether each buffer that is indexed by the item's own id has an element for every item, and
     /// each view's last stride is 1.
     pub covered: bool,
+    /// Whether neighbours along some view's last axis are too far apart to be read together.
+    pub has_far_strides: bool,
     /// The union of the bits of those buffers' row lengths: its trailing zeros say how rows align.
     pub(super) row_bits: usize,
     /// The largest length or extent of any buffer.
@@ -132,6 +134,7 @@ impl<const D: usize> Survey<D> {
             local_bytes: 0,
             local_align: 0,
             covered: true,
+            has_far_strides: false,
             row_bits: 0,
             largest: 0,
             written: [[usize::MAX; D], [0; D]],
@@ -417,8 +420,6 @@ unsafe impl<T: Element> Arg for ValueArg<T> {
 /// A `T` in each work-group's local memory.
 #[derive(Clone, Copy, Debug)]
 pub struct LocalArg<T>(pub PhantomData<T>);
-
-opens_as_itself!([T] &Cell<T>);
 
 // SAFETY: `survey` and `bind` lay the types out alike, and cells of a `Pod` type may be shared.
 unsafe impl<T: Element + Pod> Arg for LocalArg<T> {

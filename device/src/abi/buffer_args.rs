@@ -47,6 +47,7 @@ impl<T, const D: usize, const OWN: bool, S: Spacing<D>> Shaped<T, D, OWN, S> {
             survey.add_sizes(strides);
             survey.add_sizes([strided(self.shape.map(|len| len.saturating_sub(1)), strides) + 1]);
             survey.covered &= strides[D - 1] == 1;
+            survey.has_far_strides |= strides[D - 1] * size_of::<T>() > 2 * WIDE_BYTES;
         }
         if !OWN {
             return;
@@ -213,6 +214,12 @@ macro_rules! buffer_arg {
             #[inline]
             pub fn shape(&self) -> [usize; D] {
                 self.0.shape
+            }
+
+            /// How far apart its elements lie.
+            #[inline]
+            pub fn spacing(&self) -> &S {
+                &self.0.spacing
             }
         }
 

@@ -4,6 +4,7 @@ use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 
 use super::{Arg, Cursor, Open, Pointers, Suits, Survey};
+use crate::Element;
 
 /// The derive implements this for the struct that kernels see.
 ///
@@ -43,29 +44,70 @@ impl<A: Open, B: Open> Open for (A, B) {
 
 super::opens_as_itself!([]());
 super::opens_as_itself!([V] &mut V);
+super::opens_as_itself!([V] & V);
 
-/// The captures `A` of the fields of `S`.
+/// Makes `self` of what a kernel captured for it: a reference to a value, or a struct's own reference.
+pub trait AsSelf: Sized {
+    /// Method lookup does the work.
+    #[inline(always)]
+    fn __sikl_self(self) -> Self {
+        self
+    }
+}
+
+impl<T> AsSelf for &T {}
+impl<T> AsSelf for &mut T {}
+
+/// The reference through which a kernel has a struct.
+pub trait Lending: Element {
+    /// Its type.
+    type Reference<'item, V: 'item>;
+
+    /// Makes it.
+    fn lend<V>(view: &mut V) -> Self::Reference<'_, V>;
+}
+
+/// A mode that writes lends mutably. The macro's variable then need not be `mut`.
+impl Lending for u8 {
+    type Reference<'item, V: 'item> = &'item mut V;
+
+    #[inline(always)]
+    fn lend<V>(view: &mut V) -> &mut V {
+        view
+    }
+}
+
+impl Lending for i32 {
+    type Reference<'item, V: 'item> = &'item V;
+
+    #[inline(always)]
+    fn lend<V>(view: &mut V) -> &V {
+        view
+    }
+}
+
+/// The captures `A` of the fields of `S`, lent as `L` says. If a field's mode does not write, `L`
+/// is `i32`, or that of a struct around this one is.
 #[derive(Debug)]
 #[repr(transparent)]
-pub struct StructArg<A, S>(pub A, pub PhantomData<fn() -> S>);
+pub struct StructArg<A, S, L>(pub A, pub PhantomData<fn() -> (S, L)>);
 
-impl<A: Copy, S> Clone for StructArg<A, S> {
+impl<A: Copy, S, L> Clone for StructArg<A, S, L> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<A: Copy, S> Copy for StructArg<A, S> {}
+impl<A: Copy, S, L> Copy for StructArg<A, S, L> {}
 
-impl<K, A: Suits<K>, S> Suits<K> for StructArg<A, S> {}
+impl<K, A: Suits<K>, S, L> Suits<K> for StructArg<A, S, L> {}
 
 // SAFETY: it is `A`, whose bound fields reach the body and nothing else does.
-unsafe impl<A: Arg, S: Assemble + 'static> Arg for StructArg<A, S>
+unsafe impl<A: Arg, S: Assemble + 'static, L: Lending> Arg for StructArg<A, S, L>
 where
     for<'item> A::Bound<'item>: OpensTo<S::Fields<'item>>,
 {
-    /// As a reference, it has methods with `&mut self` although the macro's variable is not `mut`.
-    type Bound<'item> = &'item mut S::View<'item>;
+    type Bound<'item> = L::Reference<'item, S::View<'item>>;
     type State = (A::State, MaybeUninit<S::View<'static>>);
     const LAYOUT: u64 = A::LAYOUT;
     const POINTERS: &'static Pointers = A::POINTERS;
@@ -99,12 +141,33 @@ where
         // SAFETY: passed on from the caller.
         let view = S::assemble(unsafe { self.0.bind(state, cursor) }.open_to());
         // SAFETY: a lifetime changes no layout, and nothing else reads the room.
-        unsafe { &mut *(&raw mut *room).cast::<MaybeUninit<_>>() }.write(view)
+        L::lend(unsafe { &mut *(&raw mut *room).cast::<MaybeUninit<_>>() }.write(view))
     }
 
     #[inline(always)]
     unsafe fn end<const D: usize>(&self, state: &mut Self::State, cursor: &mut Cursor<'_, D>) {
         // SAFETY: passed on from the caller.
         unsafe { self.0.end(&mut state.0, cursor) }
+    }
+}
+
+/// Changes how a struct is lent.
+pub trait Relend<L> {
+    /// The same captures.
+    type As: Arg;
+
+    /// Makes them.
+    fn relend(self) -> Self::As;
+}
+
+impl<A, S, L> Relend<L> for StructArg<A, S, u8>
+where
+    StructArg<A, S, L>: Arg,
+{
+    type As = StructArg<A, S, L>;
+
+    #[inline]
+    fn relend(self) -> Self::As {
+        StructArg(self.0, PhantomData)
     }
 }

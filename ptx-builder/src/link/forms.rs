@@ -47,7 +47,10 @@ impl<'context> Forms<'_, 'context> {
         let mut bases = vec![
             self.single(narrow.clone(), Form { variant: Variant::Narrow, ..Form::default() })?,
         ];
-        if self.facts.lanes > 1 && widen::gains_from_coarsening(&narrow, self.facts)? {
+        let reads_across_rows = self.reads_across_rows(&narrow)?;
+        if self.facts.lanes > 1
+            && widen::gains_from_coarsening(&narrow, self.facts, reads_across_rows)?
+        {
             let wide = self.simplified(Variant::Wide)?;
             bases.extend(self.proven(wide.clone(), Variant::Wide)?);
             forms.push(self.single(wide, Form { variant: Variant::Wide, ..Form::default() })?);
@@ -64,7 +67,6 @@ impl<'context> Forms<'_, 'context> {
             forms.push((module, form));
         }
         let has_loop = reach::has_loop(kernel);
-        let reads_across_rows = address::reads_across_rows(&narrow, kernel);
         for (module, form) in &mut forms {
             (form.has_loop, form.reads_across_rows) = (has_loop, reads_across_rows);
             if form.variant != Variant::General {
@@ -90,6 +92,14 @@ impl<'context> Forms<'_, 'context> {
         let allowed = recursion::settle_checks(&module, self.context)?;
         self.recursion_bytes.update(|bytes| allowed.max(bytes));
         Ok(module)
+    }
+
+    /// A view's last stride does not count, which is mostly 1. The wide variant takes it to be.
+    fn reads_across_rows(&self, narrow: &Module<'_>) -> Result<bool> {
+        let test = |module: &Module<'_>| {
+            anyhow::Ok(address::reads_across_rows(module, wrapper::kernel(module)?))
+        };
+        Ok(test(narrow)? && test(&self.simplified(Variant::Wide)?)?)
     }
 
     /// A form that is not batched, with the checks that `module` has.

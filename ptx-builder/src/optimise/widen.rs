@@ -6,7 +6,6 @@
 
 use anyhow::Result;
 
-use super::address::reads_across_rows;
 use super::reach::has_loop;
 use super::role::loads_data;
 use crate::llvm::{Block, Flow, Module, Value, opcode};
@@ -19,7 +18,12 @@ const COARSEN_LIMIT: usize = 600;
 
 /// Whether the simplified kernel is short and straight, so that running several work-items in one
 /// thread saves memory accesses without making the others strided.
-pub(crate) fn gains_from_coarsening(module: &Module<'_>, facts: &Facts) -> Result<bool> {
+/// Unless it has a reduction, it must not be one that `reads_across_rows`.
+pub(crate) fn gains_from_coarsening(
+    module: &Module<'_>,
+    facts: &Facts,
+    reads_across_rows: bool,
+) -> Result<bool> {
     let (kernel, buffers) = (kernel(module)?, facts.pointers.len());
     // The ways to a report repeat some of the kernel's code.
     let blocks = Flow::of(kernel).returning();
@@ -48,7 +52,7 @@ pub(crate) fn gains_from_coarsening(module: &Module<'_>, facts: &Facts) -> Resul
                 && reads_own_elements
                 && !has_cells
                 && !has_loop(kernel)
-                && !reads_across_rows(module, kernel)
+                && !reads_across_rows
         }
     };
     Ok(is_simple && !instructions.iter().any(is_real_call))

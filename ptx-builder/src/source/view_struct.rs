@@ -16,8 +16,10 @@ pub enum Passing {
     Borrowed,
     /// As a buffer that is written, of which the struct holds a mutable borrow.
     Lent,
-    /// As a buffer that is written, which the struct owns.
+    /// As a buffer or a struct that may be written, which this struct owns.
     Written,
+    /// As a struct that is only read.
+    SharedStruct,
 }
 
 /// What one derive makes.
@@ -122,8 +124,7 @@ fn seen_as(field: &Field, sikl: &TokenStream) -> syn::Result<Option<(Passing, To
         ),
         Some("skip") => None,
         Some("write") => {
-            let advice =
-                "only a field that is spelled as a buffer, or a `Vec` of them, can be written";
+            let advice = "only a field that is spelled as a buffer, or an array or a `Vec` of them, can be written";
             let passing = if is_lent { Passing::Lent } else { Passing::Written };
             Some((passing, written().ok_or_else(|| Error::new_spanned(ty, advice))?))
         }
@@ -136,7 +137,11 @@ fn seen_as(field: &Field, sikl: &TokenStream) -> syn::Result<Option<(Passing, To
             };
             let last = path.segments.pop().expect("a path has a segment").into_value();
             let (name, arguments) = (format_ident!("{}View", last.ident), arguments(&last));
-            Some((Passing::Borrowed, quote!(&'item mut #path #name<'item, #(#arguments),*>)))
+            let view = quote!(#path #name<'item, #(#arguments),*>);
+            Some(match is_shared(ty) {
+                true => (Passing::SharedStruct, quote!(&'item #view)),
+                false => (Passing::Written, quote!(&'item mut #view)),
+            })
         }
         Some(_) => return Err(Error::new_spanned(option, "expected `write`, `nested` or `skip`")),
     })
@@ -147,8 +152,18 @@ fn is_lent(ty: &Type) -> bool {
     match ty {
         Type::Group(group) => is_lent(&group.elem),
         Type::Reference(reference) => reference.mutability.is_some(),
+        Type::Array(array) => is_lent(&array.elem),
+        _ if let Some(member) = inside(ty, &["Vec"]) => is_lent(member),
         _ => last_segment(ty)
             .is_some_and(|it| it.ident == "StridedMut" || it.ident == "SubBufferMut"),
+    }
+}
+
+fn is_shared(ty: &Type) -> bool {
+    match ty {
+        Type::Group(group) => is_shared(&group.elem),
+        Type::Reference(reference) => reference.mutability.is_none(),
+        _ => inside(ty, &["Rc", "Arc"]).is_some(),
     }
 }
 
@@ -182,8 +197,8 @@ fn peeled(ty: &Type) -> &Type {
 fn view(ty: &Type, is_written: bool, sikl: &TokenStream) -> Option<TokenStream> {
     let ty = peeled(ty);
     let member = match ty {
-        Type::Array(syn::TypeArray { elem, len, .. }) if !is_written => {
-            return view(elem, false, sikl).map(|each| quote!([#each; #len]));
+        Type::Array(syn::TypeArray { elem, len, .. }) => {
+            return view(elem, is_written, sikl).map(|each| quote!([#each; #len]));
         }
         Type::Slice(slice) => Some(&*slice.elem),
         _ => inside(ty, &["Vec"]),
@@ -195,13 +210,16 @@ fn view(ty: &Type, is_written: bool, sikl: &TokenStream) -> Option<TokenStream> 
     let (rank, number) = (second(quote!(1)), second(quote!(u32)));
     let is_buffer =
         ["Buffer", "SubBuffer", "SubBufferMut", "Strided", "StridedMut"].contains(&&*name);
+    let spacing = name.starts_with("Strided").then(|| quote!(#sikl::__private::Spaced<#rank>));
     let seen = match (&*name, member.is_some(), is_written) {
         (_, false, false) if is_buffer => quote!(View<'item, #element, #rank>),
         (_, false, true) if is_buffer => quote!(ViewMut<'item, #element, #rank>),
-        (_, true, false) if is_buffer => quote!(ListView<'item, #element, #rank>),
-        (_, true, true) if is_buffer => quote!(ListViewMut<'item, #element, #rank>),
+        (_, true, false) if is_buffer => quote!(ListView<'item, #element, #rank, #spacing>),
+        (_, true, true) if is_buffer => quote!(ListViewMut<'item, #element, #rank, #spacing>),
         ("Offsets" | "Permutation" | "Reduction", false, false) => quote!(View<'item, #element>),
         ("Cells", false, false) => quote!(CellView<'item, #element, #rank>),
+        ("Cells", true, false) => quote!(ListView<'item, #sikl::Cell<#element>, #rank>),
+        ("Constant", false, false) => return Some(quote!(&'item #element)),
         ("Scatter", false, false) => {
             let (operator, rank) = (second(quote!(#sikl::op::Sum)), arguments.get(2));
             quote!(ScatterView<'item, #element, #operator, #rank>)

@@ -135,8 +135,9 @@ macro_rules! read_through_deref {
 pub(crate) use read_through_deref;
 
 /// Lets kernels write a type that dereferences mutably to `Buffer<T, D>`.
+/// `$release` does for a method's write what `deref_mut` does for an assignment.
 macro_rules! write_through_deref {
-    ($handle:ty $(, $parameter:ident)?) => {
+    ($handle:ty $(, $parameter:ident, $release:expr)?) => {
         // SAFETY: it is the buffer's capture.
         #[diagnostic::do_not_recommend]
         unsafe impl<T: Element, $($parameter,)? const D: usize> $crate::lowering::WriteCapture for $handle {
@@ -161,6 +162,9 @@ macro_rules! write_through_deref {
                 &'borrow self,
                 uses: &mut $crate::schedule::Uses<'borrow>,
             ) -> Self::Arg<M> {
+                $(if M::WRITES {
+                    $release(self);
+                })?
                 <Buffer<T, D> as $crate::lowering::CallCapture>::capture(self, uses)
             }
         }

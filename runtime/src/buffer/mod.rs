@@ -12,6 +12,7 @@ mod scope;
 mod strided;
 mod sub;
 mod views;
+mod window_ranges;
 
 use std::alloc::Layout;
 use std::fmt;
@@ -33,6 +34,7 @@ use sikl_device::__private::{MOST_DIMENSIONS, product};
 pub(crate) use strided::{Kind, Plain, Writable};
 pub use strided::{Strided, StridedMut};
 pub use sub::{SubBuffer, SubBufferMut};
+pub use window_ranges::WindowRanges;
 
 use crate::error::{error, require};
 use crate::memory::{Block, HeapBlock, Location, Pattern, Region, Storage};
@@ -179,7 +181,13 @@ impl<T: Element, const D: usize> Buffer<T, D> {
 
     /// Accepts what a panicked command left in the buffer, so that it can be read again. Each
     /// element then holds its old value or its new one. This waits for the buffer's commands.
+    ///
+    /// A strided view with gaps shares its failures with the elements in those, so it is refused.
     pub fn clear_error(&mut self) -> Result<()> {
+        require!(
+            self.region.strides.is_none(),
+            "a strided view with gaps has no errors of its own: clear those of its buffer"
+        );
         self.region.settle()?;
         self.region.storage.damage.clear(&self.region.bytes, |failure| !failure.leaves_garbage());
         Ok(())

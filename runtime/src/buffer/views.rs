@@ -2,13 +2,12 @@
 
 use std::alloc::Layout;
 use std::array::from_fn;
-use std::ops::RangeBounds;
 use std::sync::Arc;
 
 use sikl_device::__private::{Dimensions, OneMoreThan};
 
-use super::layout_of;
 use super::sub::within;
+use super::{WindowRanges, layout_of};
 use crate::error::require;
 use crate::memory::{Axis, Region, Strides};
 use crate::{Buffer, BufferShape, Element, Result, Strided, StridedMut};
@@ -54,7 +53,7 @@ impl<T: Element, const D: usize> Buffer<T, D> {
         }
     }
 
-    /// The elements whose indices are in `ranges`, with no copy.
+    /// The elements whose indices are in `ranges`, with no copy. A tuple may mix kinds of range, as in `(.., 1..3)`.
     ///
     /// ```
     /// use sikl::prelude::*;
@@ -66,9 +65,9 @@ impl<T: Element, const D: usize> Buffer<T, D> {
     /// assert_eq!(grid.to_vec()?, [0, 2, 3, 0, 5, 6]);
     /// # Ok::<(), sikl::Error>(())
     /// ```
-    pub fn window(&self, ranges: [impl RangeBounds<usize>; D]) -> Result<Strided<'_, T, D>> {
+    pub fn window(&self, ranges: impl WindowRanges<D>) -> Result<Strided<'_, T, D>> {
         let (mut offset, mut shape, strides) = (0usize, self.shape, self.strides());
-        for (d, range) in ranges.iter().enumerate() {
+        for (d, range) in ranges.bounds().iter().enumerate() {
             let range = within(range, shape[d]).map_err(|it| it.context(format!("axis {d}")))?;
             offset = offset.wrapping_add(range.start.wrapping_mul(strides[d]));
             shape[d] = range.len();
@@ -78,18 +77,15 @@ impl<T: Element, const D: usize> Buffer<T, D> {
     }
 
     /// As [`window`](Buffer::window), for writing.
-    pub fn window_mut(
-        &mut self,
-        ranges: [impl RangeBounds<usize>; D],
-    ) -> Result<StridedMut<'_, T, D>> {
+    pub fn window_mut(&mut self, ranges: impl WindowRanges<D>) -> Result<StridedMut<'_, T, D>> {
         // SAFETY: different indices of the window are different indices of this buffer.
         self.window(ranges).map(|view| unsafe { view.into_mut() })
     }
 
     /// Several windows at once, as for a copy from one face to another. It is an error if two overlap.
-    pub fn windows_mut<R: RangeBounds<usize>, const N: usize>(
+    pub fn windows_mut<R: WindowRanges<D>, const N: usize>(
         &mut self,
-        windows: [[R; D]; N],
+        windows: [R; N],
     ) -> Result<[StridedMut<'_, T, D>; N]> {
         let mut views = Vec::<Strided<'_, T, D>>::new();
         for (later, ranges) in windows.into_iter().enumerate() {
@@ -122,6 +118,25 @@ impl<T: Element, const D: usize> Buffer<T, D> {
     pub fn step_by_mut(&mut self, axis: usize, step: usize) -> Result<StridedMut<'_, T, D>> {
         // SAFETY: as in `window_mut`.
         self.step_by(axis, step).map(|view| unsafe { view.into_mut() })
+    }
+
+    /// Deals the indices of `axis` out to `N` views in turn: the even and the odd ones, if `N` is 2.
+    pub fn deinterleave_mut<const N: usize>(
+        &mut self,
+        axis: usize,
+    ) -> Result<[StridedMut<'_, T, D>; N]> {
+        self.check_axis(axis)?;
+        let whole = self.strides();
+        Ok(from_fn(|first| {
+            let (mut shape, mut strides) = (self.shape, whole);
+            (shape[axis], strides[axis]) =
+                (shape[axis].saturating_sub(first).div_ceil(N), whole[axis].wrapping_mul(N));
+            // SAFETY: each index of this buffer is in one view, once.
+            unsafe {
+                Strided::of_view(self.view(first.wrapping_mul(whole[axis]), shape, strides))
+                    .into_mut()
+            }
+        }))
     }
 
     /// The elements that have `index` along `axis`, in one dimension fewer.

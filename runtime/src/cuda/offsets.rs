@@ -13,7 +13,11 @@ const MOST_OFFSET: u64 = 1 << 23;
 
 /// The registers that hold another one plus a constant, at one point of a block.
 #[derive(Default)]
-pub(super) struct Offsets<'ptx>(HashMap<&'ptx str, (&'ptx str, i64)>);
+pub(super) struct Offsets<'ptx> {
+    sums: HashMap<&'ptx str, (&'ptx str, i64)>,
+    /// The user's own assembly has registers and scopes of its own, and is left alone.
+    is_in_assembly: bool,
+}
 
 impl<'ptx> Offsets<'ptx> {
     /// Takes each line in turn, and gives it with the shortest way to its address. `constant` gives
@@ -23,11 +27,17 @@ impl<'ptx> Offsets<'ptx> {
         line: &'ptx str,
         constant: impl Fn(&str) -> Option<u64>,
     ) -> Cow<'ptx, str> {
+        self.is_in_assembly |= line.contains("// begin inline asm");
+        if self.is_in_assembly {
+            self.is_in_assembly = !line.contains("// end inline asm");
+            self.sums.clear();
+            return Cow::Borrowed(line);
+        }
         let code = line.split("//").next().unwrap_or(line).trim();
         // Another block may lead to a label, and a list of statements is not understood.
         let is_line_mark = code.starts_with("$L__tmp");
         if code.ends_with(':') && !is_line_mark || code.matches(';').count() > 1 {
-            self.0.clear();
+            self.sums.clear();
         }
         let rewritten = self.with_offset(line).map_or(Cow::Borrowed(line), Cow::Owned);
         let sum = parse(line).and_then(|(instruction, result, sources)| {
@@ -43,15 +53,15 @@ impl<'ptx> Offsets<'ptx> {
         // A store's first operand is its address, which it does not change.
         let is_store = code.starts_with("st.");
         for register in code.split(';').flat_map(written).filter(|_| !is_store) {
-            self.0.retain(|sum, (base, _)| *sum != register && *base != register);
+            self.sums.retain(|sum, (base, _)| *sum != register && *base != register);
         }
-        self.0.extend(sum.filter(|(result, (base, _))| result != base));
+        self.sums.extend(sum.filter(|(result, (base, _))| result != base));
         rewritten
     }
 
     /// `register` plus `added`, from the earliest register that is near enough.
     fn reach(&self, register: &'ptx str, added: i64) -> Option<(&'ptx str, i64)> {
-        let (base, known) = self.0.get(register).copied().unwrap_or((register, 0));
+        let (base, known) = self.sums.get(register).copied().unwrap_or((register, 0));
         let offset = known.checked_add(added)?;
         (offset.unsigned_abs() < MOST_OFFSET).then_some((base, offset))
     }
@@ -82,6 +92,13 @@ mod tests {
     }
 
     #[test]
+    fn the_users_assembly_keeps_its_addresses() {
+        let load = "ld.global.b32 %r1, [p];";
+        let lines = ["// begin inline asm", "add.s64 p, %rd1, 8;", "add.s64 p, p, %rd2;", load];
+        assert_eq!(last_line(&lines), load);
+    }
+
+    #[test]
     fn an_address_stays_if_its_base_may_have_changed_or_is_far() {
         let load = "ld.global.b32 %r1, [%rd3];";
         for between in [
@@ -91,6 +108,7 @@ mod tests {
             "{ mov.b32 %r5, 1; mov.b64 %rd1, %rd7; }",
             "$L__BB0_2:                       // in a loop",
             "add.s64 %rd3, %rd2, 8388608;",
+            "// begin inline asm\n\tadd.s64 p, %rd1, 8;\n\t// end inline asm",
         ] {
             assert_eq!(last_line(&[&ROWS[..], &[between, load]].concat()), load, "{between}");
         }

@@ -1,7 +1,7 @@
 //! Captures that are used as in `c[i].method()`, where rustc's inference says whether that writes.
 //!
 //! The macro makes a [`Tag`] whose type the closure's body decides, and captures the place through a
-//! shared borrow. After the launch it puts `if false { c[tag.pick()].touch() }`, which borrows the
+//! shared borrow. After the launch it has, in effect, `if false { c[pick(tag)].borrow() }`, which borrows the
 //! place mutably if the body wrote it. So the borrow checker refuses what it would for an assignment.
 
 use std::marker::PhantomData;
@@ -9,9 +9,10 @@ use std::ops::{Index, IndexMut};
 
 use sikl_device::__private::{Arg, CalledArg, Mode};
 
-use super::capture::Captures;
+use super::capture::{Captures, ReadCapture};
 use super::place::{Capture, Place};
 use crate::__private::Uses;
+use crate::{Constant, Id};
 
 /// What a kernel captures in a [`Mode`]. With `u8`, the place must also be borrowed mutably.
 ///
@@ -53,41 +54,60 @@ unsafe impl<'borrow, 'place: 'borrow, C: CallCapture, M: Mode> Captures<'borrow>
     }
 }
 
+// SAFETY: the elements are recorded in order, as an array of `Arg`s takes them.
+#[diagnostic::do_not_recommend]
+unsafe impl<C: CallCapture, const N: usize> CallCapture for [C; N] {
+    type Arg<M: Mode> = [C::Arg<M>; N];
+
+    #[inline]
+    fn capture<'borrow, M: Mode>(&'borrow self, uses: &mut Uses<'borrow>) -> Self::Arg<M> {
+        self.each_ref().map(|element| element.capture(uses))
+    }
+}
+
 /// An index that stands for a kernel's use of a place.
 pub struct Key<const WRITES: bool>;
 
-/// What a [`Key`] leads to.
-pub struct Side<const WRITES: bool>;
+/// What a [`Key`] that writes leads to, behind `&mut`.
+pub struct Written;
 
-impl Side<false> {
-    /// Borrows the place.
-    pub fn touch(&self) {}
+impl Written {
+    /// Borrows the place mutably. Method lookup finds this before [`BorrowPlace`]'s.
+    pub fn __sikl_borrow(&mut self) {}
 }
 
-impl Side<true> {
-    /// Borrows the place mutably.
-    pub fn touch(&mut self) {}
+/// Borrows the place that a value is in.
+pub trait BorrowPlace {
+    /// Takes a shared borrow.
+    fn __sikl_borrow(&self) {}
 }
 
-/// Method lookup tries this first, and it fits a mode that nothing has decided.
-pub trait PickRead: Sized {
-    /// The key for a read.
-    fn __sikl_pick(self) -> Key<false> {
+impl<T: ?Sized> BorrowPlace for T {}
+
+/// Chooses the index for a place, by method lookup as a [`Place`] does. A mode that nothing has
+/// decided fits `i32`.
+pub struct Pick<'borrow, T, M>(pub &'borrow T, pub Tag<M>);
+
+/// For Sikl's own types.
+pub trait PickKey<const WRITES: bool>: Sized {
+    /// The index.
+    fn __sikl_pick(self) -> Key<WRITES> {
         Key
     }
 }
 
-impl PickRead for Tag<i32> {}
-
-/// As [`PickRead`].
-pub trait PickWrite: Sized {
-    /// The key for a write.
-    fn __sikl_pick(self) -> Key<true> {
-        Key
+/// For a value of the user's that an `Id` indexes.
+pub trait PickId: Sized {
+    /// The index.
+    fn __sikl_pick<const D: usize>(self) -> Id<'static, D> {
+        unreachable!("only dead code picks")
     }
 }
 
-impl PickWrite for &Tag<u8> {}
+impl<T> PickId for &&&&Pick<'_, Constant<T>, i32> {}
+impl<T: ReadCapture> PickKey<false> for &&&Pick<'_, T, i32> {}
+impl<T> PickId for &&Pick<'_, T, i32> {}
+impl<T> PickKey<true> for &Pick<'_, T, u8> {}
 
 /// Gives every other index on the host its advice.
 #[diagnostic::on_unimplemented(
@@ -97,13 +117,18 @@ impl PickWrite for &Tag<u8> {}
     note = "on the host, index what `read()`, `write()` or `to_vec()` gives"
 )]
 pub trait InsideKernel {
-    /// A [`Side`].
+    /// What the index leads to.
     type Side;
 }
 
 #[diagnostic::do_not_recommend]
-impl<const WRITES: bool> InsideKernel for Key<WRITES> {
-    type Side = Side<WRITES>;
+impl InsideKernel for Key<false> {
+    type Side = ();
+}
+
+#[diagnostic::do_not_recommend]
+impl InsideKernel for Key<true> {
+    type Side = &'static mut Written;
 }
 
 /// Lets a type that kernels index by an `Id` be indexed by a [`Key`].
@@ -132,17 +157,23 @@ pub(crate) use indexed_in_kernels;
 macro_rules! keyed {
     ($([$($parameter:tt)*] $host:ty;)*) => {$(
         #[doc(hidden)]
-        impl<$($parameter)*, const WRITES: bool> Index<Key<WRITES>> for $host {
-            type Output = Side<WRITES>;
+        impl<$($parameter)*, const WRITES: bool> Index<Key<WRITES>> for $host
+        where
+            Key<WRITES>: InsideKernel,
+        {
+            type Output = <Key<WRITES> as InsideKernel>::Side;
 
-            fn index(&self, _: Key<WRITES>) -> &Side<WRITES> {
+            fn index(&self, _: Key<WRITES>) -> &Self::Output {
                 unreachable!("only dead code has a key")
             }
         }
 
         #[doc(hidden)]
-        impl<$($parameter)*, const WRITES: bool> IndexMut<Key<WRITES>> for $host {
-            fn index_mut(&mut self, _: Key<WRITES>) -> &mut Side<WRITES> {
+        impl<$($parameter)*, const WRITES: bool> IndexMut<Key<WRITES>> for $host
+        where
+            Key<WRITES>: InsideKernel,
+        {
+            fn index_mut(&mut self, _: Key<WRITES>) -> &mut Self::Output {
                 unreachable!("only dead code has a key")
             }
         }

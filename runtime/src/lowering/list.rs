@@ -19,7 +19,7 @@ fn gather<'borrow, Member, A: Listable>(
     capture: impl Fn(Member, &mut Uses<'borrow>) -> A,
 ) -> ListArg<A> {
     let (len, mut own, mut shapes) = (members.len(), Uses::default(), Vec::new());
-    members.for_each(|member| shapes.extend(capture(member, &mut own).shape_words()));
+    members.for_each(|member| shapes.extend(capture(member, &mut own).words()));
     uses.1.push(List { position: uses.0.len(), members: own.0.into_vec(), shapes });
     uses.push(&NOTHING, Access::Read);
     ListArg::new(len)

@@ -15,15 +15,17 @@
 
 mod called;
 mod capture;
+mod derived;
 mod list;
 mod place;
 mod registry;
 
 use std::marker::PhantomData;
 
-pub use called::{CallCapture, InsideKernel, Key, PickRead, PickWrite, Side, Tag};
+pub use called::{BorrowPlace, CallCapture, InsideKernel, Key, Pick, PickId, PickKey, Tag};
 pub(crate) use called::{captures_as_owner, indexed_in_kernels};
 pub use capture::{Captures, ReadCapture, WriteCapture};
+pub use derived::{Derived, LentAs, MutableSelf, lend_as};
 pub use place::{
     Capture, CaptureOwned, CaptureReference, CaptureWritten, CopyOrBorrow, Place, Reborrow,
     WrittenPlace, copy_field, copy_into_closure, field,

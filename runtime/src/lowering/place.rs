@@ -98,7 +98,6 @@ mistake! {
         note = "a kernel borrows buffers and copies everything else, so a capture cannot own host memory",
         note = "for a `Vec` or a `String`, make a buffer: `Buffer::from(vec)`, `Buffer::from(text.into_bytes())`",
         note = "for a struct, name the fields that the kernel needs, as in `self.dt`, or derive `Copy` or `sikl::Capture`",
-        note = "for a struct with a `#[capture(write)]` field, capture a `&mut` to it",
         note = "for a type parameter, add the bound `Element`"
     )]
     CaptureOwned needs Copyable

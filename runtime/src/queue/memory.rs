@@ -43,6 +43,9 @@ impl Queue {
         target: &mut Buffer<T, E, impl Writable>,
     ) -> Result<Event> {
         check_lengths(source.plain().len(), target.plain().len())?;
+        if source.region.strides.is_some() || target.region.strides.is_some() {
+            check_shapes(&source.plain().shape(), &target.plain().shape())?;
+        }
         let from = match target.region.storage.unified {
             // A graph keeps its addresses, so it cannot take the source from wherever it is now.
             _ if self.is_recording() => Placement::Target,
@@ -169,6 +172,16 @@ impl Queue {
             }
         }
     }
+}
+
+/// A face that goes into one of another shape is a mistake, unless either is a line.
+fn check_shapes(source: &[usize], target: &[usize]) -> Result<()> {
+    let [from, to] = [source, target].map(|shape| shape.iter().filter(|&&len| len > 1));
+    require!(
+        from.clone().eq(to.clone()) || from.count() == 1 || to.count() == 1,
+        "cannot copy the shape {source:?} into {target:?}: with a strided view they must be equal, but for axes of 1, or one must be a line"
+    );
+    Ok(())
 }
 
 fn check_lengths(source: usize, target: usize) -> Result<()> {

@@ -40,12 +40,11 @@ impl Recording {
         for &Use { region, access, .. } in uses {
             // A view counts as all of its bytes, since others may have the same.
             let key = (region.storage.id, region.bytes.start, region.bytes.end);
-            let known = recorded
-                .uses
-                .entry(key)
-                .or_insert_with(|| (region.part(0..region.bytes.len()), Access::Read));
-            if access.writes() {
-                known.1 = Access::Write;
+            let whole = || (region.part(0..region.bytes.len()), access);
+            let (_, known) = recorded.uses.entry(key).or_insert_with(whole);
+            // What a graph starts by overwriting needs no upload, and keeps no failure of the last replay.
+            if access.writes() && *known != Access::Overwrite {
+                *known = Access::Write;
             }
         }
         recorded.steps.push(work);

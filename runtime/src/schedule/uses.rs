@@ -74,7 +74,7 @@ pub(crate) struct List<'borrow> {
     /// The place among the uses, and so among the pointers, of the one that stands for its table.
     pub(crate) position: usize,
     pub(crate) members: Vec<Use<'borrow>>,
-    /// The extents of one member after another.
+    /// The extents and any strides of one member after another.
     pub(crate) shapes: Vec<usize>,
 }
 

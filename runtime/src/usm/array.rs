@@ -140,7 +140,7 @@ impl<T, P, const D: usize> DerefMut for Array<T, P, D> {
 }
 
 read_through_deref!(Array<T, P, D>, P);
-write_through_deref!(Array<T, P, D>, P);
+write_through_deref!(Array<T, P, D>, P, |array: &Self| array.indexing.end());
 
 impl<T, P: Place, const D: usize> fmt::Debug for Array<T, P, D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -33,6 +33,14 @@ impl Indexing {
         }
     }
 
+    /// The array is about to be borrowed mutably, so no reference is left.
+    pub(super) fn end(&self) {
+        let mut held = self.held.lock();
+        self.start.store(std::ptr::null_mut(), Ordering::Release);
+        self.is_writing.store(false, Ordering::Release);
+        *held = None;
+    }
+
     #[inline]
     #[track_caller]
     fn for_reading(&self, region: &Region) -> *mut u8 {

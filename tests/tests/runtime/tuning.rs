@@ -180,6 +180,22 @@ fn a_check_under_a_branch_on_data_is_reported() {
     }
 }
 
+#[test]
+#[kernel]
+fn the_report_takes_any_dimensions_and_names_packed_views() {
+    let test = Child::of("tuning::the_report_takes_any_dimensions_and_names_packed_views", || {
+        let (q, mut values) = (Queue::new()?, counting(64));
+        q.parallel_for([2; 5], |_| {})?;
+        Ok(crate::support::add(&q, &mut *values.step_by_mut(0, 2)?, 1)?.wait()?)
+    });
+    let Some(test) = test else { return };
+    for gpu in gpus() {
+        let report = test.on(gpu).env("SIKL_REPORT", "1").stderr();
+        let parts = ["over [2, 2, 2, 2, 2]", "groups of [32]", "got a packed copy"];
+        assert!(parts.iter().all(|part| report.contains(part)), "{report}");
+    }
+}
+
 #[kernel]
 fn grouped(q: &Queue, group: [usize; 3]) -> sikl::Result<Event> {
     q.parallel_for(Grouped::new([4, 4, 4], group), |_| {})

@@ -9,7 +9,7 @@ use super::calls::{self, Usage};
 use super::condition::{Condition, expression_attributes};
 use super::macro_input::{Choices, Expressions, formatted_variables};
 use super::scopes::{Outer, Scopes, Variable, scope_tracking};
-use super::{is_kernel, is_launch, unwrapped};
+use super::{Receiver, is_kernel, is_launch, unwrapped};
 
 /// How a kernel uses a capture, weakest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,6 +40,8 @@ pub struct Capture {
     pub span: Span,
     /// Whether it is the whole of a `&self`. The kernel then gets a reference to a copy.
     pub is_self_reference: bool,
+    /// Whether that is a `&mut self`, through which a struct's fields may be written.
+    pub is_self_mutable: bool,
 }
 
 #[derive(Clone)]
@@ -114,7 +116,7 @@ pub(super) type Mistake = (Condition, syn::Error);
 pub(super) fn extract(
     closure: &mut ExprClosure,
     outer: &Scopes,
-    self_is_reference: bool,
+    receiver: Receiver,
 ) -> (Vec<Capture>, Vec<Mistake>) {
     let mut walk = Walk {
         scopes: outer.clone(),
@@ -122,6 +124,7 @@ pub(super) fn extract(
         own_ids: Vec::new(),
         aliases: Vec::new(),
         usages: Vec::new(),
+        is_in_move_closure: false,
         captures: Vec::new(),
         renaming: false,
         renamed: 0,
@@ -137,8 +140,10 @@ pub(super) fn extract(
     walk.renaming = true;
     walk.visit_expr_closure_mut(closure);
     for capture in &mut walk.captures {
-        capture.is_self_reference =
-            self_is_reference && capture.place.root == "self" && capture.place.fields.is_empty();
+        capture.is_self_reference = receiver != Receiver::Other
+            && capture.place.root == "self"
+            && capture.place.fields.is_empty();
+        capture.is_self_mutable = capture.is_self_reference && receiver == Receiver::Mutable;
         let inside = || walk.usages.iter().filter(|(place, _)| capture.place.contains(place));
         let whole =
             |usage| inside().filter(|it| it.1 == usage && it.0.contains(&capture.place)).count();
@@ -181,6 +186,8 @@ struct Walk {
     /// The variables that hold its id.
     aliases: Vec<Ident>,
     usages: Vec<(Place, Usage)>,
+    /// Such a closure copies a view, and only one that is surely read is `Copy`.
+    is_in_move_closure: bool,
     captures: Vec<Capture>,
     renaming: bool,
     renamed: usize,
@@ -230,6 +237,7 @@ impl Walk {
             may_be_written: false,
             span,
             is_self_reference: false,
+            is_self_mutable: false,
         };
         let mut position = self.captures.len();
         for index in (0..self.captures.len()).rev() {
@@ -335,7 +343,7 @@ impl Walk {
             |index: &Expr| self.is_own_id(calls::without_id_call(index)) || is_alias(index);
         let usage =
             calls::usage(expr, is_own).and_then(|(inner, usage)| Some((self.place(inner)?, usage)));
-        self.usages.extend(usage);
+        self.usages.extend(usage.filter(|_| !self.is_in_move_closure));
         match expr {
             Expr::Assign(assign) => self.written(&assign.left, true),
             Expr::Binary(binary) if is_compound_assignment(binary.op) => {
@@ -442,11 +450,14 @@ impl VisitMut for Walk {
             if !self.renaming {
                 self.classify(expr);
             }
+            let was_moved = self.is_in_move_closure;
             if let Expr::Closure(closure) = expr {
+                self.is_in_move_closure |= closure.capture.is_some();
                 // Inside a kernel, every closure is device code already.
                 closure.attrs.retain(|attribute| !is_kernel(attribute));
             }
             visit_mut::visit_expr_mut(self, expr);
+            self.is_in_move_closure = was_moved;
         }
         self.scopes.leave_cfg(outer);
     }

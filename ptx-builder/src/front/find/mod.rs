@@ -35,7 +35,7 @@ pub struct Found {
 /// Replaces each launch and marked closure in `item` by what `lower` makes of it, and each that
 /// cannot be lowered by its errors.
 pub fn lower_item(item: &mut syn::Item, lower: &mut dyn FnMut(Found) -> TokenStream) {
-    Finder { scopes: Scopes::default(), lower, self_is_reference: false, lowered: 0 }
+    Finder { scopes: Scopes::default(), lower, receiver: Receiver::Other, lowered: 0 }
         .visit_item_mut(item);
 }
 
@@ -74,10 +74,18 @@ fn conditional_errors(mistakes: Vec<captures::Mistake>) -> syn::Result<TokenStre
     certain.map_or(Ok(conditional), Err)
 }
 
+/// How the function around a kernel takes `self`.
+#[derive(Clone, Copy, PartialEq)]
+enum Receiver {
+    Shared,
+    Mutable,
+    Other,
+}
+
 struct Finder<'a> {
     scopes: Scopes,
     lower: &'a mut dyn FnMut(Found) -> TokenStream,
-    self_is_reference: bool,
+    receiver: Receiver,
     lowered: usize,
 }
 
@@ -116,7 +124,7 @@ impl Finder<'_> {
         }
         closure.attrs.retain(|attribute| !is_kernel(attribute));
         let (mut captures, mut mistakes) =
-            captures::extract(&mut closure, &self.scopes, self.self_is_reference);
+            captures::extract(&mut closure, &self.scopes, self.receiver);
         captures.iter_mut().for_each(|capture| capture.may_be_written &= launch.is_some());
         for capture in
             captures.iter().filter(|capture| launch.is_none() && capture.access == Access::Write)
@@ -134,13 +142,15 @@ impl Finder<'_> {
 
     fn function(&mut self, signature: &syn::Signature, body: &mut syn::Block) {
         let outer = std::mem::take(&mut self.scopes);
-        let receiver = signature.receiver();
-        let is_reference =
-            receiver.is_some_and(|receiver| matches!(*receiver.ty, syn::Type::Reference(_)));
-        let outer_self = std::mem::replace(&mut self.self_is_reference, is_reference);
+        let receiver = match signature.receiver().map(|receiver| &*receiver.ty) {
+            Some(syn::Type::Reference(it)) if it.mutability.is_some() => Receiver::Mutable,
+            Some(syn::Type::Reference(_)) => Receiver::Shared,
+            _ => Receiver::Other,
+        };
+        let outer_self = std::mem::replace(&mut self.receiver, receiver);
         self.scopes.bind_parameters(signature);
         self.visit_block_mut(body);
-        (self.scopes, self.self_is_reference) = (outer, outer_self);
+        (self.scopes, self.receiver) = (outer, outer_self);
     }
 }
 

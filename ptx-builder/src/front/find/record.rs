@@ -29,11 +29,17 @@ impl Found {
         for capture in self.captures.iter().rev() {
             let name = text.flat(capture.variable().into_token_stream());
             pattern = format!("({}, {pattern})", choices.choose(&capture.used, &name, "_"));
-            let borrow = if capture.is_self_reference { "&" } else { "" };
+            let borrow = if capture.is_self_reference && self.launch.is_none() { "&" } else { "" };
             let open =
                 if self.launch.is_some() { "::sikl_device::__private::Open::open" } else { "" };
             let mutable = if capture.is_mutable() { "mut " } else { "" };
-            let statement = format!(" let {mutable}{name} = {borrow}{open}({name});");
+            let mut statement = format!(" let {mutable}{name} = {borrow}{open}({name});");
+            if capture.is_self_reference && self.launch.is_some() {
+                // A glob, because the slice keeps only public names of Sikl that are imported alone.
+                statement += &format!(
+                    " let {name} = {{ use ::sikl_device::__private::*; {name}.__sikl_self() }};"
+                );
+            }
             prologue += &choices.choose(&capture.used, &statement, "");
         }
         let written = Written {

@@ -88,7 +88,7 @@ impl Sizes {
         // Any kernel has the registers for these.
         let mut shape = match self.request.axes() {
             1 => [256, 1, 1],
-            _ if form.reads_across_rows => [16, 16, 1],
+            _ if form.reads_across_rows || self.request.has_far_strides => [16, 16, 1],
             // The rows of a group share what their loops read.
             _ if form.has_loop => [32, 4, 1],
             2 if form.batch.is_some() => [128, 1, 1],

@@ -69,8 +69,8 @@ pub(crate) fn note_packing(site: &'static Site) {
 pub(crate) fn print_report() {
     for (file, line) in PACKING.lock().iter() {
         eprintln!(
-            "sikl: the kernel at {file}:{line} got a packed copy of a strided view: capture it as \
-             a `Strided` or a `StridedMut`, and not as a `Buffer`"
+            "sikl: the kernel at {file}:{line} got a packed copy of a strided view: only a `Strided`, \
+             a `StridedMut`, and the cells, lines and blocks of that are used in place"
         );
     }
     for ((name, _), sizes) in KERNELS.lock().iter() {
@@ -134,7 +134,7 @@ impl Size {
             Variant::Wide => self.kernel.image.lanes,
             _ => form.batch.map_or(1, |batch| batch.size),
         };
-        let block = &plan.choice.geometry.block[..self.request.extent().len()];
+        let block = &plan.choice.geometry.block[..self.request.axes()];
         let shape: Vec<_> = block.iter().rev().collect();
         let (name, plural) = (form_name(self.kernel, plan), if items == 1 { "" } else { "s" });
         format!("{name}; groups of {shape:?}; {items} item{plural} for each thread")

@@ -24,6 +24,7 @@ pub(crate) struct Request {
     /// The last variant that the launch can take.
     pub(super) fastest: Variant,
     pub(super) is_aligned: bool,
+    pub(super) has_far_strides: bool,
     /// Set if it has reductions, to whether they keep the order.
     keeps_order: Option<bool>,
     pub(in crate::cuda) local_bytes: u32,
@@ -67,6 +68,7 @@ impl Request {
             dimensions: D as u8,
             fastest,
             is_aligned,
+            has_far_strides: survey.has_far_strides,
             keeps_order: A::REDUCES.then_some(A::KEEPS_ORDER),
             local_bytes: survey.local_bytes as u32,
             waits_for_grid: A::WAITS_FOR_GRID,

@@ -18,6 +18,12 @@ pub fn changed_offsets(q: &Queue, offsets: &mut sikl::Offsets) -> sikl::Result<E
     q.parallel_for(4, |i| offsets[i] = 0)
 }
 
+#[kernel]
+pub fn swapped_lines(q: &Queue, a: &mut Buffer<f32, 2>, b: &mut Buffer<f32, 2>) -> sikl::Result<Event> {
+    let (mut x, mut y) = (a.lines(0)?, b.lines(0)?);
+    q.parallel_for(4, |i| std::mem::swap(&mut x[i], &mut y[i]))
+}
+
 pub struct Sorter {
     keys: Buffer<[u32; 4]>,
 }

@@ -71,3 +71,41 @@ fn a_method_that_only_reads_leaves_the_buffer_shared() {
         Ok(())
     });
 }
+
+#[derive(Clone, Copy)]
+struct Table([f32; 4]);
+
+impl std::ops::Index<Id<'_>> for Table {
+    type Output = f32;
+
+    fn index(&self, i: Id<'_>) -> &f32 {
+        &self.0[i[0]]
+    }
+}
+
+#[test]
+#[kernel]
+fn what_is_only_read_is_still_copied_and_may_be_the_users_own() {
+    each_device(|q| {
+        let (a, table) = (counting([4]), Table([-1.0, 2.0, -3.0, 4.0]));
+        let (constant, mut out) = (sikl::Constant::new(table), Buffer::filled(4, 0)?);
+        q.parallel_for(4, |i| {
+            let sum: u32 = (0..2).flat_map(|j| (0..2).map(move |k| a[i].pow(j + k))).sum();
+            out[i] = sum + 100 * (table[i].abs() + constant[i].abs()) as u32;
+        })?;
+        assert_eq!(out.to_vec()?, [201, 404, 609, 816]);
+        Ok(())
+    });
+}
+
+#[test]
+#[kernel]
+fn a_method_writes_unified_memory_that_the_host_has_indexed() {
+    each_device(|q| {
+        let mut pairs = sikl::usm::SharedArray::filled(q, 2, [1, 2])?;
+        assert_eq!(pairs[0], [1, 2]);
+        q.parallel_for(2, |i| pairs[i].reverse())?;
+        assert_eq!(pairs[1], [2, 1]);
+        Ok(())
+    });
+}

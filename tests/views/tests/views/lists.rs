@@ -77,3 +77,18 @@ fn a_list_goes_with_a_scatter_and_a_reducer() {
         Ok(())
     });
 }
+
+#[test]
+#[kernel]
+fn the_interiors_of_patches_make_a_list() {
+    each_device(|q| {
+        let (old, mut new) =
+            ([counting([3, 3]), counting([3, 4])], [counting([3, 3]), counting([3, 4])]);
+        let from = old.iter().map(|it| it.window((1.., 1..))).collect::<sikl::Result<Vec<_>>>()?;
+        let mut to =
+            new.iter_mut().map(|it| it.window_mut((..2, 1..))).collect::<sikl::Result<Vec<_>>>()?;
+        q.parallel_for([2, 2, 2], |i| to[i] = 100 * from[i] + from[i[0]][[0, 1]])?;
+        assert_eq!(new[1].to_vec()?, [0, 506, 606, 3, 4, 906, 1006, 7, 8, 9, 10, 11]);
+        Ok(())
+    });
+}

@@ -241,3 +241,49 @@ fn strides_that_may_be_written_never_repeat_an_element() {
     }
     assert!(allowed > 1000, "{allowed}");
 }
+
+#[test]
+#[kernel]
+fn a_red_black_sweep_holds_both_colours() {
+    each_device(|q| {
+        let mut line = counting([7]);
+        let [red, mut black] = line.deinterleave_mut(0)?;
+        q.parallel_for(black.len(), |i| black[i] = 10 * (red[i] + red[i + 1]))?;
+        assert_eq!(line.to_vec()?, [0, 20, 2, 60, 4, 100, 6]);
+        let mut short = counting([1, 2]);
+        assert_eq!(short.deinterleave_mut::<3>(1)?.map(|it| it.len()), [1, 1, 0]);
+        Ok(())
+    });
+}
+
+#[test]
+fn faces_of_different_shapes_are_not_copied() {
+    each_device(|q| {
+        let (from, mut to) = (counting([4, 4]), counting([4, 4]));
+        assert_refused(
+            q.copy(&from.window((..2, ..3))?, &mut to.window_mut((..3, ..2))?),
+            "[2, 3] into [3, 2]",
+        );
+        assert_refused(to.window_mut((..3, ..2))?.clear_error(), "clear those of its buffer");
+        assert!(to.to_vec()?.into_iter().eq(0..16));
+        Ok(())
+    });
+}
+
+#[kernel]
+fn divide(q: &Queue, values: &mut Buffer<u32, 2>) -> sikl::Result<Event> {
+    q.parallel_for(values.shape(), |i| values[i] = 60 / values[i])
+}
+
+#[test]
+fn a_graph_that_packs_a_view_recovers_from_a_panic() {
+    each_device(|q| {
+        let mut grid = counting([2, 3]);
+        let graph = q.record(|q| divide(q, &mut *grid.window_mut((.., ..2))?))?;
+        assert_panics(q.replay(&graph), "divide by zero");
+        q.fill(&mut grid, 5)?;
+        q.replay(&graph)?;
+        assert_eq!(grid.to_vec()?, [12, 12, 5, 12, 12, 5]);
+        Ok(())
+    });
+}

@@ -117,3 +117,55 @@ fn methods_write_a_work_items_own_elements() {
         Ok(())
     });
 }
+
+#[derive(Capture)]
+struct Simulation {
+    #[capture(nested)]
+    particles: Particles,
+    #[capture(nested)]
+    nodes: Arc<geometry::Nodes<u32>>,
+    #[capture(write)]
+    fields: [Buffer<u32>; 2],
+    table: sikl::Constant<[u32; 3]>,
+}
+
+impl SimulationView<'_> {
+    fn advance(&mut self, i: Id) {
+        self.particles.push(i, self.table[i[0]]);
+        self.fields[1][i] = self.nodes.at(i[0] as u32);
+    }
+
+    fn energy(&self, i: Id) -> u32 {
+        self.particles.x[i] + self.fields[1][i]
+    }
+}
+
+#[kernel]
+impl Simulation {
+    fn step(&mut self, q: &Queue) -> sikl::Result<Event> {
+        q.parallel_for(3, |i| self.advance(i))
+    }
+
+    fn energies(&self, q: &Queue) -> sikl::Result<Vec<u32>> {
+        let mut out = Buffer::filled(3, 0)?;
+        q.parallel_for(3, |i| out[i] = self.energy(i))?;
+        out.to_vec()
+    }
+}
+
+#[test]
+fn one_struct_is_written_through_mut_self_and_read_through_self() {
+    each_device(|q| {
+        let mut simulation = Simulation {
+            particles: Particles { x: counting([3]), v: counting([3]) },
+            nodes: Arc::new(geometry::Nodes { x: counting([3]), scale: 100 }),
+            fields: [counting([3]), counting([3])],
+            table: sikl::Constant::new([7, 8, 9]),
+        };
+        simulation.step(q)?;
+        // A launch that wrote would be refused now.
+        let positions = simulation.particles.x.read()?;
+        assert_eq!((simulation.energies(q)?, &*positions), (vec![0, 109, 220], &[0, 9, 20][..]));
+        Ok(())
+    });
+}

@@ -64,9 +64,8 @@ impl<'run> Slab<'run> {
     /// Each site of `planes` pulls its populations from its neighbours, and collides them.
     fn update(&mut self, planes: Range<usize>) -> sikl::Result<Event> {
         let side = self.side;
-        let old =
-            self.now.window([0..DIRECTIONS, planes.start - 1..planes.end + 1, 0..side, 0..side])?;
-        let mut new = self.next.window_mut([0..DIRECTIONS, planes, 0..side, 0..side])?;
+        let old = self.now.window((.., planes.start - 1..planes.end + 1, .., ..))?;
+        let mut new = self.next.window_mut((.., planes, .., ..))?;
         let mut site = new.lines(0)?;
         self.q.parallel_for(site.shape(), |i| {
             let [z, y, x] = i.coords();
@@ -82,9 +81,9 @@ impl<'run> Slab<'run> {
 
     /// Only the five directions that cross a face travel.
     fn exchange_halos(&mut self) -> sikl::Result<Event> {
-        let Slab { ranks, side, planes, .. } = *self;
+        let Slab { ranks, planes, .. } = *self;
         let [below, above] = [ranks.size() - 1, 1].map(|step| (ranks.rank() + step) % ranks.size());
-        let face = |directions, z: usize| [directions, z..z + 1, 0..side, 0..side];
+        let face = |directions, z: usize| (directions, z..=z, .., ..);
         let mut halos = ranks.exchange();
         // With one or two ranks both neighbours are the same, so tags tell the messages apart.
         halos.send_tagged(&self.next.window(face(UP, planes))?, above, 0)?;
@@ -96,8 +95,7 @@ impl<'run> Slab<'run> {
 
     fn states(&self) -> sikl::Result<Buffer<State, 3>> {
         let mut states = Buffer::filled([self.planes, self.side, self.side], State::default())?;
-        let own =
-            self.now.window([0..DIRECTIONS, 1..self.planes + 1, 0..self.side, 0..self.side])?;
+        let own = self.now.window((.., 1..self.planes + 1, .., ..))?;
         self.q.parallel_for(states.shape(), |i| {
             states[i] = State::of(from_fn(|k| own[[k, i[0], i[1], i[2]]]))
         })?;
