@@ -63,7 +63,7 @@ fn test() -> Result<()> {
     // The benchmarks are among them, so that their PTX is assembled. One build keeps all cores busy.
     let programs = all_programs(features)?;
     run(cargo().args(["test", "--workspace", "--no-fail-fast"]).args(features))?;
-    stand_in::run_generated(&programs)?;
+    stand_in::run_light_tests(&programs)?;
     stand_in::run_on_several_cards(&programs)?;
     // Each example checks its own result.
     for program in programs.iter().filter(|program| program.is_example()) {

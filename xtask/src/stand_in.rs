@@ -37,14 +37,15 @@ pub(crate) fn test(arguments: &[String]) -> Result<()> {
     run(commands[0].arg("test").args(arguments))
 }
 
-/// Runs the generated tests among `programs` side by side, since each interprets on one core.
-pub(crate) fn run_generated(programs: &[Executable]) -> Result<()> {
-    let generated =
-        programs.iter().filter(|program| program.package.starts_with("tests/generated"));
-    let mut commands: Vec<_> = generated.map(|program| Command::new(&program.path)).collect();
+/// Runs the generated tests and those of views side by side, since each interprets on one core.
+pub(crate) fn run_light_tests(programs: &[Executable]) -> Result<()> {
+    let light = programs.iter().filter(|program| {
+        ["tests/generated", "tests/views"].iter().any(|folder| program.package.starts_with(folder))
+    });
+    let mut commands: Vec<_> = light.map(|program| Command::new(&program.path)).collect();
     anyhow::ensure!(!commands.is_empty(), "the generated tests were not built");
     prepare(&mut commands)?;
-    println!("the generated tests on the stand-in GPU");
+    println!("the generated tests and those of views on the stand-in GPU");
     std::thread::scope(|scope| {
         let threads: Vec<_> = commands
             .iter_mut()

@@ -123,6 +123,9 @@ fn seen_as(field: &Field, sikl: &TokenStream) -> syn::Result<Option<(Passing, To
                 .map_or((Passing::Copied, quote!(#ty)), |view| (Passing::Borrowed, view)),
         ),
         Some("skip") => None,
+        Some("write") if is_shared(ty) => {
+            return Err(Error::new_spanned(ty, "a kernel cannot write through a shared reference"));
+        }
         Some("write") => {
             let advice = "only a field that is spelled as a buffer, or an array or a `Vec` of them, can be written";
             let passing = if is_lent { Passing::Lent } else { Passing::Written };

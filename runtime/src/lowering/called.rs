@@ -153,31 +153,30 @@ macro_rules! indexed_in_kernels {
 }
 pub(crate) use indexed_in_kernels;
 
-/// As [`indexed_in_kernels`], for types that the host indexes too.
+/// As [`indexed_in_kernels`], for types that the host indexes too. With one impl for both keys,
+/// rustc would tell a user whose index is wrong that it expected a `Key`.
 macro_rules! keyed {
-    ($([$($parameter:tt)*] $host:ty;)*) => {$(
-        #[doc(hidden)]
-        impl<$($parameter)*, const WRITES: bool> Index<Key<WRITES>> for $host
-        where
-            Key<WRITES>: InsideKernel,
-        {
-            type Output = <Key<WRITES> as InsideKernel>::Side;
-
-            fn index(&self, _: Key<WRITES>) -> &Self::Output {
-                unreachable!("only dead code has a key")
-            }
-        }
-
-        #[doc(hidden)]
-        impl<$($parameter)*, const WRITES: bool> IndexMut<Key<WRITES>> for $host
-        where
-            Key<WRITES>: InsideKernel,
-        {
-            fn index_mut(&mut self, _: Key<WRITES>) -> &mut Self::Output {
-                unreachable!("only dead code has a key")
-            }
-        }
+    ($($parameters:tt $host:ty;)*) => {$(
+        keyed!($parameters $host, Key<false>);
+        keyed!($parameters $host, Key<true>);
     )*};
+    ([$($parameter:tt)*] $host:ty, $key:ty) => {
+        #[doc(hidden)]
+        impl<$($parameter)*> Index<$key> for $host {
+            type Output = <$key as InsideKernel>::Side;
+
+            fn index(&self, _: $key) -> &Self::Output {
+                unreachable!("only dead code has a key")
+            }
+        }
+
+        #[doc(hidden)]
+        impl<$($parameter)*> IndexMut<$key> for $host {
+            fn index_mut(&mut self, _: $key) -> &mut Self::Output {
+                unreachable!("only dead code has a key")
+            }
+        }
+    };
 }
 
 keyed! {

@@ -13,7 +13,7 @@ use crate::support::{add, assert_says, computed, counting, is_gpu, on_ranks};
 
 #[test]
 fn messages_go_round_a_ring() {
-    on_ranks(3, &[between_kernels, in_any_memory, in_order_of_submission, by_tag]);
+    on_ranks(3, &[between_kernels, in_any_memory, strided_faces, in_order_of_submission, by_tag]);
 }
 
 #[test]
@@ -44,6 +44,22 @@ fn between_kernels(q: &Queue, ranks: &Communicator) -> Result<()> {
             [counting(1000 * ranks.rank() + 1, len + 1), counting(1000 * before + 1, len)];
         assert!(values.to_vec()? == expected.concat(), "with {len} elements");
     }
+    Ok(())
+}
+
+/// Each rank's last inner column goes to the first column of the next rank.
+fn strided_faces(q: &Queue, ranks: &Communicator) -> Result<()> {
+    let (before, after) = neighbours(ranks);
+    let mut grid = Buffer::from_vec([3, 4], counting(100 * ranks.rank(), 12))?;
+    let [mut halo, face] = grid.windows_mut([[0..3, 0..1], [0..3, 2..3]])?;
+    ranks.exchange().send(&face, after)?.receive(&mut halo, before)?.submit()?;
+    drop((halo, face));
+    let mut expected = counting(100 * ranks.rank(), 12);
+    for row in 0..3 {
+        expected[4 * row] = counting(100 * before, 12)[4 * row + 2];
+    }
+    q.wait()?;
+    assert_eq!(grid.to_vec()?, expected);
     Ok(())
 }
 

@@ -52,6 +52,6 @@ impl Beltrami {
 
     /// The method is of second order, until the rounding of `f32` shows.
     pub(crate) fn tolerance(self) -> f64 {
-        0.25 * f64::from(self.wave_number).powi(2) + 1e-4
+        0.1 * f64::from(self.wave_number).powi(2) + 1e-4
     }
 }
