@@ -55,11 +55,12 @@ step_memcheck() {
     local program
     unpack
     for program in "$scratch"/tests/*; do
-        # Some tests provoke driver errors on purpose, and check them themselves. NCCL and the
-        # solver's many processes are too slow under the sanitizer, and without them one program never starts CUDA.
+        # Some tests provoke driver errors on purpose, and check them themselves. NCCL, the solvers' many
+        # processes and the longest tuning are too slow under the sanitizer, and without them one program never starts CUDA.
         check "${program#"$scratch"/}" env SIKL_DEVICE=cuda \
             compute-sanitizer --tool memcheck --require-cuda-init no \
-            --report-api-errors no --error-exitcode 1 "$program" --quiet --skip nccl:: --skip ranks_agree
+            --report-api-errors no --error-exitcode 1 "$program" --quiet \
+            --skip nccl:: --skip ranks_agree --skip submitted_far_ahead
     done
 }
 
