@@ -5,6 +5,7 @@ mod entries;
 mod generator;
 mod generics;
 mod kernel_names;
+mod local_types;
 mod site_impl;
 mod type_names;
 

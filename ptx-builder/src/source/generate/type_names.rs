@@ -8,12 +8,11 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{PathArguments, Type, TypePath};
 
 use super::generator::{Generator, SUPPORT};
-use super::generics::marker_type;
+use super::local_types::name_local_type;
 use crate::model::UnitId;
-use crate::model::site::{Site, marker_parameters};
+use crate::model::site::Site;
 use crate::source::items::ItemKind;
-use crate::source::slice::{PartId, Tree};
-use crate::source::tokens::{join, words};
+use crate::source::slice::PartId;
 
 const MARKED: &str = "__sikl_marked_";
 const UNNAMED: &str = "__sikl_unnamed";
@@ -500,30 +499,6 @@ impl Generator<'_, '_> {
             self.type_name(&marked.captures, &mut origin)?
         ))
     }
-}
-
-/// Gives a type inside a function a name that works anywhere. Returns the marker type to declare.
-fn name_local_type(tree: &mut Tree, part: PartId) -> Result<String> {
-    let definition: syn::DeriveInput = syn::parse_str(&join(tree.tokens(part)))
-        .context("a kernel cannot name a trait that is declared in a function")?;
-    let parameters: Vec<String> =
-        definition.generics.params.iter().map(|parameter| quote!(#parameter).to_string()).collect();
-    let declarations = marker_parameters(&parameters);
-    let arguments: Vec<_> = declarations
-        .iter()
-        .filter_map(|declaration| words(declaration).find(|word| *word != "const"))
-        .collect();
-    let (name, (declared, applied, bounds)) =
-        (&definition.ident, definition.generics.split_for_impl());
-    let label = tree.parts[part].label;
-    tree.parts[part].appended = format!(
-        "impl {} {SUPPORT}::gpu_site::Names for crate::__sikl::Type_{label:016x}<{}> {} {{ type Type = {}; }}",
-        quote!(#declared),
-        arguments.join(", "),
-        quote!(#bounds),
-        quote!(#name #applied)
-    );
-    Ok(marker_type(&format!("Type_{label:016x}"), &declarations))
 }
 
 /// The index of the `close` that ends a bracket opened before `from`.

@@ -169,3 +169,34 @@ fn one_struct_is_written_through_mut_self_and_read_through_self() {
         Ok(())
     });
 }
+
+#[test]
+fn types_with_lifetimes_may_be_declared_in_a_function() {
+    #[derive(Capture)]
+    struct Counters {
+        #[capture(write)]
+        counts: Buffer<u32>,
+    }
+
+    #[derive(Clone, Copy)]
+    struct Step<'a, T>(T, std::marker::PhantomData<&'a T>);
+
+    impl CountersView<'_> {
+        fn advance(&mut self, i: Id, step: Step<'_, u32>) {
+            self.counts[i] += step.0;
+        }
+    }
+
+    #[kernel]
+    fn advance(q: &Queue, counters: &mut Counters) -> sikl::Result<Event> {
+        let step = Step(10, std::marker::PhantomData);
+        q.parallel_for(3, |i| counters.advance(i, step))
+    }
+
+    each_device(|q| {
+        let mut counters = Counters { counts: counting([3]) };
+        advance(q, &mut counters)?;
+        assert_eq!(counters.counts.to_vec()?, [10, 11, 12]);
+        Ok(())
+    });
+}
