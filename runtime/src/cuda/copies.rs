@@ -94,7 +94,7 @@ impl<A: Arg> WithCopies<A> {
     }
 
     /// Turns the addresses of [`WithCopies::uses`] into the kernel's pointers.
-    pub(crate) fn redirect(&self, pointers: &mut smallvec::SmallVec<[u64; 6]>) -> Result<Merges> {
+    pub(crate) fn redirect(&self, pointers: &mut Vec<u64>) -> Result<Merges> {
         let own =
             pointers.len() - self.grids.iter().filter(|(.., memory)| memory.is_some()).count();
         let mut added: Vec<_> = pointers.drain(own..).rev().collect();

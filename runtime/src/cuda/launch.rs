@@ -18,7 +18,7 @@ use super::plan::{self, Captures, Overwrites, Plan, Planned, Request};
 use super::surround::Surround;
 use super::{Allocation, Gpu, Slot, Stream};
 use crate::lowering::Image;
-use crate::memory::Pattern;
+use crate::memory::{Address, Pattern};
 use crate::{Error, Result};
 
 thread_local! {
@@ -37,31 +37,50 @@ pub(crate) struct Launch {
     waits_for_grid: bool,
     /// The driver copies them, so they go once the launch is issued.
     arguments: Option<Box<Arguments>>,
+    extras: Option<Box<Extras>>,
+}
+
+/// What few launches have.
+#[derive(Default)]
+pub(crate) struct Extras {
     /// The tables of its lists, and the captures if they are too large to be a parameter.
-    #[expect(clippy::box_collection, reason = "it is rare, and a launch is moved several times")]
-    kept: Option<Box<Vec<Arc<Allocation>>>>,
-    merges: Option<Box<Merges>>,
+    pub(crate) kept: Vec<Arc<Allocation>>,
+    /// Set if some pointers lead to copies of a scatter's grid.
+    pub(crate) merges: Option<Merges>,
 }
 
 #[derive(Default)]
-struct Arguments {
-    /// A `Params`, whose padding is not initialised.
+pub(crate) struct Arguments {
+    /// A `Params`. Its padding is not initialised, nor its header before the launch is issued.
     params: Vec<MaybeUninit<u64>>,
-    pointers: Vec<u64>,
+    pub(crate) pointers: Vec<u64>,
     /// The fills that come first.
     surrounds: Vec<Surround>,
 }
 
 impl Arguments {
     #[inline]
-    fn set_params<P: Copy>(&mut self, params: P) {
-        self.params.resize(size_of::<P>().div_ceil(size_of::<u64>()), MaybeUninit::uninit());
-        // SAFETY: the words are at least as large as `P`.
-        unsafe { self.params.as_mut_ptr().cast::<P>().write_unaligned(params) };
+    pub(crate) fn new(addresses: &[Address]) -> Box<Arguments> {
+        let mut arguments = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
+        arguments.surrounds.clear();
+        arguments.pointers.clear();
+        arguments.pointers.extend(addresses.iter().map(|address| address.value));
+        arguments
+    }
+
+    #[inline]
+    fn set_captures<A: Copy>(&mut self, args: &A) {
+        let words = size_of::<Params<A>>().div_ceil(size_of::<u64>());
+        self.params.resize(words, MaybeUninit::uninit());
+        // SAFETY: the words are at least as large as the `Params`.
+        unsafe {
+            let place = self.params.as_mut_ptr().byte_add(offset_of!(Params<A>, args));
+            place.cast::<A>().write_unaligned(*args);
+        }
     }
 }
 
-// `enqueue` stores the fault slot in the first word.
+// `enqueue` stores the header at the start, and the fault slot in the first word.
 const _: () = assert!(offset_of!(Params<()>, header) == 0 && offset_of!(Header, fault_slot) == 0);
 
 #[derive(Clone, Copy)]
@@ -138,26 +157,21 @@ impl Launch {
         image: &'static Image,
         request: &Request,
         args: &A,
-        pointers: &[u64],
+        (mut arguments, mut extras): (Box<Arguments>, Option<Box<Extras>>),
         is_recorded: bool,
     ) -> Result<Option<Launch>> {
         let ready = plan::ready(gpu, image, request, Captures::of(args), is_recorded);
         let Some(planned) = ready else { return Ok(None) };
         planned.plan.function.allow_local_bytes(gpu, request.local_bytes as usize)?;
-        let mut arguments = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
-        arguments.pointers.clear();
-        arguments.surrounds.clear();
-        arguments.pointers.extend_from_slice(pointers);
-        let (header, mut indirect) = (planned.plan.geometry().header, None);
         if Params::<A>::INDIRECT {
             let source = std::ptr::from_ref(args).cast();
             // SAFETY: the layout is that of `args`.
             let copy = unsafe { Allocation::with_copy_of(gpu, source, Layout::new::<A>()) }?;
             arguments.pointers.push(copy.address());
-            indirect = Some(Box::new(vec![Arc::new(copy)]));
-            arguments.set_params(Params { header, args: () });
+            extras.get_or_insert_default().kept.push(Arc::new(copy));
+            arguments.set_captures(&());
         } else {
-            arguments.set_params(Params { header, args: *args });
+            arguments.set_captures(args);
         }
         let (dimensions, local_bytes, arguments) =
             (request.dimensions, request.local_bytes, Some(arguments));
@@ -169,25 +183,8 @@ impl Launch {
             is_recorded,
             waits_for_grid: A::WAITS_FOR_GRID,
             arguments,
-            kept: indirect,
-            merges: None,
+            extras,
         }))
-    }
-
-    /// Keeps the tables of its lists alive for as long as it is.
-    #[inline]
-    pub(crate) fn keeping(mut self, tables: Vec<Arc<Allocation>>) -> Launch {
-        if !tables.is_empty() {
-            self.kept.get_or_insert_default().extend(tables);
-        }
-        self
-    }
-
-    /// The same launch, for pointers that lead to the copies of `merges`.
-    #[inline]
-    pub(crate) fn with_merges(mut self, merges: Option<Merges>) -> Launch {
-        self.merges = merges.map(Box::new);
-        self
     }
 
     /// Whether the launch can do without the old `bytes` of its buffer number `index`. If the buffer is
@@ -242,12 +239,11 @@ impl Launch {
         let arguments = self.arguments.as_deref_mut().expect("a command is issued once");
         let Arguments { params, pointers, surrounds } = arguments;
         if self.planned.decide() {
-            let plan = &self.planned.plan;
-            plan.function.allow_local_bytes(stream.gpu, self.local_bytes as usize)?;
-            // SAFETY: the words hold a `Params`, which starts with its header.
-            unsafe { params.as_mut_ptr().cast::<Header>().write_unaligned(plan.geometry().header) };
+            self.planned.plan.function.allow_local_bytes(stream.gpu, self.local_bytes as usize)?;
         }
         let Planned { plan, trial, .. } = &mut self.planned;
+        // SAFETY: the words hold a `Params`, which starts with its header.
+        unsafe { params.as_mut_ptr().cast::<Header>().write_unaligned(plan.geometry().header) };
         // SAFETY: each fills a buffer that the launch writes.
         surrounds.iter().try_for_each(|surround| unsafe { surround.enqueue(stream) })?;
         params[0] = MaybeUninit::new(slot.address());
@@ -271,7 +267,7 @@ impl Launch {
             Some(trial) => trial.around(stream, launch),
             None => launch(),
         };
-        match &self.merges {
+        match self.extras.as_ref().and_then(|extras| extras.merges.as_ref()) {
             // SAFETY: the launch writes the grids, and it or its command keeps the copies.
             Some(merges) => unsafe { merges.around(stream, launch) },
             None => launch(),

@@ -6,6 +6,7 @@
 use std::ffi::{CStr, CString};
 
 use super::driver::functions;
+use super::fence::Fence;
 
 const OLDEST_CARD: u32 = 90;
 const OLDEST_PTX: (u32, u32) = (7, 8);
@@ -24,14 +25,10 @@ fn add_wait(ptx: &CStr) -> Option<CString> {
 
     let (functions, entry) = rest.split_once(".entry ")?;
     let (name, (head, body)) = (entry.split_once('(')?.0, entry.split_once("\n{\n")?);
-    // The assembler moves a load of read-only memory as it likes, but never above an exit. The first
-    // word of a launch is an address, so no thread takes this one.
-    let wait = format!(
-        "{{\n.reg .b64 %first;\n.reg .pred %never;\ngriddepcontrol.wait;\n\
-         ld.param.b64 %first, [{name}_param_0];\nsetp.eq.b64 %never, %first, 0;\n@%never exit;\n}}"
-    );
+    // The wait alone does not hold back a load of read-only memory.
+    let wait = format!("griddepcontrol.wait;\n{}", Fence::AfterWait.text(name));
     CString::new(format!(
-        "{before}\n.target sm_{target}\n{functions}.entry {head}\n{{\n{wait}\n{body}"
+        "{before}\n.target sm_{target}\n{functions}.entry {head}\n{{\n{wait}{body}"
     ))
     .ok()
 }

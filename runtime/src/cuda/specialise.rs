@@ -6,6 +6,7 @@
 use std::ffi::{CStr, CString};
 
 use super::fold::{fold_constants, parse};
+use super::prefetch::with_prefetches;
 
 /// What every launch of a function has in common. Sizes are `[x, y, z]`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -19,6 +20,8 @@ pub(super) struct Fixed {
     pub(super) parameters: Vec<Parameter>,
     /// The switches of the checks that cannot fail, in order.
     pub(super) switched_off: Vec<usize>,
+    /// Set to the size of its batches, if a thread is to start with prefetches.
+    pub(super) prefetched_batch: Option<usize>,
 }
 
 /// A whole number in the kernel's first parameter.
@@ -35,6 +38,7 @@ impl Fixed {
     pub(super) fn serves(&self, wanted: &Fixed) -> bool {
         (self.block, self.grid, &self.parameters) == (wanted.block, wanted.grid, &wanted.parameters)
             && self.resident_groups == wanted.resident_groups
+            && self.prefetched_batch == wanted.prefetched_batch
             && self.switched_off.iter().all(|switch| wanted.switched_off.contains(switch))
     }
 
@@ -66,7 +70,9 @@ impl Fixed {
                 None => new += line,
             }
         }
-        CString::new(if self.parameters.is_empty() { new } else { fold_constants(&new) }).ok()
+        let new = if self.parameters.is_empty() { new } else { fold_constants(&new) };
+        let prefetching = self.prefetched_batch.and_then(|batch| with_prefetches(&new, batch));
+        CString::new(prefetching.unwrap_or(new)).ok()
     }
 
     /// The line that gives a register the value that `line` would read into it.
@@ -123,6 +129,7 @@ mod tests {
             resident_groups: None,
             parameters,
             switched_off: vec![1],
+            prefetched_batch: None,
         };
         let ptx =
             CString::new(format!(".entry k(\n.param k_param_0\n)\n{{\n\t{line}\n}}")).unwrap();

@@ -164,32 +164,34 @@ impl Queue {
             // SAFETY: the captures recorded one use for each pointer, with the access that they give.
             let submitted = unsafe {
                 self.submit(uses, &mut |addresses| {
-                    let mut pointers = SmallVec::<[u64; 6]>::new();
-                    addresses.iter().for_each(|address| pointers.push(address.value));
                     let Some(gpu) = self.shared.gpu else {
+                        let mut pointers: SmallVec<[u64; 6]> =
+                            addresses.iter().map(|address| address.value).collect();
                         let tables = lists::on_host(lists, &mut pointers);
                         return Ok(Work::CpuKernel(
                             on_cpu(&pointers, survey.local_bytes).keeping(tables),
                         ));
                     };
-                    let merges =
-                        copied.as_ref().map(|it| it.redirect(&mut pointers)).transpose()?;
-                    let tables = lists::on_gpu(gpu, lists, &mut pointers)?;
-                    let request = cuda::Request::new::<A, D>(gpu, image, shape, &survey, &pointers);
+                    let (mut arguments, mut extras) = (cuda::Arguments::new(addresses), None);
+                    let pointers = &mut arguments.pointers;
+                    if copied.is_some() || !lists.is_empty() {
+                        let merges = copied.as_ref().map(|it| it.redirect(pointers)).transpose()?;
+                        let kept = lists::on_gpu(gpu, lists, pointers)?;
+                        extras = Some(Box::new(cuda::Extras { kept, merges }));
+                    }
+                    let request = cuda::Request::new::<A, D>(gpu, image, shape, &survey, pointers);
                     let launch = cuda::Launch::plan(
                         gpu,
                         image,
                         &request,
                         args,
-                        &pointers,
+                        (arguments, extras),
                         self.is_recording(),
                     )?;
-                    launch
-                        .map(|it| Work::GpuKernel(it.with_merges(merges).keeping(tables)))
-                        .ok_or_else(|| {
-                            unready = Some((gpu, request));
-                            error!(NoKernel, "the kernel is not loaded")
-                        })
+                    launch.map(Work::GpuKernel).ok_or_else(|| {
+                        unready = Some((gpu, request));
+                        error!(NoKernel, "the kernel is not loaded")
+                    })
                 })
             };
             // A submission that fails changes nothing, and lets go of its buffers' locks.

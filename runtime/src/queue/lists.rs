@@ -5,7 +5,6 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use smallvec::SmallVec;
 
 use crate::Result;
 use crate::cuda::{Allocation, Gpu};
@@ -45,15 +44,11 @@ pub(super) fn on_host(lists: &[List<'_>], pointers: &mut [u64]) -> Vec<Vec<u64>>
 }
 
 /// Puts each table's address in its place, and takes the members' away.
-#[inline]
 pub(super) fn on_gpu(
     gpu: &'static Gpu,
     lists: &[List<'_>],
-    pointers: &mut SmallVec<[u64; 6]>,
+    pointers: &mut Vec<u64>,
 ) -> Result<Vec<Arc<Allocation>>> {
-    if lists.is_empty() {
-        return Ok(Vec::new());
-    }
     let (own, tables) = tables(lists, pointers);
     pointers.truncate(own);
     let mut kept = Vec::new();

@@ -17,14 +17,12 @@ const GROUPS_TO_BALANCE: usize = 2;
 /// Batches leave fewer threads. They are taken untried from this many for each multiprocessor.
 const THREADS_TO_TRUST_BATCHES: usize = 1024;
 
-/// The values of a kernel's `parameters`.
-pub(super) type Numbers = SmallVec<[i64; 16]>;
-
 /// All that a proof reads and all that a specialised function has as constants.
 pub(super) struct Sizes {
     pub(super) kernel: &'static Kernel,
     pub(super) request: Request,
-    pub(super) numbers: Numbers,
+    /// The values of the kernel's `parameters`.
+    pub(super) numbers: Vec<i64>,
     /// While launches with them are long and have no final plan, how far ahead one is issued. Otherwise 0.
     pub(super) pace: AtomicU64,
 }

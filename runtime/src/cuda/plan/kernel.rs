@@ -1,6 +1,7 @@
 //! What is known of one kernel on one GPU: its forms, their functions, and its recent launches.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ffi::CStr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -8,7 +9,7 @@ use parking_lot::Mutex;
 use sikl_device::__private::Header;
 use sikl_proof::{Form, Step};
 
-use super::choice::{Numbers, Sizes};
+use super::choice::Sizes;
 use super::settings::SETTINGS;
 use super::situation::Situation;
 use super::{Captures, Planned, Request, compiler, report};
@@ -43,7 +44,7 @@ pub(super) struct Kernel {
 struct State {
     functions: Functions,
     /// Newest first.
-    situations: VecDeque<Situation>,
+    situations: Vec<Situation>,
 }
 
 /// One of a kernel's modules, and what is written into it.
@@ -139,6 +140,16 @@ impl Kernels {
     }
 }
 
+#[cold]
+fn add_first(situations: &mut Vec<Situation>, new: Situation) {
+    // A size that recurs outlives a stream of those that come once.
+    if situations.len() == SITUATIONS_KEPT {
+        let passing = situations.iter().rposition(|it| !it.has_recurred());
+        situations.remove(passing.filter(|&at| at > 0).unwrap_or(SITUATIONS_KEPT - 1));
+    }
+    situations.insert(0, new);
+}
+
 impl Kernel {
     /// As [`ready`](super::ready).
     pub(super) fn take_plan(
@@ -202,7 +213,7 @@ impl Kernel {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn situation<'a>(
         &'static self,
         State { functions, situations }: &'a mut State,
@@ -210,25 +221,27 @@ impl Kernel {
         captures: Captures<'_>,
         is_recorded: bool,
     ) -> Result<&'a mut Situation, Unready> {
-        let mut numbers = Numbers::new();
-        self.parameters.iter().for_each(|&(bits, at)| numbers.push(captures.number(bits, at)));
-        let is_same = |it: &Situation| it.sizes.numbers == numbers && it.sizes.request == *request;
+        let numbers = self.parameters.iter().map(|&(bits, at)| captures.number(bits, at));
+        let is_same = |Situation { sizes, .. }: &Situation| {
+            sizes.request == *request
+                && numbers.clone().zip(&sizes.numbers).all(|(new, &known)| new == known)
+        };
         let index = match situations.iter().position(is_same) {
             Some(index) => index,
             None => {
+                let numbers = numbers.collect();
                 let sizes = Sizes { kernel: self, request: *request, numbers, pace: 0.into() };
-                let situation = Situation::new(sizes, functions)?;
-                // A size that recurs outlives a stream of those that come once.
-                if situations.len() == SITUATIONS_KEPT {
-                    let passing = situations.iter().rposition(|it| !it.has_recurred());
-                    situations.remove(passing.filter(|&at| at > 0).unwrap_or(SITUATIONS_KEPT - 1));
-                }
-                situations.push_front(situation);
+                add_first(situations, Situation::new(sizes, functions)?);
                 0
             }
         };
-        situations[index].advance(functions, is_recorded)?;
-        Ok(&mut situations[index])
+        let situation = &mut situations[index];
+        situation.advance(functions, is_recorded)?;
+        Ok(situation)
+    }
+
+    pub(super) fn ptx(&self, form: usize) -> &'static CStr {
+        self.target.modules[form].ptx
     }
 
     /// The code of `form` for this card, if the program carries it.
@@ -247,7 +260,7 @@ impl Kernel {
 
     /// Two threads may both compile a recipe, once.
     fn load(&self, recipe: Recipe) -> Result<()> {
-        let ptx = self.target.modules[recipe.form].ptx;
+        let ptx = self.ptx(recipe.form);
         let function = match recipe.fixed.put_into(ptx) {
             Some(changed) => self.gpu.load(self.image, &changed, None),
             None => self.gpu.load(self.image, ptx, self.machine_code(recipe.form)),

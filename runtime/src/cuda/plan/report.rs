@@ -89,7 +89,8 @@ fn form_name(kernel: &Kernel, plan: &Plan) -> String {
     let form = kernel.forms[recipe.form].name().replace('-', ", ");
     let specialised = if recipe.fixed.parameters.is_empty() { "" } else { ", specialised" };
     let budget = recipe.fixed.resident_groups.map(|groups| format!(", registers for {groups}"));
-    form + specialised + &budget.unwrap_or_default()
+    let prefetching = if recipe.fixed.prefetched_batch.is_some() { ", prefetching" } else { "" };
+    form + specialised + prefetching + &budget.unwrap_or_default()
 }
 
 impl Size {

@@ -2,8 +2,9 @@
 
 use super::Plan;
 use super::choice::{Choice, Sizes};
-use super::kernel::Functions;
+use super::kernel::{Functions, Recipe};
 use super::settings::SETTINGS;
+use crate::cuda::prefetch;
 
 /// The shapes of group, as `[x, y, z]`, that a range of each number of dimensions tries.
 const SHAPES: [&[[usize; 3]]; 3] = [
@@ -66,9 +67,11 @@ impl Sizes {
                 Some(self.specialised(self.choice(form, shape, functions)?))
             })
         });
+        let shaped: Vec<Choice> = leading.iter().cloned().chain(reshaped).collect();
+        let prefetching = shaped.iter().filter_map(|choice| self.prefetching(choice));
         let mut rivals: Vec<Choice> = Vec::new();
         for new in
-            leading.iter().cloned().chain(others).chain(self.budgets(current)).chain(reshaped)
+            shaped.iter().cloned().chain(others).chain(self.budgets(current)).chain(prefetching)
         {
             let is_same = |old: &Choice| {
                 (&old.recipe, old.geometry.block) == (&new.recipe, new.geometry.block)
@@ -78,6 +81,18 @@ impl Sizes {
             }
         }
         rivals
+    }
+
+    /// The same choice with prefetches, if it is a specialised batch with many loads and no loop.
+    fn prefetching(&self, choice: &Choice) -> Option<Choice> {
+        let Recipe { form: index, fixed } = &choice.recipe;
+        let form = &self.kernel.forms[*index];
+        let batch = form.batch.filter(|_| !form.has_loop && !fixed.parameters.is_empty())?;
+        prefetch::has_many_loads(self.kernel.ptx(*index).to_str().ok()?).then(|| {
+            let mut choice = choice.clone();
+            choice.recipe.fixed.prefetched_batch = Some(batch.size);
+            choice
+        })
     }
 
     /// The same plan with all the registers that it wants, and with room for one more group.

@@ -26,6 +26,10 @@ const LEAD: Duration = Duration::from_millis(20);
 /// So many commands in flight keep the GPU busy, if they are long.
 const LEAST_PACE: u64 = 8;
 
+fn items_to_improve() -> usize {
+    SETTINGS.items_to_specialise.unwrap_or(ITEMS_TO_IMPROVE)
+}
+
 /// The commands that may be in flight with a launch that takes `time`.
 fn pace_for(time: Option<Duration>) -> u64 {
     time.map_or(0, |time| LEAD.div_duration_f64(time) as u64).max(LEAST_PACE)
@@ -38,6 +42,8 @@ pub(super) struct Situation {
     awaited: Option<Choice>,
     stage: Stage,
     launches: usize,
+    /// Until there have been this many, nothing can change and nothing is timed.
+    rests_until: usize,
     /// Of one early launch.
     timing: Option<TrialTime>,
 }
@@ -80,7 +86,8 @@ impl Situation {
         };
         let (sizes, awaited) =
             (Arc::new(sizes), (plan.choice.recipe != best.recipe).then_some(best));
-        Ok(Situation { sizes, plan, awaited, stage: Stage::New, launches: 0, timing: None })
+        let stage = Stage::New;
+        Ok(Situation { sizes, plan, awaited, stage, launches: 0, rests_until: 0, timing: None })
     }
 
     pub(super) fn has_recurred(&self) -> bool {
@@ -95,15 +102,29 @@ impl Situation {
         functions: &mut Functions,
         is_recorded: bool,
     ) -> Result<(), Unready> {
-        if matches!(self.stage, Stage::Settled) {
-            return Ok(());
-        }
+        if self.is_resting() { Ok(()) } else { self.review(functions, is_recorded) }
+    }
+
+    #[inline]
+    fn is_resting(&self) -> bool {
+        self.launches < self.rests_until
+    }
+
+    #[inline(never)]
+    fn review(&mut self, functions: &mut Functions, is_recorded: bool) -> Result<(), Unready> {
         let result = self.improve(functions, is_recorded);
         let is_short = self.time().is_some_and(|time| time < SHORTEST_TUNED);
         let is_improving = self.launches > 0
             && self.may_be_long()
             && !(is_short || matches!(self.stage, Stage::Settled) || SETTINGS.is_exhaustive());
         self.sizes.pace.store(if is_improving { pace_for(self.time()) } else { 0 }, Relaxed);
+        self.rests_until = match self.stage {
+            Stage::Settled => usize::MAX,
+            Stage::New if self.awaited.is_none() && (is_short || !self.may_be_long()) => {
+                items_to_improve() / self.sizes.request.items().max(1)
+            }
+            _ => 0,
+        };
         result
     }
 
@@ -120,9 +141,7 @@ impl Situation {
         if matches!(self.stage, Stage::New) && self.launches >= LAUNCHES_TO_IMPROVE - 1 {
             let items = self.launches.saturating_mul(sizes.request.items());
             let took = time.map(|time| time.saturating_mul(self.launches as u32));
-            if items >= SETTINGS.items_to_specialise.unwrap_or(ITEMS_TO_IMPROVE)
-                || is_long && took >= Some(TIME_TO_IMPROVE)
-            {
+            if items >= items_to_improve() || is_long && took >= Some(TIME_TO_IMPROVE) {
                 let best = self.awaited.take().unwrap_or_else(|| self.plan.choice.clone());
                 (self.awaited, self.stage) = (Some(sizes.specialised(best)), Stage::Specialised);
             }
@@ -177,18 +196,15 @@ impl Situation {
     /// Counts one more launch.
     #[inline]
     pub(super) fn take(&mut self, is_recorded: bool) -> Planned {
+        let is_fixed = is_recorded || self.is_resting();
         self.launches += 1;
-        let is_provisional = !is_recorded && self.sizes.pace.load(Relaxed) > 0;
-        let (plan, trial) = if is_recorded || is_provisional {
-            (self.plan.clone(), None)
-        } else {
-            self.next_plan()
-        };
+        let is_provisional = !is_fixed && self.sizes.pace.load(Relaxed) > 0;
+        let (plan, trial) =
+            if is_fixed || is_provisional { (self.plan.clone(), None) } else { self.next_plan() };
         Planned { plan, trial, provisional: is_provisional.then(|| self.sizes.clone()) }
     }
 
     /// The plan for a launch, and its trial if it is to be timed.
-    #[inline]
     pub(super) fn next_plan(&mut self) -> (Arc<Plan>, Option<Trial>) {
         if let Stage::Racing(race) = &mut self.stage
             && let Some((plan, trial)) = race.next_trial()

@@ -83,6 +83,17 @@ fn long_chains(q: &Queue, a: &Grid, out: &mut Grid) -> sikl::Result<Event> {
     })
 }
 
+/// It reads three buffers, and one of them many times.
+#[kernel]
+fn wide_stencil(q: &Queue, a: &Grid, out: &mut Grid) -> sikl::Result<Event> {
+    let ([h, w], weights, bias) = (a.shape(), grid(a.shape())?, grid(a.shape())?);
+    q.parallel_for([3..h - 3, 3..w - 3], |i| {
+        let [y, x] = i.coords();
+        let ring = |r| a[[y - r, x]] + a[[y + r, x]] + a[[y, x - r]] + a[[y, x + r]];
+        out[i] = weights[i] * (ring(1) - ring(2) + ring(3)) + bias[i];
+    })
+}
+
 /// The forms that the launches took.
 fn in_each_form(gpu: &mut Gpu, kernel: Kernel, a: &Grid) -> Result<BTreeSet<String>> {
     let run = |q: &Queue| {
@@ -123,6 +134,18 @@ fn walks_roots_and_long_chains_give_the_same_bits_in_every_form() -> Result<()> 
             let forms = in_each_form(&mut Gpu::new(device)?, kernel, &grid([19, 24])?)?;
             ensure!(has(&forms, "proven") && has(&forms, "narrow"), "{forms:?}");
         }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_batch_with_many_loads_also_tries_prefetching() -> Result<()> {
+    for device in sikl_tests::gpus() {
+        let (mut gpu, a) = (Gpu::new(device)?, grid([23, 70])?);
+        let mut forms = in_each_form(&mut gpu, wide_stencil, &a)?;
+        // These rivals are the last.
+        forms.extend(in_each_form(&mut gpu, wide_stencil, &a)?);
+        ensure!(has(&forms, "prefetching"), "{forms:?}");
     }
     Ok(())
 }

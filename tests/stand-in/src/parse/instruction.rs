@@ -44,6 +44,15 @@ pub(super) fn decode(instruction: &str, arguments: &[Argument]) -> Result<Vec<Ac
         (["ld" | "st" | "atom" | "red", ..], _) => {
             access(&words, &types, arguments).with_context(unknown)
         }
+        // A card ignores a stray one, but it would show that an address is worked out wrongly.
+        (["prefetch", "global", "L2"], &[Address(base, offset)]) => {
+            let byte = Type::named("u8").with_context(unknown)?;
+            access(
+                &["ld", "global"],
+                &[byte],
+                &[One(Operand::Register(SINK)), Address(base, offset)],
+            )
+        }
         (["bar" | "barrier", "sync"], [_]) => meet(Meeting::Barrier, SINK, arguments),
         (["bar" | "barrier", "red", "popc"], [One(to), from @ ..]) => {
             meet(Meeting::Barrier, register(*to)?, from)
