@@ -72,7 +72,7 @@ pub(super) fn parse(line: &str) -> Option<(&str, &str, &str)> {
     Some((instruction, result, sources))
 }
 
-fn literal(text: &str) -> Option<u64> {
+pub(super) fn literal(text: &str) -> Option<u64> {
     match text.strip_prefix('0') {
         None | Some("") => text.parse::<i64>().ok().map(i64::cast_unsigned),
         Some(rest) => u64::from_str_radix(rest.strip_prefix('x')?, 16).ok(),

@@ -9,7 +9,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::fence::Fence;
-use super::fold::{parse, written};
+use super::fold::{literal, parse, written};
 
 const LOAD: &str = "ld.global.nc.";
 /// The registers hold fewer than this at once anyway.
@@ -64,6 +64,15 @@ fn address_of_load(line: &str) -> Option<(&str, i64)> {
     Some((base, offset.parse().ok().filter(|_| base.starts_with('%'))?))
 }
 
+/// The bits of one of LLVM's registers for addresses and indices.
+fn width(register: &str) -> Option<u32> {
+    match register.trim_end_matches(|c: char| c.is_ascii_digit()) {
+        "%rd" => Some(64),
+        "%r" => Some(32),
+        _ => None,
+    }
+}
+
 /// Works out, before a run of straight code, values that the run makes later.
 struct Early<'ptx> {
     /// The lines that have not been copied, by the register that each writes.
@@ -92,11 +101,9 @@ impl<'ptx> Early<'ptx> {
     fn copy(&mut self, line: &'ptx str) -> Option<String> {
         let (instruction, register, sources) = parse(line)?;
         ARITHMETIC.contains(&instruction.split('.').next()?).then_some(())?;
-        let bits = match register.trim_end_matches(|c: char| c.is_ascii_digit()) {
-            "%rd" => 64,
-            "%r" => 32,
-            _ => return None,
-        };
+        // Inline assembly may have names of its own, lists, and several statements on a line.
+        let is_plain = |source: &str| width(source).is_some() || literal(source).is_some();
+        let bits = width(register).filter(|_| sources.split(", ").all(is_plain))?;
         let sources = sources.split(", ").map(|it| self.value(it)).collect::<Option<Vec<_>>>()?;
         let copy = format!("%early_{}", &register[1..]);
         self.text +=
@@ -145,6 +152,16 @@ mod tests {
         let gather = "\tmul.wide.u32 \t%rd4, %r1, 4;\n\tadd.s64 \t%rd3, %rd2, %rd4;\n\
                       \tld.global.nc.b32 \t%r2, [%rd3];";
         assert_eq!(prefetched(&kernel(gather)), ["[%rd1+7172];", "[%rd1+6148];"]);
+    }
+
+    #[test]
+    fn so_is_one_that_inline_assembly_makes() {
+        for maker in
+            ["add.s64 %rd3, own, 1;", "mov.b64 %rd3, {%r8, %r9};", "mov.b64 %rd3, 8; bar.sync 0;"]
+        {
+            let ptx = kernel(&format!("{maker}\nld.global.nc.b32 %r2, [%rd3];"));
+            assert_eq!(prefetched(&ptx).len(), 2, "{maker}");
+        }
     }
 
     #[test]

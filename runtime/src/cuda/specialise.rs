@@ -42,7 +42,7 @@ impl Fixed {
             && self.switched_off.iter().all(|switch| wanted.switched_off.contains(switch))
     }
 
-    /// `None` if there is nothing to change.
+    /// `None` if there is nothing to change, or nothing to prefetch where that is asked for.
     pub(super) fn put_into(&self, ptx: &CStr) -> Option<CString> {
         let text = ptx.to_str().ok().filter(|_| *self != Fixed::default())?;
         let (_, name) = text.split_once(".entry ")?;
@@ -71,8 +71,10 @@ impl Fixed {
             }
         }
         let new = if self.parameters.is_empty() { new } else { fold_constants(&new) };
-        let prefetching = self.prefetched_batch.and_then(|batch| with_prefetches(&new, batch));
-        CString::new(prefetching.unwrap_or(new)).ok()
+        match self.prefetched_batch {
+            Some(batch) => CString::new(with_prefetches(&new, batch)?).ok(),
+            None => CString::new(new).ok(),
+        }
     }
 
     /// The line that gives a register the value that `line` would read into it.

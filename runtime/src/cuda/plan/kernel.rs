@@ -263,6 +263,10 @@ impl Kernel {
         let ptx = self.ptx(recipe.form);
         let function = match recipe.fixed.put_into(ptx) {
             Some(changed) => self.gpu.load(self.image, &changed, None),
+            None if recipe.fixed.prefetched_batch.is_some() => {
+                self.state.lock().functions.0.insert(recipe, Progress::Unavailable);
+                return Ok(());
+            }
             None => self.gpu.load(self.image, ptx, self.machine_code(recipe.form)),
         };
         let progress = function.map(|function| Progress::Loaded(Box::leak(Box::new(function))));
