@@ -8,7 +8,7 @@ use sikl::op::Operator;
 use sikl::prelude::*;
 use sikl::{Cell, Result};
 
-use crate::tiles::{LANES, claim_tile, mailbox, zeroed};
+use crate::tiles::{LANES, claim_tile, mailbox};
 
 /// A post is a word for each four bytes of the value, with one of these in its upper half. So a
 /// reader can tell a whole post from one that is being replaced, with no fence.
@@ -21,8 +21,8 @@ const fn words<T>() -> usize {
 }
 
 /// The memory for a chain of `tiles` totals: the count of claimed tiles, and then the posts.
-pub(crate) fn memory<T>(q: &Queue, tiles: usize) -> Result<Buffer<u64>> {
-    zeroed(q, 1 + tiles * words::<T>())
+pub(crate) fn memory<T>(tiles: usize) -> Result<Buffer<u64>> {
+    Buffer::filled(1 + tiles * words::<T>(), 0)
 }
 
 /// One work-group's link in the chain. The group has only full sub-groups.

@@ -27,8 +27,7 @@ pub fn filter<T: Element + Pod>(
 ) -> Result<usize> {
     check_lengths("a filter", input.len(), output.len())?;
     let tiles = input.len().div_ceil(TILE);
-    let (mut memory, mut kept) =
-        (chain::memory::<usize>(q, tiles)?, Buffer::<usize>::filled(1, 0)?);
+    let (mut memory, mut kept) = (chain::memory::<usize>(tiles)?, Buffer::<usize>::filled(1, 0)?);
     let (memory, output, count) = (memory.cells(), output.cells(), kept.cells());
     let sums = Local::<[usize; ITEMS / LANES]>::new();
     q.parallel_for(one_group_a_tile(input.len(), TILE, ITEMS), |it| {

@@ -52,7 +52,7 @@ fn scan<T: Element + Pod, Op: Operator<T>, const INCLUSIVE: bool>(
     operator: Op,
 ) -> Result<Event> {
     check_lengths("a scan", input.len(), output.len())?;
-    let mut memory = chain::memory::<T>(q, input.len().div_ceil(TILE))?;
+    let mut memory = chain::memory::<T>(input.len().div_ceil(TILE))?;
     let (memory, output, sums) =
         (memory.cells(), output.cells(), Local::<[T; ITEMS / LANES]>::new());
     q.parallel_for(one_group_a_tile(input.len(), TILE, ITEMS), |it| {

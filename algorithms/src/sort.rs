@@ -7,7 +7,7 @@ use bytemuck::Pod;
 use sikl::prelude::*;
 use sikl::{Cell, Result, SubGroup};
 
-use crate::tiles::{LANES, claim_tile, lanes_below, mailbox, one_group_a_tile, unrolled, zeroed};
+use crate::tiles::{LANES, claim_tile, lanes_below, mailbox, one_group_a_tile, unrolled};
 use crate::{RadixKey, check_lengths};
 
 const DIGITS: usize = 256;
@@ -53,8 +53,8 @@ fn sort_from<K: RadixKey, V: Element + Pod>(
 ) -> Result<Event> {
     let mut passes = Passes {
         counts: count_digits(q, input.unwrap_or(keys))?,
-        claimed: zeroed(q, size_of::<K>())?,
-        posts: zeroed(q, [keys.len().div_ceil(TILE), DIGITS])?,
+        claimed: Buffer::filled(size_of::<K>(), 0)?,
+        posts: Buffer::filled([keys.len().div_ceil(TILE), DIGITS], 0)?,
     };
     let (mut spare_keys, mut spare_values) = (scratch(keys.len())?, scratch(values.len())?);
     let first = (input.unwrap_or(keys), &*values);
@@ -84,7 +84,7 @@ fn scratch<T: Element + Pod>(len: usize) -> Result<Buffer<T>> {
 fn count_digits<K: RadixKey>(q: &Queue, keys: &Buffer<K>) -> Result<Buffer<u64, 2>> {
     /// The keys that an item loads before it counts them.
     const BATCH: usize = 8;
-    let mut totals = zeroed(q, [size_of::<K>(), DIGITS])?;
+    let mut totals = Buffer::filled([size_of::<K>(), DIGITS], 0u64)?;
     let (counts, local) = (totals.cells(), Local::<[[u32; DIGITS]; 8]>::new());
     q.parallel_for(one_group_a_tile(keys.len(), COUNTED_TILE, ITEMS), |it| {
         let (rank, start, places) =

@@ -3,23 +3,13 @@
 use std::sync::atomic::Ordering;
 
 use sikl::prelude::*;
-use sikl::{Atomic, BufferShape, Cell, MemoryScope, Result, SubGroup};
+use sikl::{Atomic, Cell, MemoryScope, SubGroup};
 
 pub(crate) const LANES: usize = SubGroup::MAX_SIZE;
 
 /// One group of `items` for each tile of `len` elements.
 pub(crate) fn one_group_a_tile(len: usize, tile: usize, items: usize) -> NdRange {
     NdRange::new([len.div_ceil(tile) * items], [items])
-}
-
-/// Counters that start at zero. A command clears them, so that each replay of a graph does too.
-pub(crate) fn zeroed<const D: usize>(
-    q: &Queue,
-    shape: impl BufferShape<D>,
-) -> Result<Buffer<u64, D>> {
-    let mut counters = Buffer::filled(shape, 0)?;
-    q.fill(&mut counters, 0)?;
-    Ok(counters)
 }
 
 /// Gives the group the next tile. A group waits only for earlier tiles, which in this order are

@@ -17,6 +17,8 @@ use crate::usm::{Kind, PointerInfo};
 /// Copies are aligned to at least this, which is what the widest access needs.
 const LEAST_ALIGN: usize = 16;
 
+static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+
 /// The bytes behind a buffer and its sub-buffers. Commands share it until they are over. A copy
 /// never moves once it is allocated, so commands hold plain addresses.
 pub(crate) struct Storage {
@@ -107,9 +109,18 @@ impl Storage {
         !self.is_used.load(Ordering::Relaxed) && !self.is_used.swap(true, Ordering::Relaxed)
     }
 
+    /// No storage that is made from now on has a smaller id.
+    pub(crate) fn next_id() -> u64 {
+        NEXT_ID.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn handles(&self) -> usize {
+        self.handles.load(Ordering::Relaxed)
+    }
+
     /// Whether only commands keep it.
     pub(crate) fn is_orphan(&self) -> bool {
-        self.handles.load(Ordering::Relaxed) == 0
+        self.handles() == 0
     }
 
     /// Whether the host can have a copy of its own, or reach the only one.
@@ -118,7 +129,6 @@ impl Storage {
     }
 
     fn new(layout: Layout, current: Option<Location>) -> Storage {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let state = State {
             layout: layout.align_to(LEAST_ALIGN).unwrap_or(layout),
             blocks: SmallVec::new(),

@@ -29,6 +29,7 @@ impl Queue {
     /// Records the launches, fills and copies that `commands` submits to the queue that it is
     /// given, without running them.
     ///
+    /// A buffer that `commands` both makes and drops starts each replay with its first contents.
     /// Host tasks, native commands, copies of slices and waits cannot be recorded.
     pub fn record<R>(&self, commands: impl FnOnce(&Queue) -> Result<R>) -> Result<Graph> {
         self.record_after(None, commands)
@@ -61,6 +62,16 @@ impl Queue {
         earlier: Option<&Sequence>,
         commands: impl FnOnce(&Queue) -> Result<R>,
     ) -> Result<Graph> {
+        let Shared { device, gpu, .. } = *self.shared;
+        let Recorded { steps, uses, .. } = self.restoring_temporaries(self.collect(commands)?)?;
+        let sequence = Arc::new(Sequence::new(gpu, steps, earlier)?);
+        Ok(Graph { device, uses: uses.into_values().collect(), sequence })
+    }
+
+    pub(super) fn collect<R>(
+        &self,
+        commands: impl FnOnce(&Queue) -> Result<R>,
+    ) -> Result<Recorded> {
         let Shared { device, gpu, ref on_unreported_error, .. } = *self.shared;
         let recording = Arc::new(Recording::new());
         let shared = Shared {
@@ -70,14 +81,12 @@ impl Queue {
             on_unreported_error: on_unreported_error.clone(),
         };
         let result = commands(&Queue { shared: Arc::new(shared), after: Vec::new() });
-        let Recorded { steps, uses } = recording.end();
-        result?;
-        let sequence = Arc::new(Sequence::new(gpu, steps, earlier)?);
-        Ok(Graph { device, uses: uses.into_values().collect(), sequence })
+        let recorded = recording.end();
+        result.map(|_| recorded)
     }
 
     /// Submits a graph of this device as one command. Its steps run in the order of recording, on
-    /// the buffers' present contents.
+    /// the present contents of all but its temporary buffers.
     ///
     /// A replay borrows nothing, so it is an error if a host accessor of one of its buffers is in
     /// the way. A panic in one step damages all that the graph writes.

@@ -130,7 +130,7 @@ impl Queue {
 
     /// # Safety
     /// Repeating the pattern gives values of the region's type.
-    unsafe fn fill_region(&self, region: &Region, pattern: Pattern) -> Result<Event> {
+    pub(super) unsafe fn fill_region(&self, region: &Region, pattern: Pattern) -> Result<Event> {
         let write = Use::replacing(region, Placement::Device);
         // SAFETY: the fill covers the region's elements exactly.
         unsafe {

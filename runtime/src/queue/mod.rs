@@ -12,6 +12,7 @@ mod native;
 mod packing;
 mod recording;
 mod streams;
+mod temporaries;
 
 use std::fmt;
 use std::sync::Arc;

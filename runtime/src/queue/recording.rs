@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use parking_lot::Mutex;
 
 use crate::error::{error, require};
-use crate::memory::Region;
+use crate::memory::{Region, Storage};
 use crate::schedule::{Access, Use, Work};
 use crate::{Event, Result};
 
@@ -17,11 +17,50 @@ pub(super) struct Recorded {
     pub(super) steps: Vec<Work>,
     /// By storage and bytes, so that a replay visits each region once.
     pub(super) uses: BTreeMap<(u64, usize, usize), (Region, Access)>,
+    /// Storages from this id on were made during the recording.
+    first_new_id: u64,
+    /// By the ids of those.
+    first_uses: BTreeMap<u64, FirstUse>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum FirstUse {
+    /// Of every byte, at this position among the uses of that step.
+    Whole {
+        step: usize,
+        position: usize,
+        access: Access,
+    },
+    Part,
+}
+
+impl Recorded {
+    /// The storages that were made during the recording, that it writes, and that nothing else can reach.
+    pub(super) fn written_temporaries(&self) -> Vec<(Region, FirstUse)> {
+        let temporary = |(&id, &first): (&u64, &FirstUse)| {
+            let uses = self.uses.range((id, 0, 0)..(id + 1, 0, 0)).map(|(_, used)| used);
+            let (Region { storage, .. }, _) = uses.clone().find(|(_, access)| access.writes())?;
+            (storage.bytes > 0 && storage.handles() == uses.count()).then(|| {
+                (Region { storage: storage.clone(), bytes: 0..storage.bytes, strides: None }, first)
+            })
+        };
+        self.first_uses.iter().filter_map(temporary).collect()
+    }
+
+    /// Notes that a replay needs nothing of what `whole`, which is all of a storage, held before.
+    pub(super) fn starts_by_overwriting(&mut self, whole: &Region) {
+        let id = whole.storage.id;
+        self.uses.retain(|&(known, ..), _| known != id);
+        self.uses.insert((id, 0, whole.bytes.end), (whole.clone(), Access::Overwrite));
+    }
 }
 
 impl Recording {
     pub(super) fn new() -> Recording {
-        Recording(Mutex::new(Some(Recorded::default())))
+        Recording(Mutex::new(Some(Recorded {
+            first_new_id: Storage::next_id(),
+            ..Recorded::default()
+        })))
     }
 
     pub(super) fn end(&self) -> Recorded {
@@ -37,7 +76,18 @@ impl Recording {
         let mut recorded = self.0.lock();
         let recorded =
             recorded.as_mut().ok_or_else(|| error!(InvalidInput, "the recording has ended"))?;
-        for &Use { region, access, .. } in uses {
+        for (position, &Use { region, access, .. }) in uses.iter().enumerate() {
+            if region.storage.id >= recorded.first_new_id {
+                let is_whole =
+                    region.strides.is_none() && region.bytes.len() == region.storage.bytes;
+                let step = recorded.steps.len();
+                let first = if is_whole {
+                    FirstUse::Whole { step, position, access }
+                } else {
+                    FirstUse::Part
+                };
+                recorded.first_uses.entry(region.storage.id).or_insert(first);
+            }
             // A view counts as all of its bytes, since others may have the same.
             let key = (region.storage.id, region.bytes.start, region.bytes.end);
             let whole = || (region.part(0..region.bytes.len()), access);

@@ -7,6 +7,73 @@ use sikl_tests::{each_device, each_gpu};
 
 use crate::support::{add, assert_error, counting, fail_at, sum};
 
+#[kernel]
+fn number(q: &Queue, out: &mut Buffer<u32>, ids: std::ops::Range<usize>) -> sikl::Result<Event> {
+    q.parallel_for(ids, |i| out[i] = i[0] as u32)
+}
+
+#[test]
+fn a_temporary_starts_each_replay_anew() {
+    type Make = fn(&Queue) -> sikl::Result<Buffer<u32>>;
+    fn numbered(q: &Queue, ids: std::ops::Range<usize>) -> sikl::Result<Buffer<u32>> {
+        let mut buffer = Buffer::filled(4, 9)?;
+        number(q, &mut buffer, ids).map(|_| buffer)
+    }
+    let ways: [(Make, [u32; 4]); 7] = [
+        (|_| Buffer::filled(4, 9), [10; 4]),
+        (|_| Ok(counting(4)), [1, 2, 3, 4]),
+        (|q| numbered(q, 0..4), [1, 2, 3, 4]),
+        (|q| numbered(q, 1..4), [10, 2, 3, 4]),
+        (|q| numbered(q, 1..2), [10, 2, 10, 10]),
+        (
+            |_| {
+                let mut buffer = Buffer::filled(4, 9)?;
+                buffer.write()?[3] = 0;
+                Ok(buffer)
+            },
+            [10, 10, 10, 1],
+        ),
+        (
+            |q| {
+                let mut buffer = Buffer::filled(4, 9)?;
+                q.fill(&mut *buffer.slice_mut(..2)?, 0)?;
+                Ok(buffer)
+            },
+            [1, 1, 10, 10],
+        ),
+    ];
+    each_device(|q| {
+        for (make, expected) in ways {
+            let mut out = counting(4);
+            let graph = q.record(|q| {
+                let mut temporary = make(q)?;
+                add(q, &mut temporary, 1)?;
+                q.copy(&temporary, &mut out)
+            })?;
+            for _ in 0..3 {
+                q.replay(&graph)?;
+                assert_eq!(out.to_vec()?, expected);
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_buffer_that_outlives_the_recording_or_precedes_it_is_not_reset() {
+    each_device(|q| {
+        let (mut later, mut earlier, mut out) = (None, counting(2), counting(2));
+        let graph = q.record(|q| {
+            add(q, later.insert(Buffer::filled(2, 0)?), 1)?;
+            add(q, &mut earlier, 1)?;
+            q.copy(&{ earlier }, &mut out)
+        })?;
+        (0..3).try_for_each(|_| q.replay(&graph).map(drop))?;
+        assert_eq!((later.unwrap().to_vec()?, out.to_vec()?), (vec![3, 3], vec![3, 4]));
+        Ok(())
+    });
+}
+
 #[test]
 fn a_replay_sees_the_present_contents() {
     each_device(|q| {
