@@ -2,9 +2,9 @@
 //!
 //! A list takes one pointer from the launch, to a table with the address, the shape and any strides of each member.
 
-use core::fmt;
 use core::marker::PhantomData;
 use core::ops::{Index, IndexMut};
+use core::{fmt, slice};
 
 use bytemuck::Pod;
 
@@ -159,6 +159,34 @@ macro_rules! list_queries {
 
 list_queries!(ListView, ListViewMut);
 
+impl<'item, T, const D: usize, S: Spacing<D>> ListView<'item, T, D, S> {
+    /// Each buffer in turn.
+    #[inline(always)]
+    pub fn iter(&self) -> slice::Iter<'item, ListMember<T, D, S>> {
+        self.0.iter()
+    }
+}
+
+impl<'item, T, const D: usize, S: Spacing<D>> IntoIterator for &ListView<'item, T, D, S> {
+    type Item = &'item ListMember<T, D, S>;
+    type IntoIter = slice::Iter<'item, ListMember<T, D, S>>;
+
+    #[inline(always)]
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+impl<'item, T, const D: usize, S: Spacing<D>> IntoIterator for ListView<'item, T, D, S> {
+    type Item = &'item ListMember<T, D, S>;
+    type IntoIter = slice::Iter<'item, ListMember<T, D, S>>;
+
+    #[inline(always)]
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
 impl<T, I: Integer, const D: usize, S: Spacing<D>> Index<I> for ListView<'_, T, D, S> {
     type Output = ListMember<T, D, S>;
 
@@ -209,7 +237,7 @@ macro_rules! listable {
             #[inline(always)]
             unsafe fn list<'item>(table: *const u8, len: usize) -> Self::List<'item> {
                 // SAFETY: passed on from the caller.
-                $list(unsafe { core::slice::from_raw_parts(table.cast(), len) })
+                $list(unsafe { slice::from_raw_parts(table.cast(), len) })
             }
         }
     )*};

@@ -25,7 +25,9 @@ pub(crate) fn capture(input: &DeriveInput, sikl: &TokenStream) -> syn::Result<To
         quote!(__uses: &mut #private::Uses<#lifetime>),
     );
     // A buffer that the struct owns is written only through a mutable borrow of the struct.
-    let owns_written = fields.iter().any(|(_, passing)| *passing == Passing::Written);
+    let owns_written = fields
+        .iter()
+        .any(|(_, passing)| matches!(passing, Passing::Written | Passing::OwnedStruct));
     let shared = if owns_written { quote!(i32) } else { quote!(u8) };
     let call = quote!(#private::CallCapture);
     Ok(quote! {
@@ -70,6 +72,14 @@ pub(crate) fn capture(input: &DeriveInput, sikl: &TokenStream) -> syn::Result<To
 fn field((field, passing): &(Field, Passing), private: &TokenStream) -> (TokenStream, TokenStream) {
     let (Field { ident, ty, .. }, span) = (field, field.ty.span());
     let (this, uses) = (quote!(self), quote!(__uses));
+    let nested = |ty, mode, is_shared: bool| {
+        let call = quote!(<#ty as #private::CallCapture>);
+        let relend = quote!(<#call::Arg<#mode> as #private::Relend<#private::Nested<#is_shared>>>);
+        (
+            quote!(#relend::As),
+            quote!(#relend::relend(#call::capture::<#mode>(&#this.#ident, #uses))),
+        )
+    };
     match passing {
         Passing::Copied => (
             quote_spanned!(span=> #private::ValueArg<#ty>),
@@ -83,12 +93,9 @@ fn field((field, passing): &(Field, Passing), private: &TokenStream) -> (TokenSt
             quote!(<#ty as #private::CallCapture>::Arg<__Mode>),
             quote!(<#ty as #private::CallCapture>::capture::<__Mode>(&#this.#ident, #uses)),
         ),
+        Passing::OwnedStruct => nested(quote!(#ty), quote!(__Mode), false),
         Passing::SharedStruct => {
-            let inner = quote_spanned!(span=> <#ty as ::core::ops::Deref>::Target);
-            (
-                quote!(#private::LentAs<#inner, i32>),
-                quote!(#private::lend_as::<#inner, i32>(&#this.#ident, #uses)),
-            )
+            nested(quote_spanned!(span=> <#ty as ::core::ops::Deref>::Target), quote!(i32), true)
         }
     }
 }

@@ -79,7 +79,7 @@ pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | `#[capture(write)]` on a `Buffer` | `ViewMut`, which a kernel writes if it has the struct as a `&mut` |
 /// | A `Vec` or a slice of buffers | `ListView` or `ListViewMut` |
 /// | `Cells`, `Lines` and the like, or an array of any of these | What a kernel sees of that |
-/// | `#[capture(nested)]` on a struct that also derives this | A reference to its view |
+/// | `#[capture(nested)]` on a struct that also derives this | Its view, which is read-only behind `&`, `Rc` or `Arc` |
 /// | `#[capture(skip)]` | Nothing |
 /// | Any other | A copy |
 #[proc_macro_derive(Capture, attributes(capture))]

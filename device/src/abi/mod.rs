@@ -46,7 +46,7 @@ pub use pointers::Pointers;
 pub use space::{Dimensions, MOST_DIMENSIONS, OneMoreThan, Space, product, row_major, unflatten};
 pub(crate) use space::{each_dimension, per_dimension, strided};
 pub use spacing::{Dense, Spaced, Spacing};
-pub use struct_arg::{AsSelf, Assemble, Relend, StructArg};
+pub use struct_arg::{AsSelf, Assemble, Nested, Relend, SharedField, StructArg};
 pub use sweep::{SWEEP_THREADS, SweepPlan};
 
 pub use crate::nd_item::GroupPlace;

@@ -2,6 +2,7 @@
 
 use core::marker::PhantomData;
 use core::mem::MaybeUninit;
+use core::ops::Deref;
 
 use super::{Arg, Cursor, Open, Pointers, Suits, Survey};
 use crate::Element;
@@ -58,36 +59,87 @@ pub trait AsSelf: Sized {
 impl<T> AsSelf for &T {}
 impl<T> AsSelf for &mut T {}
 
-/// The reference through which a kernel has a struct.
+/// How a kernel, or a struct around it, has a struct.
 pub trait Lending: Element {
-    /// Its type.
-    type Reference<'item, V: 'item>;
+    /// What stands for the struct `V`.
+    type Lent<'item, V: 'item>;
 
-    /// Makes it.
-    fn lend<V>(view: &mut V) -> Self::Reference<'_, V>;
+    /// Makes that. The struct goes into `room` if it is borrowed.
+    fn lend<V>(view: V, room: &mut MaybeUninit<V>) -> Self::Lent<'_, V>;
 }
 
 /// A mode that writes lends mutably. The macro's variable then need not be `mut`.
 impl Lending for u8 {
-    type Reference<'item, V: 'item> = &'item mut V;
+    type Lent<'item, V: 'item> = &'item mut V;
 
     #[inline(always)]
-    fn lend<V>(view: &mut V) -> &mut V {
-        view
+    fn lend<V>(view: V, room: &mut MaybeUninit<V>) -> &mut V {
+        room.write(view)
     }
 }
 
 impl Lending for i32 {
-    type Reference<'item, V: 'item> = &'item V;
+    type Lent<'item, V: 'item> = &'item V;
 
     #[inline(always)]
-    fn lend<V>(view: &mut V) -> &V {
-        view
+    fn lend<V>(view: V, room: &mut MaybeUninit<V>) -> &V {
+        room.write(view)
+    }
+}
+
+/// For a field. A reference would make the captures' state point into itself, and LLVM would then
+/// keep all of it in memory as soon as a loop indexes an array in it.
+#[derive(Clone, Copy, Debug)]
+pub enum Nested<const IS_SHARED: bool> {}
+
+impl Lending for Nested<false> {
+    type Lent<'item, V: 'item> = OwnedField<V>;
+
+    #[inline(always)]
+    fn lend<V>(view: V, _: &mut MaybeUninit<V>) -> OwnedField<V> {
+        OwnedField(view)
+    }
+}
+
+impl Lending for Nested<true> {
+    type Lent<'item, V: 'item> = SharedField<V>;
+
+    #[inline(always)]
+    fn lend<V>(view: V, _: &mut MaybeUninit<V>) -> SharedField<V> {
+        SharedField(view)
+    }
+}
+
+/// Opens to the struct itself.
+#[derive(Debug)]
+pub struct OwnedField<V>(V);
+
+impl<V> Open for OwnedField<V> {
+    type Output = V;
+
+    #[inline(always)]
+    fn open(self) -> V {
+        self.0
+    }
+}
+
+/// A nested struct that the host has behind a shared pointer. It is never borrowed mutably.
+#[derive(Debug)]
+pub struct SharedField<V>(V);
+
+super::opens_as_itself!([V] SharedField<V>);
+
+impl<V> Deref for SharedField<V> {
+    type Target = V;
+
+    #[inline(always)]
+    fn deref(&self) -> &V {
+        &self.0
     }
 }
 
 /// The captures `A` of the fields of `S`, lent as `L` says. If a field's mode does not write, `L`
-/// is `i32`, or that of a struct around this one is.
+/// is `i32` or `Nested<true>`, or that of a struct around this one is.
 #[derive(Debug)]
 #[repr(transparent)]
 pub struct StructArg<A, S, L>(pub A, pub PhantomData<fn() -> (S, L)>);
@@ -107,7 +159,7 @@ unsafe impl<A: Arg, S: Assemble + 'static, L: Lending> Arg for StructArg<A, S, L
 where
     for<'item> A::Bound<'item>: OpensTo<S::Fields<'item>>,
 {
-    type Bound<'item> = L::Reference<'item, S::View<'item>>;
+    type Bound<'item> = L::Lent<'item, S::View<'item>>;
     type State = (A::State, MaybeUninit<S::View<'static>>);
     const LAYOUT: u64 = A::LAYOUT;
     const POINTERS: &'static Pointers = A::POINTERS;
@@ -141,7 +193,7 @@ where
         // SAFETY: passed on from the caller.
         let view = S::assemble(unsafe { self.0.bind(state, cursor) }.open_to());
         // SAFETY: a lifetime changes no layout, and nothing else reads the room.
-        L::lend(unsafe { &mut *(&raw mut *room).cast::<MaybeUninit<_>>() }.write(view))
+        L::lend(view, unsafe { &mut *(&raw mut *room).cast::<MaybeUninit<_>>() })
     }
 
     #[inline(always)]

@@ -16,8 +16,10 @@ pub enum Passing {
     Borrowed,
     /// As a buffer that is written, of which the struct holds a mutable borrow.
     Lent,
-    /// As a buffer or a struct that may be written, which this struct owns.
+    /// As a buffer that may be written, which this struct owns.
     Written,
+    /// As a struct that may be written.
+    OwnedStruct,
     /// As a struct that is only read.
     SharedStruct,
 }
@@ -142,8 +144,8 @@ fn seen_as(field: &Field, sikl: &TokenStream) -> syn::Result<Option<(Passing, To
             let (name, arguments) = (format_ident!("{}View", last.ident), arguments(&last));
             let view = quote!(#path #name<'item, #(#arguments),*>);
             Some(match is_shared(ty) {
-                true => (Passing::SharedStruct, quote!(&'item #view)),
-                false => (Passing::Written, quote!(&'item mut #view)),
+                true => (Passing::SharedStruct, quote!(#sikl::__private::SharedField<#view>)),
+                false => (Passing::OwnedStruct, view),
             })
         }
         Some(_) => return Err(Error::new_spanned(option, "expected `write`, `nested` or `skip`")),

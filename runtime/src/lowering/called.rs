@@ -114,6 +114,7 @@ impl<T> PickKey<true> for &Pick<'_, T, u8> {}
     message = "a buffer cannot be indexed on the host",
     label = "not inside a kernel",
     note = "a kernel is a closure in a launch, in a function marked `#[kernel]`",
+    note = "a function that a kernel calls takes a `View` or a `&mut ViewMut`, not a `Buffer`",
     note = "on the host, index what `read()`, `write()` or `to_vec()` gives"
 )]
 pub trait InsideKernel {

@@ -291,6 +291,42 @@ fn fixed_loops_unroll_and_constants_stay_in_place() {
     assert!(!ptx("table", "narrow").unwrap().contains("fmt"), "`clamp` brought formatting code");
 }
 
+#[derive(sikl::Capture)]
+struct Spacing {
+    volumes: Buffer<f64>,
+    widths: [f64; 2],
+}
+
+#[derive(sikl::Capture)]
+struct Flow<'shared> {
+    #[capture(nested)]
+    own: Spacing,
+    #[capture(nested)]
+    shared: &'shared Spacing,
+    #[capture(write)]
+    velocity: [Buffer<f64>; 2],
+}
+
+impl FlowView<'_> {
+    fn accelerate(&mut self, i: Id) {
+        for axis in 0..2 {
+            self.velocity[axis][i] += self.own.volumes[i] / self.shared.widths[axis];
+        }
+    }
+}
+
+#[kernel]
+fn nested(q: &Queue, flow: &mut Flow<'_>) -> Launch {
+    q.parallel_for(1, |i| flow.accelerate(i))
+}
+
+#[test]
+fn nested_structs_stay_in_registers() {
+    let code = entry("nested", "proven");
+    assert_count(&code, ".local", 0);
+    assert_count(&code, "call", 0);
+}
+
 #[kernel]
 fn product(
     q: &Queue,

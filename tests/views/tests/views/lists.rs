@@ -17,6 +17,26 @@ fn step(q: &Queue, old: &[Buffer<u32, 2>], new: &mut [Buffer<u32, 2>]) -> sikl::
 
 #[test]
 #[kernel]
+fn a_list_that_is_read_is_iterated_over() {
+    each_device(|q| {
+        let (species, mut total) = (vec![counting([3]), counting([4])], counting([3]));
+        let mut fields = [counting([3]), counting([3])];
+        q.parallel_for(3, |i| {
+            total[i] = species.iter().map(|it| it.len() as u32).sum();
+            for density in &species {
+                total[i] += density[i];
+            }
+            for field in &mut fields {
+                field[i] *= 2;
+            }
+        })?;
+        assert_eq!((total.to_vec()?, fields[1].to_vec()?), (vec![7, 9, 11], vec![0, 2, 4]));
+        Ok(())
+    });
+}
+
+#[test]
+#[kernel]
 fn patches_of_different_shapes_are_read_and_written() {
     each_device(|q| {
         for count in [0, 1, 300] {
