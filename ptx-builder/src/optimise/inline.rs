@@ -46,6 +46,7 @@ pub(crate) fn simplify(module: &Module<'_>, target: &Target) -> Result<Vec<FileP
     module.run(INLINE, &neutral)?;
     module.functions().into_iter().for_each(|function| function.remove_attribute("optnone"));
     keep_context_in_registers(module)?;
+    super::stepped::test_the_variable(kernel(module)?);
     let idle_hints = super::unroll::mark_loops(module)?;
     module.run("thinlto-pre-link<O2>", &neutral)?;
     Ok(idle_hints)

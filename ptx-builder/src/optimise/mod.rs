@@ -21,6 +21,7 @@ mod round;
 pub(crate) mod run_ahead;
 pub(crate) mod short_comparisons;
 pub(crate) mod specialisable;
+mod stepped;
 pub(crate) mod strides;
 mod uniform;
 pub(crate) mod unroll;

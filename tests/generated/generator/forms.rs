@@ -24,6 +24,12 @@ pub(crate) const LOOPS: &[&str] = &[
     "for $k in ($s..limit).step_by(1024) { $body }",
     "for $k in ($s..limit).step_by(1000) { $body }",
     "for $k in ($s..limit).step_by(stride).take($n) { $body }",
+    "for $k in ($s..limit).step_by(2).take(9) { $body }",
+    "for $k in ($s % 2..$n).step_by(2) { $body }",
+    "for $k in ($s..4100).step_by(1000) { $body }",
+    "for $k in ($s % 64..60).step_by(32) { $body }",
+    "for $k in ($s as u8..127).step_by(100) { let $k = usize::from($k); $body }",
+    "for $k in ($s as u8..250).step_by(100) { let $k = usize::from($k); $body }",
     // Other types of counter.
     "for $k in $s as u32..($s + $n) as u32 { let $k = $k as usize; $body }",
     "for $k in ($s as u32..limit as u32).step_by(stride) { let $k = $k as usize; $body }",

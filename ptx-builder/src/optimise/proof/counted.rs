@@ -220,6 +220,12 @@ impl Ranges<'_> {
                 .or_else(|| operands(value, with_bits).filter(|operands| is_power(operands[1])))
                 .map(|operands| operands[0])
         };
+        // LLVM rounds a half up by taking the other half away.
+        if let Some(parts) = operands(trips, opcode::SUBTRACT) {
+            let halved = operands(parts[1], opcode::SHIFT_RIGHT)?;
+            let is_half = halved[0] == parts[0] && halved[1].constant() == Some(1);
+            return (is_half && step.as_constant() == Some(2)).then_some(parts[0]);
+        }
         let sum = operands(trips, opcode::ADD)?;
         let (quotient, rounding) =
             if sum[0].is(opcode::ZERO_EXTEND) { (sum[1], sum[0]) } else { (sum[0], sum[1]) };

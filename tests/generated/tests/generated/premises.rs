@@ -142,6 +142,26 @@ mod bodies {
         mixed((0..limit).map(|k| a[k / 2])) ^ mixed((0..limit - 1).rev().map(|k| a[k + 1]))
     }
 
+    pub(super) fn a_stepped_range_may_have_a_constant_end(
+        a: &[u32],
+        x: usize,
+        _: usize,
+        _: usize,
+    ) -> u32 {
+        let short = mixed((x % 32..60).step_by(32).map(|k| a[k + 940]));
+        let narrow = mixed((x as u32..555).step_by(12).map(|k| a[k as usize + 445]));
+        (x..1000).step_by(48).map(|k| a[k]).fold(short ^ narrow, mix)
+    }
+
+    pub(super) fn a_stepped_range_may_start_at_a_parity(
+        a: &[u32],
+        x: usize,
+        limit: usize,
+        _: usize,
+    ) -> u32 {
+        mixed((1 + x % 2..limit - 1).step_by(2).map(|k| a[k - 1] ^ a[k + 1]))
+    }
+
     pub(super) fn a_counter_keeps_its_stride(a: &[u32], x: usize, limit: usize, _: usize) -> u32 {
         let (mut sum, mut k) = (0, x % 32 * 4);
         while k < limit {
@@ -245,6 +265,8 @@ proven_up_to! {
     a_reversed_range_may_follow_one_that_could_be_empty: 100,
     a_counter_keeps_its_stride: 100,
     a_stepped_range_keeps_its_stride: 100,
+    a_stepped_range_may_have_a_constant_end: 1000,
+    a_stepped_range_may_start_at_a_parity: 100,
     a_counter_may_be_taken_from_its_end: 100,
     a_counter_may_be_added_to_what_shortens_its_loop: 100,
     a_slice_may_be_cut_into_rows: 7 * MANY_ITEMS,
