@@ -196,14 +196,21 @@ fn floats_are_sorted_in_their_total_order() {
 }
 
 #[test]
-fn a_recorded_sort_can_be_replayed() {
+fn a_recorded_sort_and_scan_of_several_tiles_can_be_replayed() {
+    const LEN: u32 = 20_000;
     each_device(|q| {
-        let (mut input, mut output) = (zeros::<u8>(3), zeros::<u8>(3));
-        let graph = q.record(|q| sort_into(q, &input, &mut output))?;
-        for (keys, sorted) in [([3, 1, 2], [1, 2, 3]), ([9, 8, 0], [0, 8, 9])] {
+        let [mut input, mut sorted, mut largest] = [(); 3].map(|()| zeros::<u32>(LEN as usize));
+        let graph = q.record(|q| {
+            sort_into(q, &input, &mut sorted)?;
+            inclusive_scan(q, &input, &mut largest, 0, Max)
+        })?;
+        // The second keys are smaller, so a total that is left from the first would show.
+        for first in [LEN, 0] {
+            let keys: Vec<u32> = (first..first + LEN).rev().collect();
             q.copy_from_slice(&keys, &mut input)?;
             q.replay(&graph)?;
-            same(&output, &sorted)?;
+            same(&sorted, &Vec::from_iter(first..first + LEN))?;
+            same(&largest, &vec![keys[0]; keys.len()])?;
         }
         Ok(())
     });
