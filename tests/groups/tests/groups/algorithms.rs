@@ -196,6 +196,20 @@ fn floats_are_sorted_in_their_total_order() {
 }
 
 #[test]
+fn a_recorded_sort_can_be_replayed() {
+    each_device(|q| {
+        let (mut input, mut output) = (zeros::<u8>(3), zeros::<u8>(3));
+        let graph = q.record(|q| sort_into(q, &input, &mut output))?;
+        for (keys, sorted) in [([3, 1, 2], [1, 2, 3]), ([9, 8, 0], [0, 8, 9])] {
+            q.copy_from_slice(&keys, &mut input)?;
+            q.replay(&graph)?;
+            same(&output, &sorted)?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn a_recorded_sort_and_scan_of_several_tiles_can_be_replayed() {
     const LEN: u32 = 20_000;
     each_device(|q| {
