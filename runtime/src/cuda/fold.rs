@@ -72,6 +72,12 @@ pub(super) fn parse(line: &str) -> Option<(&str, &str, &str)> {
     Some((instruction, result, sources))
 }
 
+/// The register and the offset of what stands in an access's brackets.
+pub(super) fn parse_address(address: &str) -> Option<(&str, i64)> {
+    let (register, offset) = address.split_once('+').unwrap_or((address, "0"));
+    Some((register, offset.parse().ok()?))
+}
+
 pub(super) fn literal(text: &str) -> Option<u64> {
     match text.strip_prefix('0') {
         None | Some("") => text.parse::<i64>().ok().map(i64::cast_unsigned),

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use super::fold::{parse, written};
+use super::fold::{parse, parse_address, written};
 
 /// An instruction has room for an offset below this, in either direction.
 const MOST_OFFSET: u64 = 1 << 23;
@@ -70,8 +70,8 @@ impl<'ptx> Offsets<'ptx> {
         let (before, rest) = line.split_once('[')?;
         let (address, after) = rest.split_once(']')?;
         let is_global = ["ld.global", "st.global"].iter().any(|it| before.trim().starts_with(it));
-        let (register, added) = address.split_once('+').unwrap_or((address, "0"));
-        let (base, offset) = self.reach(register, added.parse().ok()?)?;
+        let (register, added) = parse_address(address)?;
+        let (base, offset) = self.reach(register, added)?;
         (is_global && base != register).then(|| format!("{before}[{base}+{offset}]{after}"))
     }
 }

@@ -9,7 +9,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::fence::Fence;
-use super::fold::{literal, parse, written};
+use super::fold::{literal, parse, parse_address, written};
 
 const LOAD: &str = "ld.global.nc.";
 /// The registers hold fewer than this at once anyway.
@@ -60,8 +60,7 @@ pub(super) fn with_prefetches(ptx: &str, batch: usize) -> Option<String> {
 /// The register and the offset.
 fn address_of_load(line: &str) -> Option<(&str, i64)> {
     let address = line.trim().strip_prefix(LOAD)?.split_once('[')?.1.strip_suffix("];")?;
-    let (base, offset) = address.split_once('+').unwrap_or((address, "0"));
-    Some((base, offset.parse().ok().filter(|_| base.starts_with('%'))?))
+    parse_address(address).filter(|(base, _)| base.starts_with('%'))
 }
 
 /// The bits of one of LLVM's registers for addresses and indices.

@@ -260,6 +260,12 @@ impl Region {
         Region { storage: self.storage.clone(), bytes, strides: None }
     }
 
+    /// What these bytes are still to be filled with, if no command has used any of them. `state` is the storage's.
+    pub(crate) fn pending_value(&self, state: &State) -> Option<Pattern> {
+        let value = self.storage.first_value.as_ref()?;
+        state.segments.is_untouched(&self.bytes).then(|| value.shifted_by(self.bytes.start))
+    }
+
     /// Where the first element is in the storage.
     #[inline]
     pub(crate) fn first_byte(&self) -> usize {

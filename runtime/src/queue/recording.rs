@@ -1,6 +1,7 @@
 //! The commands that a graph is made from.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use parking_lot::Mutex;
 
@@ -12,11 +13,18 @@ use crate::{Event, Result};
 /// What a recording queue has been given, until the recording ends.
 pub(super) struct Recording(Mutex<Option<Recorded>>);
 
+/// A storage's id, and the start and the end of some of its bytes.
+type Key = (u64, usize, usize);
+
+fn keys_of(storage: u64) -> Range<Key> {
+    (storage, 0, 0)..(storage + 1, 0, 0)
+}
+
 #[derive(Default)]
 pub(super) struct Recorded {
     pub(super) steps: Vec<Work>,
-    /// By storage and bytes, so that a replay visits each region once.
-    pub(super) uses: BTreeMap<(u64, usize, usize), (Region, Access)>,
+    /// Each region is here once, so that a replay visits it once.
+    pub(super) uses: BTreeMap<Key, (Region, Access)>,
     /// Storages from this id on were made during the recording.
     first_new_id: u64,
     /// By the ids of those.
@@ -38,7 +46,7 @@ impl Recorded {
     /// The storages that were made during the recording, that it writes, and that nothing else can reach.
     pub(super) fn written_temporaries(&self) -> Vec<(Region, FirstUse)> {
         let temporary = |(&id, &first): (&u64, &FirstUse)| {
-            let uses = self.uses.range((id, 0, 0)..(id + 1, 0, 0)).map(|(_, used)| used);
+            let uses = self.uses.range(keys_of(id)).map(|(_, used)| used);
             let (Region { storage, .. }, _) = uses.clone().find(|(_, access)| access.writes())?;
             (storage.bytes > 0 && storage.handles() == uses.count()).then(|| {
                 (Region { storage: storage.clone(), bytes: 0..storage.bytes, strides: None }, first)
@@ -50,7 +58,7 @@ impl Recorded {
     /// Notes that a replay needs nothing of what `whole`, which is all of a storage, held before.
     pub(super) fn starts_by_overwriting(&mut self, whole: &Region) {
         let id = whole.storage.id;
-        self.uses.retain(|&(known, ..), _| known != id);
+        self.uses.extract_if(keys_of(id), |_, _| true).for_each(drop);
         self.uses.insert((id, 0, whole.bytes.end), (whole.clone(), Access::Overwrite));
     }
 }

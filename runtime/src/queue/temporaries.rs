@@ -35,8 +35,8 @@ impl Queue {
             (FirstUse::Whole { access: Access::Overwrite, .. }, _) => true,
             (FirstUse::Whole { step, position, .. }, Some(gpu)) if storage.unified.is_none() => {
                 let Work::GpuKernel(launch) = &mut steps[step] else { return false };
-                let value = storage.first_value.as_ref().filter(|_| is_untouched(whole));
-                launch.takes_over(gpu, position, bytes.len(), value)
+                let value = whole.pending_value(&storage.state.lock());
+                launch.takes_over(gpu, position, bytes.len(), value.as_ref())
             }
             _ => false,
         }
@@ -44,9 +44,11 @@ impl Queue {
 
     /// Has `recorder` give `whole` its present contents.
     fn restore(&self, recorder: &Queue, whole: &Region) -> Result<()> {
-        if let Some(value) = whole.storage.first_value.as_ref().filter(|_| is_untouched(whole)) {
+        // The fill takes this lock again.
+        let pending = whole.pending_value(&whole.storage.state.lock());
+        if let Some(value) = pending {
             // SAFETY: it is the storage's own value.
-            return unsafe { recorder.fill_region(whole, value.clone()) }.map(drop);
+            return unsafe { recorder.fill_region(whole, value) }.map(drop);
         }
         let layout = whole.storage.state.lock().layout;
         let kept = Storage::unwritten(layout).into_region();
@@ -60,8 +62,4 @@ impl Queue {
             recorder.copy_region((&kept, Placement::Target), (whole, Placement::Target)).map(drop)
         }
     }
-}
-
-fn is_untouched(Region { storage, bytes, .. }: &Region) -> bool {
-    storage.state.lock().segments.is_untouched(bytes)
 }

@@ -216,21 +216,15 @@ impl<'uses> Submission<'uses> {
             if !reads || state.segments.is_current(bytes, location) {
                 continue;
             }
-            if let (Work::GpuKernel(launch), Location::Gpu(gpu)) = (&mut *work, location) {
-                let first = used
-                    .region
-                    .storage
-                    .first_value
-                    .as_ref()
-                    .filter(|_| state.segments.is_untouched(bytes));
-                if launch.takes_over(
+            if let (Work::GpuKernel(launch), Location::Gpu(gpu)) = (&mut *work, location)
+                && launch.takes_over(
                     gpu,
                     number,
                     bytes.len(),
-                    first.map(|it| it.shifted_by(bytes.start)).as_ref(),
-                ) {
-                    continue;
-                }
+                    used.region.pending_value(state).as_ref(),
+                )
+            {
+                continue;
             }
             refresh(used.region, state, location, stream)?;
         }

@@ -2,7 +2,7 @@
 
 use super::Plan;
 use super::choice::{Choice, Sizes};
-use super::kernel::{Functions, Recipe};
+use super::kernel::Functions;
 use super::settings::SETTINGS;
 use crate::cuda::prefetch;
 
@@ -68,7 +68,19 @@ impl Sizes {
             })
         });
         let shaped: Vec<Choice> = leading.iter().cloned().chain(reshaped).collect();
-        let prefetching = shaped.iter().filter_map(|choice| self.prefetching(choice));
+        let leading_forms = leading.iter().map(|choice| choice.recipe.form);
+        let prefetchable: Vec<usize> =
+            leading_forms.filter(|&form| self.may_prefetch(form)).collect();
+        let prefetching = shaped
+            .iter()
+            .filter(|it| {
+                prefetchable.contains(&it.recipe.form) && !it.recipe.fixed.parameters.is_empty()
+            })
+            .map(|plain| {
+                let mut choice = plain.clone();
+                choice.recipe.fixed.prefetched_batch = batch(plain);
+                choice
+            });
         let mut rivals: Vec<Choice> = Vec::new();
         for new in
             shaped.iter().cloned().chain(others).chain(self.budgets(current)).chain(prefetching)
@@ -83,16 +95,12 @@ impl Sizes {
         rivals
     }
 
-    /// The same choice with prefetches, if it is a specialised batch with many loads and no loop.
-    fn prefetching(&self, choice: &Choice) -> Option<Choice> {
-        let Recipe { form: index, fixed } = &choice.recipe;
-        let form = &self.kernel.forms[*index];
-        let batch = form.batch.filter(|_| !form.has_loop && !fixed.parameters.is_empty())?;
-        prefetch::has_many_loads(self.kernel.ptx(*index).to_str().ok()?).then(|| {
-            let mut choice = choice.clone();
-            choice.recipe.fixed.prefetched_batch = Some(batch.size);
-            choice
-        })
+    /// Whether the form is a batch with many loads and no loop.
+    fn may_prefetch(&self, index: usize) -> bool {
+        let form = &self.kernel.forms[index];
+        form.batch.is_some()
+            && !form.has_loop
+            && self.kernel.ptx(index).to_str().is_ok_and(prefetch::has_many_loads)
     }
 
     /// The same plan with all the registers that it wants, and with room for one more group.
