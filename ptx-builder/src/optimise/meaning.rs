@@ -111,12 +111,27 @@ pub(super) fn width(value: Value) -> u8 {
     value.ty().integer_bits().unwrap_or(64) as u8
 }
 
-/// For a shift left and back with the sign: what is shifted, and how many of its bits are kept.
-pub(super) fn low_bits(value: Value) -> Option<(Value, u8)> {
+/// A narrow sum that is extended with its sign, as LLVM writes it: a shift left, an addition and a shift back.
+pub(super) struct LowBits {
+    pub(super) whole: Value,
+    pub(super) added: i64,
+    pub(super) kept: u8,
+}
+
+pub(super) fn low_bits(value: Value) -> Option<LowBits> {
     let back = Some(value).filter(|value| value.is(opcode::SIGNED_SHIFT_RIGHT))?.operands();
-    let forth = Some(back[0]).filter(|value| value.is(opcode::SHIFT_LEFT))?.operands();
     let shift = back[1].constant().filter(|shift| (0..width(value).into()).contains(shift))?;
-    (forth[1] == back[1]).then(|| (forth[0], width(value) - shift as u8))
+    let (shifted, added) = match back[0].is(opcode::ADD).then(|| back[0].operands()) {
+        // The number's low bits meet only zeros, so they carry nothing.
+        Some(sum) => (sum[0], sum[1].constant()? >> shift),
+        None => (back[0], 0),
+    };
+    let forth = Some(shifted).filter(|value| value.is(opcode::SHIFT_LEFT))?.operands();
+    (forth[1] == back[1]).then(|| LowBits {
+        whole: forth[0],
+        added,
+        kept: width(value) - shift as u8,
+    })
 }
 
 pub(super) fn register(value: Value) -> Option<u8> {

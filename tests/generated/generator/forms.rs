@@ -134,6 +134,12 @@ pub(crate) const ODD_INDICES: &[&str] = &[
     "(if $a % 2 == 0 || $b > few { $b } else { $a + 2 })",
     "(if $a >= shift && $b != 0 { $a - shift } else { $b })",
     "($a + usize::from($b > some))",
+    // A position that is taken apart.
+    "($a / period * period + $b % period)",
+    "{ let k = $a; let start = k / period * period; if k - start > 2 { k - 3 } else { start + $b } }",
+    "{ let k = $a; if k % period == period - 1 { k + 1 - period } else { k + 1 } }",
+    "{ let k = $a; if few != 0 && k % few > 1 { k - 2 } else { k } }",
+    "(($a as i32 + 1) as usize)",
     // Narrower and signed types.
     "($a as u8 as usize + $b)",
     "(($a as u16).wrapping_add(shift as u16) as usize)",
@@ -174,6 +180,9 @@ pub(crate) const ACCESSES: &[&str] = &[
     "(if a[$b] % 3 != 0 { a[a[$a] as usize % limit.max(1) + $b] } else { 4 })",
     "(if $b % 2 == 0 || $a < few { a[$a] } else { plane[[1, $b]] })",
     "{ let at = |k: i8| a[(k as isize + 128) as usize]; at($a as i8) ^ at(($a as i8).wrapping_add($b as i8)) << 1 }",
+    "{ let k = $a; if k % period + 1 < period && k / period < few { a[k + period + 1] } else { 6 } }",
+    "{ let k = $a; if k % 8 != 0 && k / 8 % 8 != 7 && k / 64 <= some { a[k + 7] } else { 8 } }",
+    "{ let (k, w) = ($a as i32 - 9, few as i32 - 2); if k % w > 0 && k / w > -3 { a[k - 1] } else { 9 } }",
     "plane[[$b % 2, $a]]",
     "plane[[$b / 4096, $a]]",
     "plane.row($b & 1)[$a]",

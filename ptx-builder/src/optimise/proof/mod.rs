@@ -14,6 +14,7 @@
 mod bounded;
 mod counted;
 mod narrow;
+mod parts;
 mod ranges;
 mod relations;
 mod steps;

@@ -8,14 +8,15 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use sikl_proof::Operation::*;
+use sikl_proof::Operation::{self, *};
 use sikl_proof::Relation::{self, *};
 
 use super::counted::Trips;
 use super::meaning::{
-    Logic, RELATIONS, checked, intrinsic, is_never_poison, known_parameter, low_bits, register,
-    width,
+    Logic, LowBits, RELATIONS, checked, intrinsic, is_never_poison, known_parameter, low_bits,
+    register, width,
 };
+use super::parts::Division;
 use super::relations::Bound;
 use super::steps::{Id, Step, Steps};
 use crate::llvm::{Block, Edge, Flow, Value, opcode};
@@ -57,6 +58,7 @@ pub(super) struct Ranges<'a> {
     pub(super) facts: Vec<Fact>,
     /// By the latest fact.
     pub(super) bounds: HashMap<usize, Rc<[Bound]>>,
+    pub(super) divisions: HashMap<Known, Rc<[Division]>>,
     /// By a loop's header.
     pub(super) trips: HashMap<Block, Rc<Trips>>,
     gates: HashMap<Block, Option<Id>>,
@@ -72,7 +74,7 @@ pub(super) struct Ranges<'a> {
 
 impl<'a> Ranges<'a> {
     pub(super) fn new(kernel: Value, flow: &'a Flow) -> Self {
-        let (steps, polynomials, uniformity, facts, bounds, trips) = Default::default();
+        let (steps, polynomials, uniformity, facts, bounds, divisions, trips) = Default::default();
         let (gates, in_block, assumed, shared, values, phis, open_loops) = Default::default();
         Ranges {
             flow,
@@ -82,6 +84,7 @@ impl<'a> Ranges<'a> {
             uniformity,
             facts,
             bounds,
+            divisions,
             trips,
             gates,
             in_block,
@@ -360,6 +363,10 @@ impl<'a> Ranges<'a> {
         }
         if value.ty().integer_bits().is_some() {
             id = self.related(value, id, known);
+            // Its parts are worked out from what is known so far.
+            self.values.insert((value, known), id);
+            id = self.by_parts(value, id, known);
+            id = self.by_parts_of_others(value, id, known);
         }
         self.values.insert((value, known), id);
         id
@@ -409,11 +416,15 @@ impl<'a> Ranges<'a> {
                 None => (intrinsic(value, false)?, operands),
             },
             opcode::ADD => match self
-                .chosen_sum(operands[0], operands[1], known)
-                .or_else(|| self.chosen_sum(operands[1], operands[0], known))
+                .by_arms(Add, operands[1], operands[0], known)
+                .or_else(|| self.by_arms(Add, operands[0], operands[1], known))
             {
                 Some(id) => return Some(id),
                 None => (Add, operands),
+            },
+            opcode::SUBTRACT => match self.by_arms(Subtract, operands[0], operands[1], known) {
+                Some(id) => return Some(id),
+                None => (Subtract, operands),
             },
             opcode::XOR if operands[1].constant() == Some(-1) => {
                 (Subtract, vec![operands[1], operands[0]])
@@ -426,14 +437,17 @@ impl<'a> Ranges<'a> {
                 _ => (ShiftLeft, operands),
             },
             opcode::SIGNED_SHIFT_RIGHT => match low_bits(value) {
-                Some((whole, kept)) => return Some(self.truncated(whole, kept, known)),
+                Some(LowBits { whole, added, kept }) => {
+                    let (low, added) =
+                        (self.truncated(whole, kept, known), self.steps.constant(added));
+                    return Some(self.steps.sum(kept, low, added));
+                }
                 None => (SignedShiftRight, operands),
             },
             opcode::SIGNED_DIVIDE => (SignedDivide, operands),
             opcode::SIGNED_REMAINDER => (SignedRemainder, operands),
             // With a bit on both sides it is poison, and otherwise nothing carries.
             opcode::OR if value.is_disjoint() => (Add, operands),
-            opcode::SUBTRACT => (Subtract, operands),
             opcode::MULTIPLY => (Multiply, operands),
             opcode::DIVIDE => (Divide, operands),
             opcode::REMAINDER => (Remainder, operands),
@@ -455,14 +469,20 @@ impl<'a> Ranges<'a> {
         Some(self.steps.add(step))
     }
 
-    /// `select + other`, arm by arm, if one arm is zero. That is how `rem_euclid` and a periodic
-    /// neighbour add a length only where it is needed.
-    fn chosen_sum(&mut self, select: Value, other: Value, known: Known) -> Option<Id> {
+    /// `other` plus or minus `select`, arm by arm, if one arm is zero. That is how `rem_euclid` and a
+    /// periodic neighbour move by a length only where it is needed.
+    fn by_arms(
+        &mut self,
+        operation: Operation,
+        other: Value,
+        select: Value,
+        known: Known,
+    ) -> Option<Id> {
         let operands = Some(select).filter(|select| select.is(opcode::SELECT))?.operands();
         operands[1..].iter().find(|arm| arm.constant() == Some(0))?;
         let arm = |ranges: &mut Self, index: usize, known| {
             let [a, b] = [other, operands[index]].map(|value| ranges.value(value, known));
-            ranges.steps.sum(width(select), a, b)
+            ranges.steps.add(Step::Binary(operation, width(select), a, b))
         };
         Some(self.choice(operands[0], arm, known))
     }

@@ -33,12 +33,19 @@ pub(super) enum Source {
     Subject(Fact),
     /// It is the fact's other operand less its subject.
     Difference(Fact),
-    /// It is how far the first exceeds the second, by this operation.
-    Excess(Operation, Value, Value),
+    /// It is the result of this operation.
+    Operation(Operation, Value, Value),
+    /// It is the quotient by this division, times the divisor.
+    Multiple(Operation, Value, Value),
+    Value(Value),
     Step(Id),
 }
 
 impl Bound {
+    pub(super) fn atoms(&self) -> impl Iterator<Item = Atom> {
+        self.varying.iter().flatten().copied()
+    }
+
     /// The `scale` for which `sum - scale * self.sum` has none of the bound's varying terms.
     fn scale_in(&self, sum: &Polynomial) -> Option<i64> {
         let scale_of =
@@ -62,7 +69,7 @@ impl Ranges<'_> {
     }
 
     /// The bounds that the facts give, latest first.
-    fn bounds(&mut self, known: Known) -> Rc<[Bound]> {
+    pub(super) fn bounds(&mut self, known: Known) -> Rc<[Bound]> {
         let Some(index) = known else { return Rc::default() };
         if let Some(bounds) = self.bounds.get(&index) {
             return bounds.clone();
@@ -87,9 +94,15 @@ impl Ranges<'_> {
     fn step_of(&mut self, bound: &Bound, known: Known) -> Id {
         let (bits, fact) = match bound.source {
             Source::Step(id) => return id,
-            Source::Excess(operation, a, b) => {
+            Source::Value(value) => return self.value(value, known),
+            Source::Operation(operation, a, b) => {
                 let [a, b] = [a, b].map(|value| self.value(value, known));
                 return self.steps.add(Step::Binary(operation, bound.sum.bits, a, b));
+            }
+            Source::Multiple(divide, a, b) => {
+                let ([a, b], bits) = ([a, b].map(|value| self.value(value, known)), bound.sum.bits);
+                let quotient = self.steps.add(Step::Binary(divide, bits, a, b));
+                return self.steps.product(bits, quotient, b);
             }
             Source::Subject(fact) | Source::Difference(fact) => (bound.sum.bits, fact),
         };
@@ -133,10 +146,10 @@ impl Ranges<'_> {
             let above = whole.plus(-1, &self.polynomials.of(a));
             let (sum, source) = match operation {
                 Min | SignedMin => {
-                    (self.polynomials.of(a).plus(-1, &whole), Source::Excess(excess, a, b))
+                    (self.polynomials.of(a).plus(-1, &whole), Source::Operation(excess, a, b))
                 }
-                Max | SignedMax => (above, Source::Excess(excess, b, a)),
-                _ => (above.plus(1, &self.polynomials.of(b)), Source::Excess(excess, b, a)),
+                Max | SignedMax => (above, Source::Operation(excess, b, a)),
+                _ => (above.plus(1, &self.polynomials.of(b)), Source::Operation(excess, b, a)),
             };
             self.bound(sum, source)
         };
@@ -174,6 +187,9 @@ impl Ranges<'_> {
         for product in varying {
             if let [atom] = product[..] {
                 bounds.extend(self.bounds_of(self.polynomials.value(atom)));
+            }
+            for atom in product {
+                bounds.extend(self.other_part(self.polynomials.value(atom)));
             }
         }
         let facts = self.bounds(known);
@@ -227,7 +243,8 @@ impl Ranges<'_> {
             && let [atom] = product[..]
             && self.polynomials.value(atom) == value
         {
-            return self.solved(value, id, known);
+            let bounds = self.bounds(known);
+            return self.solved(value, id, &bounds, known);
         }
         let operands = match checked(value) {
             Some((Add | Subtract, a, b)) => vec![a, b],
@@ -257,9 +274,9 @@ impl Ranges<'_> {
     }
 
     /// Narrows an atom by each bound in which nothing else varies, also through a cast.
-    fn solved(&mut self, atom: Value, mut id: Id, known: Known) -> Id {
+    pub(super) fn solved(&mut self, atom: Value, mut id: Id, bounds: &[Bound], known: Known) -> Id {
         let bits = width(atom);
-        for bound in self.bounds(known).iter() {
+        for bound in bounds {
             let [product] = &bound.varying[..] else { continue };
             let [only] = product[..] else { continue };
             let only = self.polynomials.value(only);

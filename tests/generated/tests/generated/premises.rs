@@ -258,6 +258,57 @@ mod bodies {
         }
         sum
     }
+
+    pub(super) fn a_row_and_a_column_bound_their_position(
+        a: &[u32],
+        k: usize,
+        width: usize,
+        rows: usize,
+    ) -> u32 {
+        let (y, x) = (k / width, k % width);
+        if x == 0 || x + 1 >= width || y == 0 || y >= rows {
+            return 0;
+        }
+        read(a, k - width - 1) ^ a[k + width + 1] << 1
+    }
+
+    pub(super) fn a_signed_position_may_have_three_parts(
+        a: &[u32],
+        k: usize,
+        _: usize,
+        side: usize,
+    ) -> u32 {
+        let (k, n) = (k as i32, side as i32);
+        let parts = [k % n, k / n % n, k / (n * n)];
+        if parts.iter().any(|&part| part < 1 || part >= n - 1) {
+            return 0;
+        }
+        read(a, (k - n * n - n - 1) as usize)
+            ^ a[(k + n * n + n + 1) as usize] << 1
+            ^ a[(k + 1) as usize] << 2
+    }
+
+    pub(super) fn the_parts_of_a_position_may_be_bits(
+        a: &[u32],
+        k: usize,
+        _: usize,
+        _: usize,
+    ) -> u32 {
+        if [k % 8, k / 8 % 8, k / 64].iter().any(|&part| part == 0 || part >= 7) {
+            return 0;
+        }
+        read(a, k - 73) ^ a[k + 73] << 1
+    }
+
+    pub(super) fn a_neighbour_may_wrap_round_its_row(
+        a: &[u32],
+        k: usize,
+        _: usize,
+        stride: usize,
+    ) -> u32 {
+        let (width, x) = (stride + 1, k % (stride + 1));
+        read(a, if x == width - 1 { k + 1 - width } else { k + 1 }) ^ a[k / width * width] << 1
+    }
 }
 
 proven_up_to! {
@@ -274,6 +325,10 @@ proven_up_to! {
     a_clamped_window_stays_near_its_centre: 15,
     a_signed_remainder_may_be_made_natural: 100,
     a_signed_coordinate_may_be_negative_before_its_test: 700,
+    a_row_and_a_column_bound_their_position: 800,
+    a_signed_position_may_have_three_parts: 343,
+    the_parts_of_a_position_may_be_bits: 512,
+    a_neighbour_may_wrap_round_its_row: MANY_ITEMS,
 }
 
 #[test]
