@@ -1,13 +1,15 @@
+use core::cmp::Ordering;
 use core::fmt;
 use core::marker::PhantomData;
-use core::ops::{Add, Div, Index, Mul, Rem, Sub};
+use core::ops::{Add, BitAnd, BitOr, BitXor, Div, Index, Mul, Rem, Shl, Shr, Sub};
 
 use crate::abi::{Space, per_dimension, row_major};
 
 /// A work-item's position in its launch.
 ///
 /// Only a launch makes an `Id`, and it cannot outlive its work-item or move to another. That is
-/// why `out[id] = value` cannot race. In one dimension, `i + 1` and the like give a `usize`.
+/// why `out[id] = value` cannot race. In one dimension, `i + 1` and the like give a `usize`,
+/// and `i < n` compares with one.
 #[derive(Clone, Copy)]
 pub struct Id<'item, const D: usize = 1> {
     coords: [usize; D],
@@ -99,6 +101,40 @@ macro_rules! arithmetic {
     )*};
 }
 arithmetic!(Add::add, Sub::sub, Mul::mul, Div::div, Rem::rem);
+arithmetic!(BitAnd::bitand, BitOr::bitor, BitXor::bitxor);
+
+macro_rules! shifts {
+    ($($operator:ident::$method:ident),*) => {$(
+        impl<Bits> $operator<Bits> for Id<'_, 1>
+        where
+            usize: $operator<Bits, Output = usize>,
+        {
+            type Output = usize;
+
+            #[inline(always)]
+            #[track_caller]
+            fn $method(self, bits: Bits) -> usize {
+                self.coords[0].$method(bits)
+            }
+        }
+    )*};
+}
+shifts!(Shl::shl, Shr::shr);
+
+// The id is on the left. A second way to compare a `usize` would break inference in `n == m.into()`.
+impl PartialEq<usize> for Id<'_, 1> {
+    #[inline(always)]
+    fn eq(&self, other: &usize) -> bool {
+        self.coords[0] == *other
+    }
+}
+
+impl PartialOrd<usize> for Id<'_, 1> {
+    #[inline(always)]
+    fn partial_cmp(&self, other: &usize) -> Option<Ordering> {
+        self.coords[0].partial_cmp(other)
+    }
+}
 
 impl<const D: usize> fmt::Debug for Id<'_, D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -71,3 +71,18 @@ fn any_integers_index_also_mixed() {
         Ok(())
     });
 }
+
+#[test]
+#[kernel]
+fn an_id_of_one_dimension_has_bits_and_an_order() {
+    each_device(|q| {
+        let (mask, bits, mut out) = (6usize, 2u32, Buffer::filled(8, [0; 7])?);
+        q.parallel_for(8, |i| {
+            out[i] =
+                [i ^ 1, mask & i, i | mask, i >> 1, i << bits, (i == 3).into(), (i < mask).into()];
+        })?;
+        let out = out.to_vec()?;
+        assert_eq!([out[3], out[6]], [[2, 2, 7, 1, 12, 1, 1], [7, 6, 6, 3, 24, 0, 0]]);
+        Ok(())
+    });
+}
