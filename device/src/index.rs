@@ -75,7 +75,8 @@ pub trait Coordinate: Copy {
             use `c[i]`, or `c[it.id()]` in an `NdRange` launch",
     note = "to own more than one element, or another one, see `lines`, `blocks`, `segments` and `permuted`",
     note = "to write at a computed index, capture `let c = c.cells();` and call `c[index].set(value)`",
-    note = "to read a neighbour, read from a second buffer that the kernel does not write"
+    note = "to read a neighbour, read from a second buffer that the kernel does not write",
+    note = "in a method of a derived view, a `#[capture(write)]` field always counts as written"
 )]
 pub trait OwnIndex<const D: usize>: Locate<D> {}
 
