@@ -1,117 +1,51 @@
-//! Works out the integer instructions of some PTX whose operands are all constants.
+//! Works out the integers of some PTX that are the same in every thread.
 //!
-//! The driver's compiler does this for 64 bits only after it has chosen its addresses. A stride would
-//! then cost two additions for each load, where it could be an offset.
+//! The driver's compiler does this only after it has chosen its addresses and spelled out its divisions.
+//! A stride would then cost two additions for each load, where it could be an offset.
+//!
+//! Where the group's shape is fixed, each of its threads is followed through the branches. So a loop over
+//! `(t..4096).step_by(256)` is known to have 16 trips in all 256 of them.
 
-use std::collections::HashMap;
+use std::borrow::Cow;
 
+use super::division;
+use super::flow::{Statement, follow, run, statements};
+use super::known::Known;
 use super::offsets::Offsets;
+use super::statement::parse;
 
-/// Registers have their names within one function.
-const END_OF_FUNCTION: &str = "$L__func_end";
-
-pub(super) fn fold_constants(ptx: &str) -> String {
-    ptx.split_inclusive(END_OF_FUNCTION).map(fold_function).collect()
-}
-
-fn fold_function(text: &str) -> String {
-    // A register that is written once has that value wherever it has any.
-    let mut writes = HashMap::<&str, usize>::new();
-    for register in text.split(';').flat_map(written) {
-        *writes.entry(register).or_default() += 1;
-    }
-    // So has one that gets the same number in each of several blocks.
-    let mut moves = HashMap::<(&str, u64), usize>::new();
-    for (instruction, register, source) in text.lines().filter_map(parse) {
-        if let (true, Some(number)) = (instruction.starts_with("mov."), literal(source))
-            && let Some((_, value)) = evaluate(instruction, &[number])
-        {
-            *moves.entry((register, value)).or_default() += 1;
-        }
-    }
-    moves.retain(|(register, _), count| writes.get(register) == Some(count));
-    let mut known: HashMap<_, _> = moves.into_keys().collect();
-    let (mut offsets, mut new) = (Offsets::default(), String::with_capacity(text.len()));
-    for line in text.split_inclusive('\n') {
-        let value = |source: &str| known.get(source).copied().or_else(|| literal(source));
-        let with_offset = offsets.follow(line, value);
-        let folded = parse(line).and_then(|(instruction, register, sources)| {
-            let operands = sources.split(", ").map(value).collect::<Option<Vec<_>>>()?;
-            Some((register, evaluate(instruction, &operands)?))
+/// `block` is the shape of every group that will run it, if there is one.
+pub(super) fn fold_constants(ptx: &str, block: Option<[u32; 3]>) -> String {
+    let (lines, anywhere) = (Vec::from_iter(ptx.split_inclusive('\n')), Known::anywhere(block));
+    let statements = statements(&lines);
+    let mut starts = follow(&statements, &anywhere);
+    let (mut known, mut offsets) = (anywhere.clone(), Offsets::default());
+    let mut new = String::with_capacity(ptx.len());
+    for (place, (&line, statement)) in lines.iter().zip(&statements).enumerate() {
+        // Where no thread gets, anything may be taken to hold.
+        known = starts.remove(&place).unwrap_or(known);
+        let constant = |operand: &str| Some(known.constant(operand)?.1);
+        let with_offset = offsets.follow(line, constant);
+        let parts = parse(line).filter(|_| matches!(statement, Statement::Plain(_)));
+        let quotient = parts.and_then(|(instruction, result, sources)| {
+            let (dividend, divisor) = sources.split_once(", ")?;
+            division::by_number(instruction, result, dividend, constant(divisor)?.try_into().ok()?)
         });
-        match folded {
-            Some((register, (bits, value))) => {
-                known.extend((writes.get(register) == Some(&1)).then_some((register, value)));
-                new += &format!("\tmov.b{bits} {register}, {value:#x};\n");
-            }
-            None => new += &with_offset,
-        }
+        run(statement, place, &mut known);
+        let number = parts.and_then(|(_, result, _)| match known.constant(result)? {
+            _ if !result.starts_with('%') => None,
+            (1, truth) => Some(format!("\tmov.pred {result}, {truth};\n")),
+            (bits, value) => Some(format!("\tmov.b{bits} {result}, {value:#x};\n")),
+        });
+        new += &number.or(quotient).map_or(with_offset, Cow::Owned);
     }
     new
-}
-
-/// The registers that a statement may write: all up to the end of its first operand.
-pub(super) fn written(statement: &str) -> Vec<&str> {
-    let (mut registers, mut in_list) = (Vec::new(), false);
-    let code = statement.lines().map(|line| line.split("//").next().unwrap_or(line));
-    for word in code.flat_map(str::split_whitespace) {
-        let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '%';
-        registers.extend(word.split(|c| !is_in_name(c)).filter(|name| name.starts_with('%')));
-        in_list = (in_list || word.contains('{')) && !word.contains('}');
-        if word.ends_with(',') && !in_list && !registers.is_empty() {
-            break;
-        }
-    }
-    registers
-}
-
-/// An instruction's name, its first operand and the rest.
-pub(super) fn parse(line: &str) -> Option<(&str, &str, &str)> {
-    let (instruction, operands) = line.trim().strip_suffix(';')?.split_once(' ')?;
-    let (result, sources) = operands.trim().split_once(", ")?;
-    Some((instruction, result, sources))
-}
-
-/// The register and the offset of what stands in an access's brackets.
-pub(super) fn parse_address(address: &str) -> Option<(&str, i64)> {
-    let (register, offset) = address.split_once('+').unwrap_or((address, "0"));
-    Some((register, offset.parse().ok()?))
-}
-
-pub(super) fn literal(text: &str) -> Option<u64> {
-    match text.strip_prefix('0') {
-        None | Some("") => text.parse::<i64>().ok().map(i64::cast_unsigned),
-        Some(rest) => u64::from_str_radix(rest.strip_prefix('x')?, 16).ok(),
-    }
-}
-
-/// The result's width and value.
-fn evaluate(instruction: &str, operands: &[u64]) -> Option<(u32, u64)> {
-    let (unsigned, signed) = (|x: u64| x as u32 as u64, |x: u64| x as i32 as u64);
-    let (operation, ty) = instruction.rsplit_once('.')?;
-    let bits = ty.strip_prefix(['b', 'u', 's'])?.parse().ok().filter(|it| matches!(it, 32 | 64))?;
-    let extended = if ty == "s32" { signed } else { unsigned };
-    let (bits, value) = match (operation, operands) {
-        ("mov", &[a]) => (bits, a),
-        ("cvt.u32", &[a]) if bits == 64 => (32, a),
-        ("cvt.u64" | "cvt.s64", &[a]) if bits == 32 => (64, extended(a)),
-        ("mul.wide", &[a, b]) if bits == 32 => (64, extended(a).wrapping_mul(extended(b))),
-        ("mul.lo", &[a, b]) => (bits, a.wrapping_mul(b)),
-        ("add", &[a, b]) => (bits, a.wrapping_add(b)),
-        ("sub", &[a, b]) => (bits, a.wrapping_sub(b)),
-        ("and", &[a, b]) => (bits, a & b),
-        ("shl", &[a, by]) if by < bits.into() => (bits, a << by),
-        ("shr", &[a, by]) if by < 64 && ty == "s64" => (64, (a.cast_signed() >> by) as u64),
-        ("shr", &[a, by]) if by < 64 && ty == "u64" => (64, a >> by),
-        _ => return None,
-    };
-    Some((bits, if bits == 32 { unsigned(value) } else { value }))
 }
 
 #[cfg(test)]
 pub(super) fn last_line(lines: &[&str]) -> String {
     let text: String = lines.iter().map(|line| format!("\t{line}\n")).collect();
-    fold_constants(&text).lines().last().unwrap().trim().into()
+    fold_constants(&text, Some([256, 2, 1])).lines().last().unwrap().trim().into()
 }
 
 #[cfg(test)]
@@ -119,10 +53,45 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_register_that_gets_one_number_twice_is_constant() {
-        let twice = |second| last_line(&["mov.b64 %rd1, 3;", second, "shl.b64 %rd2, %rd1, 2;"]);
-        assert_eq!(twice("mov.b64 %rd1, 0x3;"), "mov.b64 %rd2, 0xc;");
-        assert_eq!(twice("mov.b64 %rd1, 4;"), "shl.b64 %rd2, %rd1, 2;");
+    fn a_register_is_constant_if_every_way_gives_it_one_number() {
+        let after = |jump, second| {
+            last_line(&["mov.b64 %rd1, 3;", jump, second, "$L__BB0_1:", "shl.b64 %rd2, %rd1, 2;"])
+        };
+        assert_eq!(after("@%p1 bra $L__BB0_1;", "mov.b64 %rd1, 0x3;"), "mov.b64 %rd2, 0xc;");
+        assert_eq!(after("bra.uni $L__BB0_1;", "mov.b64 %rd1, 4;"), "mov.b64 %rd2, 0xc;");
+        for jump in ["@!%p1 bra $L__BB0_1;", "$L_brx_0: .branchtargets\n$L__BB0_1,\n$L__BB0_2;"] {
+            assert_eq!(after(jump, "mov.b64 %rd1, 4;"), "shl.b64 %rd2, %rd1, 2;");
+        }
+    }
+
+    #[test]
+    fn a_loop_forgets_what_it_changes_and_no_more() {
+        let before = ["mov.b32 %r1, 4;", "mov.b32 %r2, 7;", "$L__BB0_1:", "add.s32 %r1, %r1, -1;"];
+        let round = ["setp.ne.b32 %p1, %r1, 0;", "@%p1 bra $L__BB0_1;", "add.s32 %r3, %r2, 1;"];
+        let folded = fold_constants(&[&before[..], &round].concat().join("\n"), None);
+        assert!(folded.contains(before[3]) && folded.contains(round[0]), "{folded}");
+        assert!(folded.ends_with("mov.b32 %r3, 0x8;\n"), "{folded}");
+    }
+
+    #[test]
+    fn addresses_with_one_base_have_a_known_distance_whichever_way_a_thread_takes() {
+        let skipping = |second_base| {
+            last_line(&[
+                "mov.u32 %r1, %tid.x;",
+                "mul.wide.u32 %rd3, %r1, 2;",
+                "add.s64 %rd1, %rd8, %rd9;",
+                second_base,
+                "setp.eq.b32 %p1, %r1, 0;",
+                "@%p1 bra $L__BB0_1;",
+                "add.s64 %rd1, %rd1, %rd3;",
+                "$L__BB0_1:",
+                "sub.s64 %rd4, %rd2, %rd1;",
+                "shr.u64 %rd5, %rd4, 9;",
+            ])
+        };
+        assert_eq!(skipping("add.s64 %rd2, %rd1, 8190;"), "mov.b64 %rd5, 0xf;");
+        assert_eq!(skipping("add.s64 %rd2, %rd1, 8192;"), "shr.u64 %rd5, %rd4, 9;");
+        assert_eq!(skipping("add.s64 %rd2, %rd8, 8190;"), "shr.u64 %rd5, %rd4, 9;");
     }
 
     #[test]
@@ -138,12 +107,43 @@ mod tests {
     }
 
     #[test]
+    fn what_all_threads_agree_on_is_constant() {
+        let trips = |len| {
+            let rest = format!("sub.s32 %r2, {len}, %r1;");
+            last_line(&[
+                "mov.u32 %r1, %tid.x;",
+                &rest,
+                "add.s32 %r3, %r2, 255;",
+                "shr.u32 %r4, %r3, 8;",
+            ])
+        };
+        assert_eq!(trips(4096), "mov.b32 %r4, 0x10;");
+        assert_eq!(trips(4095), "shr.u32 %r4, %r3, 8;");
+        let rank =
+            ["mov.u32 %r1, %tid.x;", "mov.u32 %r2, %tid.y;", "mad.lo.s32 %r3, %r2, 256, %r1;"];
+        let below = |test| last_line(&[&rank[..], &[test]].concat());
+        assert_eq!(below("setp.lt.u32 %p1, %r3, 512;"), "mov.pred %p1, 1;");
+        assert_eq!(below("setp.lt.u32 %p1, %r3, 511;"), "setp.lt.u32 %p1, %r3, 511;");
+    }
+
+    #[test]
+    fn a_divisor_becomes_a_number() {
+        let lines = ["mov.b32 %r1, 56;", "max.u32 %r2, %r1, 1;", "rem.u32 %r4, %r3, %r2;"];
+        let folded = fold_constants(&lines.join("\n"), None);
+        assert!(
+            folded.contains("%r4, %quotient, -56, %r3;") && !folded.contains("rem."),
+            "{folded}"
+        );
+    }
+
+    #[test]
     fn a_register_that_changes_is_no_constant() {
         for change in [
             "add.s32 %r1, %r1, %r9;",
             "@%p1 mov.b32 %r1, 5;",
             "ld.global.v2.b32 {%r7, %r1}, [%rd1];",
             "{ .reg .b32 %a; mov.b32 %a, 1; mov.b32 %r1, %a; }",
+            "// begin inline asm\n\tld.global.v2.b32 {%r7,\n\t%r8, %r1}, [%rd1];\n\t// end inline asm",
             "// one, two\n\tshfl.sync.up.b32 %r1|%p1, %r4, 1, 0, -1;",
         ] {
             let later = "add.s32 %r2, %r1, 1;";
@@ -157,6 +157,6 @@ mod tests {
             assert_eq!(last_line(&[line]), line);
         }
         let later = "add.s32 %r2, %r1, 1;";
-        assert_eq!(last_line(&["mov.b32 %r1, 0;", "$L__func_end0:", later]), later);
+        assert_eq!(last_line(&["mov.b32 %r1, 0;", ".func other()", later]), later);
     }
 }

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use super::fold::{parse, parse_address, written};
+use super::statement::{parse, parse_address, written};
 
 /// An instruction has room for an offset below this, in either direction.
 const MOST_OFFSET: u64 = 1 << 23;

@@ -9,7 +9,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::fence::Fence;
-use super::fold::{literal, parse, parse_address, written};
+use super::statement::{literal, parse, parse_address, written};
 
 const LOAD: &str = "ld.global.nc.";
 /// The registers hold fewer than this at once anyway.

@@ -5,8 +5,9 @@
 
 use std::ffi::{CStr, CString};
 
-use super::fold::{fold_constants, parse};
+use super::fold::fold_constants;
 use super::prefetch::with_prefetches;
+use super::statement::parse;
 
 /// What every launch of a function has in common. Sizes are `[x, y, z]`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -70,7 +71,7 @@ impl Fixed {
                 None => new += line,
             }
         }
-        let new = if self.parameters.is_empty() { new } else { fold_constants(&new) };
+        let new = if self.parameters.is_empty() { new } else { fold_constants(&new, self.block) };
         match self.prefetched_batch {
             Some(batch) => CString::new(with_prefetches(&new, batch)?).ok(),
             None => CString::new(new).ok(),
@@ -94,12 +95,14 @@ impl Fixed {
             }
             "mov.u32" => {
                 let (name, axis) = source.split_once('.')?;
-                let sizes = match name {
-                    "%ntid" => self.block?,
-                    "%nctaid" => self.grid?,
+                let axis = ["x", "y", "z"].iter().position(|known| *known == axis)?;
+                let value = match name {
+                    "%ntid" => self.block?[axis],
+                    "%nctaid" => self.grid?[axis],
+                    "%ctaid" if self.grid?[axis] == 1 => 0,
                     _ => return None,
                 };
-                (32, sizes[["x", "y", "z"].iter().position(|known| *known == axis)?].into())
+                (32, value.into())
             }
             _ => return None,
         };

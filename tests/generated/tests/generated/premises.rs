@@ -54,6 +54,26 @@ fn a_small_index_may_come_from_a_large_product() {
 }
 
 #[test]
+fn a_divisor_may_be_a_constant_for_dividends_of_any_size() {
+    #[kernel]
+    fn launch(q: &Queue, case: Case<'_, u32, 1>) -> sikl::Result<Event> {
+        let Case { range, a, own, out, numbers: Numbers { stride, .. }, .. } = case;
+        q.parallel_for(range, |i| {
+            let (unsigned, signed) = (own[i], own[i].cast_signed());
+            let (by, signed_by) = (stride as u32, stride as i32);
+            let parts = [
+                unsigned / by,
+                unsigned % by,
+                (signed / signed_by) as u32,
+                (signed % signed_by) as u32,
+            ];
+            out[i] = mixed(parts.into_iter()) ^ read(a.as_slice(), i % stride);
+        })
+    }
+    assert_agrees(launch);
+}
+
+#[test]
 fn a_wide_load_may_cover_the_last_three_elements() {
     #[kernel]
     fn launch(q: &Queue, case: Case<'_, u32, 1>) -> sikl::Result<Event> {
