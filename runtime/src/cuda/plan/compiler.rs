@@ -1,21 +1,34 @@
-//! Compiles optional functions on a thread of their own, which lives while there are any.
+//! Compiles optional functions on threads of their own, which live while there are any.
 
-use std::collections::VecDeque;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 
 use super::kernel::{Kernel, Recipe};
 
-struct Jobs {
-    waiting: VecDeque<(&'static Kernel, Recipe)>,
-    has_thread: bool,
+/// What a function is wanted for.
+#[derive(Clone, Copy)]
+pub(super) enum Purpose {
+    /// Launches will take it as soon as it is there, so it comes first.
+    Plan,
+    Rival,
 }
 
-static JOBS: Mutex<Jobs> = Mutex::new(Jobs { waiting: VecDeque::new(), has_thread: false });
-/// Held while the driver compiles.
-static COMPILING: Mutex<()> = Mutex::new(());
+struct Jobs {
+    /// By purpose. The latest is taken first, since a program may be done with older kernels.
+    waiting: [Vec<(&'static Kernel, Recipe)>; 2],
+    threads: usize,
+}
+
+/// Half of the cores are left to the program.
+static MOST_THREADS: LazyLock<usize> = LazyLock::new(|| {
+    std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, 4))
+});
+static JOBS: Mutex<Jobs> = Mutex::new(Jobs { waiting: [const { Vec::new() }; 2], threads: 0 });
+/// Read while the driver compiles.
+static COMPILING: RwLock<()> = RwLock::new(());
 static IS_STOPPED: AtomicBool = AtomicBool::new(false);
 /// Loading waits for the GPU's kernels, and one that never ends may be why the program is leaving.
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
@@ -42,34 +55,35 @@ pub(crate) fn stop_compiling_with_main() {
     let _ = GUARD.try_with(|_| ());
 }
 
-/// Waits for the function that is being compiled, and starts no other. The driver's compiler must not
+/// Waits for the functions that are being compiled, and starts no other. The driver's compiler must not
 /// be running while the process takes it apart.
 pub(crate) fn stop_compiling() {
     if !IS_STOPPED.swap(true, Ordering::SeqCst) {
-        drop(COMPILING.try_lock_for(LONGEST_WAIT));
+        drop(COMPILING.try_write_for(LONGEST_WAIT));
     }
 }
 
 /// If no thread can be had, launches go on with the functions that they have.
-pub(super) fn compile_later(kernel: &'static Kernel, recipe: Recipe) {
+pub(super) fn compile_later(kernel: &'static Kernel, recipe: Recipe, purpose: Purpose) {
     let mut jobs = JOBS.lock();
-    jobs.waiting.push_back((kernel, recipe));
-    if !jobs.has_thread {
+    jobs.waiting[purpose as usize].push((kernel, recipe));
+    if jobs.threads < *MOST_THREADS {
         crate::exit::install_handler();
         // The compiler recurses deeply, and expects as much stack as a main thread has.
         let thread = std::thread::Builder::new().name("sikl-compiler".into()).stack_size(8 << 20);
-        jobs.has_thread = thread.spawn(work).is_ok();
+        jobs.threads += usize::from(thread.spawn(work).is_ok());
     }
 }
 
 fn work() {
     let next = || {
         let mut jobs = JOBS.lock();
-        jobs.has_thread = !jobs.waiting.is_empty();
-        jobs.waiting.pop_front()
+        let job = jobs.waiting.iter_mut().find_map(Vec::pop);
+        jobs.threads -= usize::from(job.is_none());
+        job
     };
     for (kernel, recipe) in std::iter::from_fn(next) {
-        let _compiling = COMPILING.lock();
+        let _compiling = COMPILING.read();
         if !IS_STOPPED.load(Ordering::SeqCst) {
             kernel.load_optional(recipe);
         }

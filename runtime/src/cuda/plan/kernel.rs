@@ -10,6 +10,7 @@ use sikl_device::__private::Header;
 use sikl_proof::{Form, Step};
 
 use super::choice::Sizes;
+use super::compiler::Purpose;
 use super::settings::SETTINGS;
 use super::situation::Situation;
 use super::{Captures, Planned, Request, compiler, report};
@@ -93,6 +94,7 @@ impl Functions {
         &mut self,
         kernel: &'static Kernel,
         recipe: &Recipe,
+        purpose: Purpose,
         waits: bool,
     ) -> Result<Progress, Unready> {
         match self.0.get(recipe) {
@@ -104,7 +106,7 @@ impl Functions {
             None if waits => Err(Unready::Needs(recipe.clone(), Need::Optional)),
             None => {
                 self.0.insert(recipe.clone(), Progress::Compiling);
-                compiler::compile_later(kernel, recipe.clone());
+                compiler::compile_later(kernel, recipe.clone(), purpose);
                 Ok(Progress::Compiling)
             }
         }

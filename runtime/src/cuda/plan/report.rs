@@ -51,7 +51,7 @@ pub(super) fn note_launch(kernel: &'static Kernel, request: &Request, plan: &Arc
 
 pub(super) fn note_race(kernel: &'static Kernel, request: &Request, race: &Race) {
     if SETTINGS.reports {
-        update(kernel, request, |size| size.race = race.entrants.clone());
+        update(kernel, request, |size| size.race.extend_from_slice(&race.entrants));
     }
 }
 
@@ -113,8 +113,13 @@ impl Size {
         }?;
         let mut race: Vec<_> = self.race.iter().filter(|(_, time)| *time < Duration::MAX).collect();
         race.sort_by_key(|(_, time)| *time);
+        let mut seen = BTreeSet::new();
         for (rival, time) in race {
-            writeln!(text, "  measured {time:.1?}: {}", self.summary(rival))?;
+            let summary = self.summary(rival);
+            // A winner runs in the rematch too.
+            if seen.insert(summary.clone()) {
+                writeln!(text, "  measured {time:.1?}: {summary}")?;
+            }
         }
 
         let is_off = |number| plan.choice.recipe.fixed.switched_off.contains(&number);

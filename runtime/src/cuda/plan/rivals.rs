@@ -34,7 +34,7 @@ const SHAPES: [&[[usize; 3]]; 3] = [
 ];
 /// Batches leave fewer threads. They are tried from this many for each multiprocessor.
 const THREADS_TO_TRY_BATCHES: usize = 128;
-/// With no more registers than this, a multiprocessor holds threads enough.
+/// A function with no more registers than this may do with so few that it fills a multiprocessor.
 const FEW_REGISTERS: usize = 64;
 
 impl Sizes {
@@ -95,6 +95,11 @@ impl Sizes {
         rivals
     }
 
+    /// The plan that has won, and then the same with other budgets of registers.
+    pub(super) fn rematch(&self, winner: &Plan) -> Vec<Choice> {
+        [winner.choice.clone()].into_iter().chain(self.budgets(winner)).collect()
+    }
+
     /// Whether the form is a batch with many loads and no loop.
     fn may_prefetch(&self, index: usize) -> bool {
         let form = &self.kernel.forms[index];
@@ -103,7 +108,7 @@ impl Sizes {
             && self.kernel.ptx(index).to_str().is_ok_and(prefetch::has_many_loads)
     }
 
-    /// The same plan with all the registers that it wants, and with room for one more group.
+    /// The same plan with all the registers that it wants, and with room for more groups.
     fn budgets(&self, current: &Plan) -> Vec<Choice> {
         let Plan { choice, function, .. } = current;
         let form = choice.recipe.form;
@@ -115,17 +120,20 @@ impl Sizes {
         }
         let usage =
             function.usage(self.kernel.gpu, choice.threads(), self.request.local_bytes as usize);
-        // A batch with no loop waits for memory only once, so it gains from every further thread.
-        let crowded = usage.ok().filter(|usage| match has_loop {
-            true => usage.registers > FEW_REGISTERS,
-            false => usage.occupancy < 1.0,
-        });
+        let mut groups = vec![1];
+        if let Some(usage) = usage.ok().filter(|usage| usage.groups > 0 && usage.occupancy < 1.0) {
+            let full = (f64::from(usage.groups) / usage.occupancy) as u32;
+            groups.push(usage.groups + 1);
+            groups.extend(
+                (usage.registers <= FEW_REGISTERS && full > usage.groups + 1).then_some(full),
+            );
+        }
         let with_groups = |groups| {
             let mut choice = choice.clone();
             choice.recipe.fixed.block = Some(choice.geometry.block);
             choice.recipe.fixed.resident_groups = Some(groups);
             choice
         };
-        [1].into_iter().chain(crowded.map(|usage| usage.groups + 1)).map(with_groups).collect()
+        groups.into_iter().map(with_groups).collect()
     }
 }

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::choice::{Choice, Sizes};
+use super::compiler::Purpose;
 use super::kernel::{Functions, Need, Progress, Unready};
 use super::race::{Race, TrialTime};
 use super::settings::SETTINGS;
@@ -134,8 +135,8 @@ impl Situation {
 
     fn improve(&mut self, functions: &mut Functions, is_recorded: bool) -> Result<(), Unready> {
         let (sizes, time, is_exhaustive) = (&*self.sizes, self.time(), SETTINGS.is_exhaustive());
-        let mut ask = |choice: &Choice| {
-            functions.ask(sizes.kernel, &choice.recipe, is_recorded || is_exhaustive)
+        let mut ask = |choice: &Choice, purpose| {
+            functions.ask(sizes.kernel, &choice.recipe, purpose, is_recorded || is_exhaustive)
         };
         let is_long = time >= Some(SHORTEST_TUNED);
         if matches!(self.stage, Stage::New) && self.launches >= LAUNCHES_TO_IMPROVE - 1 {
@@ -147,7 +148,7 @@ impl Situation {
             }
         }
         if let Some(choice) = &self.awaited {
-            match ask(choice)? {
+            match ask(choice, Purpose::Plan)? {
                 Progress::Compiling => return Ok(()),
                 Progress::Loaded(function) => {
                     self.plan =
@@ -169,7 +170,8 @@ impl Situation {
             }
             Stage::Specialised => self.stage = Stage::Settled,
             Stage::Entering(rivals) => {
-                let progress = rivals.iter().map(ask).collect::<Result<Vec<_>, _>>()?;
+                let progress = rivals.iter().map(|it| ask(it, Purpose::Rival));
+                let progress = progress.collect::<Result<Vec<_>, _>>()?;
                 if !progress.iter().any(|it| matches!(it, Progress::Compiling)) {
                     let plans = rivals.drain(..).zip(progress).filter_map(|(choice, progress)| {
                         let Progress::Loaded(function) = progress else { return None };
@@ -183,7 +185,13 @@ impl Situation {
                 self.plan = race.leader().clone();
                 if is_over {
                     report::note_race(sizes.kernel, &sizes.request, race);
-                    self.stage = Stage::Settled;
+                    // Only the first entrant has tried other budgets of registers.
+                    let is_untried = !Arc::ptr_eq(&self.plan, &race.entrants[0].0)
+                        && self.plan.choice.recipe.fixed.resident_groups.is_none();
+                    self.stage = match is_untried {
+                        true => Stage::Entering(sizes.rematch(&self.plan)),
+                        false => Stage::Settled,
+                    };
                 }
             }
             // A launch that fails leaves no time.
