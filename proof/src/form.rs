@@ -93,6 +93,11 @@ pub fn parse_switch(line: &str) -> Option<(&str, usize)> {
 }
 
 impl Form {
+    /// Whether a launch may have it compiled again, with the numbers that its proofs read as constants.
+    pub fn is_specialisable(&self) -> bool {
+        self.is_proven || self.variant == Variant::Narrow
+    }
+
     /// A name for its file, which no other form of the kernel has.
     pub fn name(&self) -> String {
         let kind = match (self.variant, self.batch) {

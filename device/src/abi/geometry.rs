@@ -104,7 +104,7 @@ fn to_xyz<const D: usize>(dimensions: [usize; D]) -> [usize; 3] {
     per_dimension(|axis| if axis < D { dimensions[D - 1 - axis] } else { 1 })
 }
 
-/// The work-items that one thread of the narrow variant runs, along the first dimension.
+/// The work-items that one thread of the narrow variant runs, along the [`batch_axis`].
 pub(super) trait Batch {
     /// How many follow the first.
     fn others(&self) -> usize;
@@ -127,6 +127,18 @@ impl Batch for Item {
     fn coordinate(&self, first: usize, stride: usize) -> usize {
         first + self.index * stride
     }
+}
+
+/// The first of the last three dimensions. Items that differ only there mostly take the same branches.
+pub const fn batch_axis(dimensions: usize) -> usize {
+    dimensions.saturating_sub(AXES)
+}
+
+/// The ids of a line of threads, each of which stands for a batch of `size`.
+#[inline(always)]
+fn in_batches<const D: usize>(mut space: Space<D>, size: usize) -> Space<D> {
+    space.extent[batch_axis(D)] = space.extent[batch_axis(D)].div_ceil(size);
+    space
 }
 
 /// A batch is neighbouring rows, or along a line a warp apart, so that each access of a warp is to neighbours.
@@ -256,15 +268,20 @@ fn first_id_in_line<const D: usize>(
     let is_general = matches!(variant, Variant::General);
     let mask = if is_general { usize::MAX } else { NARROW_LIMIT - 1 };
     let block = if is_general { at.flat_block() } else { widen(at.block)[0] };
-    let mut chunk = (block * widen(at.block_dim)[0] + widen(at.thread)[0]) & mask;
-    if matches!(variant, Variant::Narrow) {
-        chunk = batch.coordinate((chunk + chunk / WARP * WARP * batch.others()) & mask, WARP);
+    let chunk = (block * widen(at.block_dim)[0] + widen(at.thread)[0]) & mask;
+    let (is_narrow, axis) = (matches!(variant, Variant::Narrow), batch_axis(D));
+    let sweep =
+        Sweep::new(if is_narrow { in_batches(space, batch.others() + 1) } else { space }, lanes);
+    if chunk >= sweep.chunks() {
+        return None;
     }
-    let sweep = Sweep::new(space, lanes);
-    (chunk < sweep.chunks()).then(|| {
-        let first = sweep.first_id(chunk);
-        per_dimension(|d| first[d] & mask)
-    })
+    let first = sweep.first_id(chunk);
+    let mut coords: [usize; D] = per_dimension(|d| first[d] & mask);
+    if is_narrow {
+        let earlier = first[axis] - space.start[axis];
+        coords[axis] = batch.coordinate((first[axis] + earlier * batch.others()) & mask, 1);
+    }
+    (!is_narrow || coords[axis] < space.end(axis)).then_some(coords)
 }
 
 /// The grid and block of one GPU launch.
@@ -370,14 +387,18 @@ impl Geometry {
         group: Group<D>,
     ) -> Option<Self> {
         let (lanes, batch) = if variant == Variant::Wide { (items, 1) } else { (1, items) };
-        let line = Space { start: [0], extent: [Sweep::new(space, lanes).chunks()] };
+        let line =
+            Space { start: [0], extent: [Sweep::new(in_batches(space, batch), lanes).chunks()] };
+        if variant == Variant::Narrow && space.end(batch_axis(D)) + batch > NARROW_LIMIT {
+            return None;
+        }
         let group = match group {
             Group::Exactly(extents) => Group::Exactly([product(extents)]),
             Group::Like(preferred) => Group::Like(preferred),
         };
         // A wide line is planned as a narrow one, which also keeps its threads below 2^31.
         let plain = if variant == Variant::General { variant } else { Variant::Narrow };
-        let geometry = Geometry::for_range(line, plain, batch, group)?;
+        let geometry = Geometry::for_range(line, plain, 1, group)?;
         Some(Geometry { variant, header: Header::new(space, [0; D], false), items, ..geometry })
     }
 
@@ -505,7 +526,7 @@ mod tests {
                     Geometry::for_range(cube, variant, items, Group::Like([16, 4, 1])),
                     cube,
                 );
-                let five = Space { start: [0, 2, 0, 1, start], extent: [2, height, 1, 3, width] };
+                let five = Space { start: [0, 2, 3, 1, start], extent: [2, 2, height, 3, width] };
                 assert_each_id_once(
                     Geometry::for_range(five, variant, items, Group::Like([64, 1, 1])),
                     five,

@@ -38,7 +38,9 @@ pub use called::{CalledArg, Mode, Undecided};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use cpu_entry::{CpuLaunch, Totals};
 pub use fault::{FaultRecord, FaultSlot, GridState, IndexFault};
-pub use geometry::{AXES, Geometry, Group, Header, MAX_BLOCK_Z, Params, Variant, are_aligned};
+pub use geometry::{
+    AXES, Geometry, Group, Header, MAX_BLOCK_Z, Params, Variant, are_aligned, batch_axis,
+};
 pub use group_entry::{GRID_BARRIER_BYTES, reserved_local_bytes};
 pub use group_reduce::count_nodes;
 pub use kind::{Kind, NdKind, RangeKind, Suits};

@@ -10,7 +10,7 @@ use crate::model::{Facts, FilePosition, KernelJob, Pointer, Refusal};
 use crate::nvptx::{lanes, recursion, refusals, wrapper};
 use crate::optimise::{
     address, alignment, batch, divisions, fuse, inline, loops, odd_widths, overwrites, proof,
-    reach, remainder, run_ahead, specialisable, strides, widen,
+    reach, remainder, run_ahead, specialisable, strides, wide_divisions, widen,
 };
 
 pub(super) type Made<'context> = (Module<'context>, Form);
@@ -73,7 +73,7 @@ impl<'context> Forms<'_, 'context> {
                 form.overwritten = overwritten.clone();
                 self.start_loads_early(module)?;
             }
-            if form.is_proven {
+            if form.is_specialisable() {
                 specialisable::expose_parameters(wrapper::kernel(module)?, &self.kernel.name);
             }
         }
@@ -89,6 +89,7 @@ impl<'context> Forms<'_, 'context> {
         self.idle_hints.set(inline::simplify(&module, self.target)?);
         loops::make_countable(&module)?;
         fuse::settle_rounding(&module);
+        wide_divisions::restore(wrapper::kernel(&module)?)?;
         let allowed = recursion::settle_checks(&module, self.context)?;
         self.recursion_bytes.update(|bytes| allowed.max(bytes));
         Ok(module)

@@ -133,6 +133,7 @@ functions! {
     LLVMGetModuleDataLayout(Ref) -> Ref;
     LLVMGetNNeg(Ref) -> c_int;
     LLVMGetNSW(Ref) -> c_int;
+    LLVMGetNUW(Ref) -> c_int;
     LLVMGetNamedFunction(Ref, Text) -> Ref;
     LLVMGetNamedGlobal(Ref, Text) -> Ref;
     LLVMGetNextBasicBlock(Ref) -> Ref;

@@ -433,6 +433,11 @@ impl Value {
         call!(LLVMGetNSW(self.0)) != 0
     }
 
+    /// For a truncation: whether it is poison unless the bits that it drops are zero.
+    pub(crate) fn never_wraps_unsigned(self) -> bool {
+        call!(LLVMGetNUW(self.0)) != 0
+    }
+
     /// Takes back the promise that an operation does not overflow as a signed one.
     pub(crate) fn allow_signed_wrap(self) {
         call!(LLVMSetNSW(self.0, 0));

@@ -12,7 +12,7 @@ pub(super) const RELATIONS: [(Relation, usize, usize); 10] = [
     (Above, 5, 4), (NotBelow, 4, 5), (Below, 3, 2), (NotAbove, 2, 3),
     (Greater, 9, 8), (NotLess, 8, 9), (Less, 7, 6), (NotGreater, 6, 7),
 ];
-const EQUAL: usize = 0;
+pub(super) const EQUAL: usize = 0;
 pub(super) const NOT_EQUAL: usize = 1;
 
 /// What it takes for a condition to have a given truth.

@@ -25,4 +25,5 @@ mod stepped;
 pub(crate) mod strides;
 mod uniform;
 pub(crate) mod unroll;
+pub(crate) mod wide_divisions;
 pub(crate) mod widen;

@@ -1,4 +1,4 @@
-//! Readies the proven variant for the runtime, which may compile it again with constants in it.
+//! Readies a form for the runtime, which may compile it again with constants in it.
 
 use crate::llvm::{Builder, Value, opcode};
 

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::survey::Survey;
 use crate::llvm::{Block, Builder, Flow, Value, opcode};
-use crate::optimise::role::{Role, role};
+use crate::optimise::role::{Role, loads_data, role};
 
 struct Copies {
     /// One copy for each item, or one for them all.
@@ -47,6 +47,25 @@ impl Copies {
     }
 }
 
+/// The block's instructions, each once for every item that runs it for itself. An item's stores stay
+/// together as far as the next load, since another's between them would keep them from becoming one.
+fn schedule(block: Block, survey: &Survey, size: usize) -> Vec<(Value, usize)> {
+    let (mut order, mut rest) = (Vec::new(), block.instructions());
+    rest.retain(|&value| role(value) != Role::Hint);
+    let is_store = |value: &Value| value.is(opcode::STORE);
+    let ends_stretch = |&value: &Value| loads_data(value) || value == block.terminator();
+    while let Some(first) = rest.first() {
+        let stretch = rest.iter().take_while(|value| is_store(first) && !ends_stretch(value));
+        let len = rest[..stretch.count()].iter().rposition(is_store).unwrap_or(0) + 1;
+        let together: Vec<Value> = rest.drain(..len).collect();
+        for item in 0..size {
+            let runs = together.iter().filter(|value| item == 0 || survey.own.contains(value));
+            order.extend(runs.map(|&value| (value, item)));
+        }
+    }
+    order
+}
+
 /// `indices` are the calls that tell the items apart. Returns the new code's blocks.
 pub(super) fn put_before(
     kernel: Value,
@@ -69,13 +88,13 @@ pub(super) fn put_before(
 
     for &block in &live {
         let builder = Builder::at_end(copies.of_block(block), block.terminator());
-        for value in block.instructions().into_iter().filter(|&value| role(value) != Role::Hint) {
-            let items = if survey.own.contains(&value) { size } else { 1 };
-            if value == block.terminator() && items > 1 {
+        for (value, item) in schedule(block, survey, size) {
+            let is_end = value == block.terminator();
+            if is_end && survey.own.contains(&value) {
                 copies.branch_together(block, &builder, size);
-                continue;
+                break;
             }
-            let copy = |item| match value.opcode() {
+            let copy = match value.opcode() {
                 opcode::PHI => builder.phi(value.ty(), std::iter::empty()),
                 _ if indices.contains(&value) => value.ty().integer(item as i64),
                 _ => {
@@ -84,13 +103,11 @@ pub(super) fn put_before(
                     copy
                 }
             };
-            let made: Vec<Value> = (0..items).map(copy).collect();
-            if value == block.terminator() {
+            if is_end {
                 let successors = block.successors().into_iter().enumerate();
-                successors
-                    .for_each(|(side, next)| made[0].set_successor(side, copies.of_block(next)));
+                successors.for_each(|(side, next)| copy.set_successor(side, copies.of_block(next)));
             }
-            copies.values.insert(value, made);
+            copies.values.entry(value).or_default().push(copy);
         }
     }
     for phi in live.iter().flat_map(|block| block.phis()) {

@@ -31,6 +31,9 @@ const OTHERS: &str = "sikl_note_batch_others";
 const COORDINATE: &str = "sikl_note_batch_coordinate";
 const INDEX: &str = "sikl_note_batch_index";
 
+/// An item that stores this much has enough in flight by itself.
+const BYTES_OF_A_HEAVY_ITEM: u64 = 64;
+
 /// Tells LLVM enough of those calls to optimise around them.
 pub(crate) const DECLARATIONS: &str = "
 declare range(i64 0, 16) i64 @sikl_note_batch_others() nounwind willreturn nosync speculatable memory(none)
@@ -106,12 +109,15 @@ pub(crate) fn run_in_step(
     kernel.run("instcombine<no-verify-fixpoint>,simplifycfg,adce")?;
     let (flow, indices) = (Flow::of(kernel), module.calls_of(INDEX));
     let Some(survey) = Survey::of(kernel, &flow, &indices, size) else { return Ok(None) };
+    let stores = survey.own.iter().filter(|value| value.is(opcode::STORE));
+    let stored: u64 = stores.map(|store| module.size_of(store.moved_type())).sum();
+    let is_promising = survey.is_promising && stored < BYTES_OF_A_HEAVY_ITEM;
     let in_step = copy::put_before(kernel, &flow, &survey, &indices, size);
     unroll::unroll_only(kernel, &in_step);
     kernel.run("instsimplify,early-cse")?;
     share_loads(kernel, constant);
     Neighbours::find(&Flow::of(kernel)).link();
-    Ok(Some(Batch { size, is_promising: survey.is_promising }))
+    Ok(Some(Batch { size, is_promising }))
 }
 
 /// Removes each load of a value that an earlier one has. LLVM does not see that `y * w + w` is `(y + 1) * w`.

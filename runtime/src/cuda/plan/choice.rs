@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicU64;
 
-use sikl_device::__private::{Geometry, SweepPlan};
+use sikl_device::__private::{Geometry, SweepPlan, batch_axis};
 use sikl_proof::{Form, Step, Variant};
 use smallvec::SmallVec;
 
@@ -74,7 +74,10 @@ impl Sizes {
     /// Whether batches of `size` leave so many threads for each multiprocessor.
     pub(super) fn has_threads(&self, size: usize, threads: usize) -> bool {
         let units = self.kernel.gpu.device.compute_units();
-        let is_deep = self.request.is_line() || self.request.extent()[0] >= 4 * size;
+        let extent = self.request.extent();
+        let depth = extent[batch_axis(extent.len())];
+        // Few threads are then left with part of a batch.
+        let is_deep = depth >= 4 * size || depth.is_multiple_of(size);
         self.request.items() / size >= threads * units && is_deep
     }
 
@@ -179,11 +182,15 @@ impl Sizes {
             }
             _ => None,
         };
-        let (proofs, is_proven) =
-            (&self.kernel.forms[*form].required, self.kernel.forms[*form].is_proven);
-        if SETTINGS.specialises && is_proven && !self.is_assembled(*form) {
+        let (is_assembled, form) = (self.is_assembled(*form), &self.kernel.forms[*form]);
+        if SETTINGS.specialises && form.is_specialisable() && !is_assembled {
+            // A form that has all its checks may have no proof that reads its strides.
+            let forms =
+                if form.is_proven { std::slice::from_ref(form) } else { &self.kernel.forms };
+            let proofs = forms.iter().flat_map(|it| &it.required);
+            let proofs = proofs.chain((!form.is_proven).then_some(&form.switches));
             fixed.parameters =
-                proofs.iter().flat_map(|proof| &proof.steps).filter_map(parameter).collect();
+                proofs.flat_map(|proof| &proof.steps).filter_map(parameter).collect();
             if self.request.has_fixed_grid() {
                 (fixed.block, fixed.grid) = (Some(geometry.block), Some(geometry.grid));
             }

@@ -92,14 +92,9 @@ impl Request {
         &self.space.extent[MOST - usize::from(self.dimensions)..]
     }
 
-    /// Whether its threads are only counted.
-    pub(super) fn is_line(&self) -> bool {
-        !(2..=AXES).contains(&self.extent().len())
-    }
-
     /// How many of the hardware's axes it uses.
     pub(super) fn axes(&self) -> usize {
-        if self.is_line() { 1 } else { self.extent().len() }
+        if self.extent().len() > AXES { 1 } else { self.extent().len() }
     }
 
     /// Whether the shape of the groups is ours to choose. That of a reduction would change its rounding.
