@@ -30,6 +30,11 @@ const OPTIONS: &[(Range<u32>, &str)] = &[
     (ALL, "-unroll-max-count=4"),
     // More steps than this gain nothing, and take long to build.
     (ALL, "-unroll-full-max-count=256"),
+    // A loop over a thread's own array is unrolled if it can have at most this many steps.
+    (ALL, "-unroll-max-upperbound=16"),
+    // A division that its `if` would have skipped often takes the slow path, and always takes long.
+    (ALL, "-speculate-one-expensive-inst=false"),
+    (ALL, "-spec-exec-max-speculation-cost=3"),
     // The limit of `sikl::unroll_fully`.
     (ALL, "-pragma-unroll-full-max-iterations=1024"),
     // As nvcc does, add `f32`s atomically in one instruction, although that flushes subnormals.

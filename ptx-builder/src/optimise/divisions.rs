@@ -29,6 +29,20 @@ struct Stretch {
     places: HashMap<Value, Place>,
 }
 
+/// LLVM takes a square root to be cheap, and would work it out before the `if` that keeps negative numbers
+/// from it. Those take the slow path. An option does the same for divisions.
+pub(super) fn keep_roots_in_their_branches(module: &Module<'_>) {
+    module
+        .functions()
+        .into_iter()
+        .filter(|&it| is_root(it))
+        .for_each(|it| it.remove_attribute("speculatable"));
+}
+
+fn is_root(function: Value) -> bool {
+    function.name().starts_with("llvm.sqrt.")
+}
+
 /// `buffers` are the kernel's parameters that point to global memory, and it only reads the `constant` ones.
 pub(crate) fn load_first(
     module: &Module<'_>,
@@ -80,7 +94,6 @@ fn reorder(block: Block, module: &Module<'_>, buffers: &[Value], constant: &[Val
 }
 
 fn is_division(value: Value) -> bool {
-    let is_root = |callee: Value| callee.name().starts_with("llvm.sqrt.");
     (value.is(opcode::FDIV) || value.callee().is_some_and(is_root))
         && (value.ty().is_f64() || value.allowed_float_changes() & fast_math::APPROXIMATE == 0)
 }

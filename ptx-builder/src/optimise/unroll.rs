@@ -1,4 +1,4 @@
-//! Turns calls of `sikl::unroll` into what LLVM's loop passes read.
+//! Tells LLVM's loop passes what to unroll: what `sikl::unroll` asks for, and what the builder wants.
 //!
 //! A hint is sound, whichever loop it lands on.
 
@@ -6,19 +6,35 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use crate::llvm::{Block, Flow, Module, Target, Value};
+use super::reach::origins;
+use crate::llvm::{Block, Flow, Module, Target, Value, opcode};
 use crate::model::FilePosition;
 use crate::nvptx::intrinsics::UNROLL;
 
 const DISABLE: &str = "llvm.loop.unroll.disable";
 const FULL: &str = "llvm.loop.unroll.full";
 const COUNT: &str = "llvm.loop.unroll.count";
+const ENABLE: &str = "llvm.loop.unroll.enable";
 const PROPERTIES: [&str; 3] = [DISABLE, FULL, COUNT];
 
 struct Loop {
     /// The blocks that go back to its start.
     latches: Vec<Block>,
     blocks: HashSet<Block>,
+}
+
+impl Loop {
+    fn branches(&self) -> Vec<Value> {
+        self.latches.iter().map(|latch| latch.terminator()).collect()
+    }
+
+    fn is_marked(&self) -> bool {
+        PROPERTIES.iter().any(|name| self.latches[0].terminator().has_loop_property(name))
+    }
+
+    fn is_innermost(&self, all: &[Loop]) -> bool {
+        all.iter().filter(|other| other.blocks.is_subset(&self.blocks)).count() == 1
+    }
 }
 
 /// This comes after inlining, which brings a closure into its iterator's loop, and before any loop pass.
@@ -54,6 +70,43 @@ pub(crate) fn mark_loops(module: &Module<'_>) -> Result<Vec<FilePosition>> {
     Ok(idle)
 }
 
+/// Unrolls the short innermost loops that index a thread's own array, if the array's length bounds their
+/// steps. The array can then stay in registers, as in `row.iter().zip(weights)`.
+pub(super) fn free_arrays(module: &Module<'_>, kernel: Value) -> Result<()> {
+    const MOST_INSTRUCTIONS: usize = 64;
+    let indexes_array = |it: &Value| {
+        it.is_plain_access()
+            && it.address().is(opcode::ADDRESS)
+            && it.address().operands()[1..].iter().any(|index| index.constant().is_none())
+            && origins(it.address()).iter().any(|base| base.is(opcode::VARIABLE))
+    };
+    let (loops, mut has_marked) = (loops_of(kernel), false);
+    for around in loops.iter().filter(|it| it.is_innermost(&loops) && !it.is_marked()) {
+        let body: Vec<Value> = around.blocks.iter().flat_map(|it| it.instructions()).collect();
+        if body.len() <= MOST_INSTRUCTIONS && body.iter().any(indexes_array) {
+            Value::set_loop_property(&around.branches(), ENABLE, None);
+            has_marked = true;
+        }
+    }
+    if !has_marked {
+        return Ok(());
+    }
+    let passes =
+        "function(loop(loop-unroll-full),sroa,instcombine<no-verify-fixpoint>,simplifycfg)";
+    module.run(passes, &Target::neutral())?;
+    // The mark would have a later pass unroll a longer loop further than is usual.
+    for around in loops_of(kernel).iter().filter(|it| it.branches()[0].has_loop_property(ENABLE)) {
+        Value::set_loop_property(&around.branches(), "llvm.loop.sikl.plain", None);
+    }
+    Ok(())
+}
+
+/// Whether one of the function's loops is inside another.
+pub(super) fn has_nested_loop(function: Value) -> bool {
+    let loops = loops_of(function);
+    !loops.iter().all(|it| it.is_innermost(&loops))
+}
+
 /// Asks for the short innermost loops among the `hot` blocks to be unrolled, and for no other to be.
 pub(crate) fn unroll_only(function: Value, hot: &HashSet<Block>) {
     /// Enough for one wide load of `f32`s.
@@ -61,16 +114,10 @@ pub(crate) fn unroll_only(function: Value, hot: &HashSet<Block>) {
     const MOST_INSTRUCTIONS: usize = 120;
     let (loops, number) = (loops_of(function), function.ty().of_width(32));
     for around in &loops {
-        let is_inside = |other: &&Loop| other.blocks.is_subset(&around.blocks);
         let size: usize = around.blocks.iter().map(|block| block.instructions().len()).sum();
-        let is_users =
-            PROPERTIES.iter().any(|name| around.latches[0].terminator().has_loop_property(name));
         if !hot.contains(&around.latches[0]) {
             mark(around, number.integer(1));
-        } else if !is_users
-            && loops.iter().filter(is_inside).count() == 1
-            && size <= MOST_INSTRUCTIONS
-        {
+        } else if !around.is_marked() && around.is_innermost(&loops) && size <= MOST_INSTRUCTIONS {
             mark(around, number.integer(STEPS));
         }
     }
@@ -88,8 +135,7 @@ fn mark(around: &Loop, count: Value) {
         Some(_) => (COUNT, Some(count)),
         None => return,
     };
-    let branches: Vec<_> = around.latches.iter().map(|latch| latch.terminator()).collect();
-    Value::set_loop_property(&branches, name, value);
+    Value::set_loop_property(&around.branches(), name, value);
 }
 
 fn written_at(hint: Value) -> Option<FilePosition> {

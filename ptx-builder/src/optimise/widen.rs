@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::reach::has_loop;
 use super::role::loads_data;
+use super::unroll::has_nested_loop;
 use crate::llvm::{Block, Flow, Module, Value, opcode};
 use crate::model::{Facts, Pointer};
 use crate::nvptx::intrinsics::RELAY;
@@ -45,8 +46,9 @@ pub(crate) fn gains_from_coarsening(
     // So would the accesses to cells, among which the own element's are no different.
     let has_cells = facts.pointers.contains(&Pointer::Shared);
     // Only a reduction brings the relay into a range kernel, with loops and reads of its own.
+    // An item's loop is inside that over the items.
     let is_simple = match module.variable(RELAY) {
-        Some(_) => instructions.len() <= 4 * COARSEN_LIMIT,
+        Some(_) => instructions.len() <= 4 * COARSEN_LIMIT && !has_nested_loop(kernel),
         None => {
             instructions.len() <= COARSEN_LIMIT
                 && reads_own_elements
