@@ -78,13 +78,27 @@ impl<T: Copy, Op: Operator<T>> Running<'_, T, Op> {
         total
     }
 
+    /// Gives the result a value, which it keeps if the launch fails. One that is replaced may have none yet.
+    ///
+    /// # Safety
+    /// One thread of the launch calls this, before any of its work-items and so before `set_result`.
+    #[inline(always)]
+    pub(crate) unsafe fn clear_result(&self) {
+        if !self.keeps_old {
+            // SAFETY: there is room for a `T`, which no other thread reaches yet.
+            unsafe { self.result.write(self.identity) };
+        }
+    }
+
     /// # Safety
     /// No other thread of the launch calls this.
     #[inline(always)]
     pub(crate) unsafe fn set_result(&self, total: T) {
-        // SAFETY: the result is a `T` that only this function reaches.
-        let result = unsafe { &mut *self.result };
-        *result = if self.keeps_old { self.operator.apply(*result, total) } else { total };
+        // SAFETY: nothing else reaches the result now, and one that is kept is a `T`.
+        unsafe {
+            let old = self.keeps_old.then(|| self.result.read());
+            self.result.write(old.map_or(total, |old| self.operator.apply(old, total)));
+        }
     }
 }
 

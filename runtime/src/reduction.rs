@@ -129,7 +129,9 @@ unsafe impl<T: Element, Op: Operator<T>> ReadCapture for Reducer<'_, T, Op> {
         uses: &mut Uses<'borrow>,
     ) -> Self::Arg<OWN> {
         let Reduction { identity, operator, result, parts, progress } = self.reduction;
-        for region in [&result.region, parts, &progress.region] {
+        // That spares a new result its fill. A launch gives it a value before any work-item runs.
+        uses.push(&result.region, if self.keeps_old { Access::Write } else { Access::Overwrite });
+        for region in [parts, &progress.region] {
             uses.push(region, Access::Write);
         }
         ReductionArg::new(*identity, *operator, self.keeps_old)

@@ -23,6 +23,17 @@ pub struct CpuLaunch<'launch, A, const D: usize> {
 /// The totals of a launch's reductions over the work-items of one part.
 pub struct Totals<A: Arg>(Kept<A>);
 
+/// Comes once, before all else.
+#[derive(Clone, Copy)]
+struct Clear;
+
+impl Phase for Clear {
+    unsafe fn run<T: Copy, Op: Operator<T>>(self, reduction: Running<'_, T, Op>) {
+        // SAFETY: the rest of the launch has not begun.
+        unsafe { reduction.clear_result() }
+    }
+}
+
 /// Comes after the last work-item of the part with this index.
 #[derive(Clone, Copy)]
 struct Store(usize);
@@ -60,6 +71,16 @@ impl<'launch, A: Arg, const D: usize> CpuLaunch<'launch, A, D> {
     pub fn no_totals(&self) -> Totals<A> {
         // SAFETY: `new` vouched for the memories, and this cursor promises nothing more.
         Totals(MaybeUninit::new(unsafe { self.args.begin(&mut self.plain_cursor()) }))
+    }
+
+    /// Gives a value to each result that the launch is to replace, in case it fails.
+    ///
+    /// # Safety
+    /// Nothing else of the launch has begun.
+    pub unsafe fn clear_results(&self) {
+        let mut totals = self.no_totals();
+        // SAFETY: totals are never empty, and the caller vouches for the rest.
+        unsafe { self.args.reduce(totals.0.assume_init_mut(), &mut self.plain_cursor(), Clear) }
     }
 
     /// Keeps `totals` for [`merge_totals`](Self::merge_totals).

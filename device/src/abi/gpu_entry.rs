@@ -178,7 +178,7 @@ impl<const D: usize> Entry for RangeKind<D> {
         unsafe {
             let mut kept = MaybeUninit::new(args.begin(&mut { plain }));
             if thread == 0 {
-                args.reduce(kept.assume_init_mut(), &mut { plain }, Start);
+                args.reduce(kept.assume_init_mut(), &mut { plain }, Start { block });
             }
             let (mut step, mut chunk) = (0, share.first);
             // A warp that keeps the order takes every step together.

@@ -17,11 +17,17 @@ const PEERS: Peers<'static> = Peers(PhantomData);
 
 /// Comes before the first step, in one thread of each block.
 #[derive(Clone, Copy)]
-pub(super) struct Start;
+pub(super) struct Start {
+    pub(super) block: usize,
+}
 
 impl Phase for Start {
     #[inline(always)]
     unsafe fn run<T: Copy, Op: Operator<T>>(self, reduction: Running<'_, T, Op>) {
+        if self.block == 0 {
+            // SAFETY: no block is the last until this thread has finished.
+            unsafe { reduction.clear_result() };
+        }
         // SAFETY: the word is live, and reached only atomically.
         unsafe { u64::fetch_add(reduction.progress, STARTED, Device) };
     }

@@ -70,6 +70,10 @@ impl Phase for Start<'_> {
         if self.0.rank != 0 {
             return;
         }
+        if self.0.group == 0 {
+            // SAFETY: no item reaches the root until this one has finished.
+            unsafe { reduction.clear_result() };
+        }
         for node in 0..count_nodes(self.0.items) {
             // SAFETY: the launch reserved this memory. Plain stores would become a loop over bytes.
             unsafe { u32::atomic_store(counters.add(node), 0, WorkGroup) };

@@ -43,6 +43,15 @@ impl Memories {
             .map(|&address| std::ptr::with_exposed_provenance_mut(address as usize))
             .collect()
     }
+
+    /// # Safety
+    /// As for [`CpuLaunch::new`] and [`CpuLaunch::clear_results`].
+    unsafe fn clear_results<A: Arg, const D: usize>(&self, args: &A, space: Space<D>) {
+        if const { A::REDUCES } {
+            // SAFETY: passed on from the caller.
+            unsafe { CpuLaunch::new(args, &self.pointers(), space).clear_results() };
+        }
+    }
 }
 
 /// A kernel, and how the CPU is to run it.
@@ -86,6 +95,8 @@ impl Launch {
         let memories = Memories(addresses.into());
         let part_len = space.len().div_ceil(REDUCTION_PARTS).max(1);
         let run = move || {
+            // SAFETY: the caller of `run` vouches for the memories, and the launch starts here.
+            unsafe { memories.clear_results(&args, space) };
             let work = |batches: Batches<'_>, oversight: Oversight<'_>| {
                 let own = WithTables::new(args, oversight.is_checked);
                 let (pointers, failed) = (memories.pointers(), Cell::new([0; D]));
@@ -147,6 +158,8 @@ impl Launch {
         let memories = Memories(addresses.into());
         let counts: [usize; D] = std::array::from_fn(|d| space.extent[d] / local[d]);
         let run = move || {
+            // SAFETY: the caller of `run` vouches for the memories, and the launch starts here.
+            unsafe { memories.clear_results(&args, space) };
             let items = product(local);
             let reserved = reserved_local_bytes::<A>(items);
             let local_ids: Vec<_> = (0..items).map(|rank| unflatten(rank, local)).collect();

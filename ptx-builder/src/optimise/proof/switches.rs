@@ -6,8 +6,11 @@
 use sikl_proof::{Check, Proof};
 
 use super::MOST_STEPS;
+use super::meaning::Logic;
 use super::ranges::Ranges;
-use crate::llvm::{Builder, Edge, Flow, Value, opcode};
+use crate::llvm::{Block, Builder, Edge, Flow, Value, opcode};
+use crate::optimise::inline::REPORT_PREFIX;
+use crate::optimise::reach::reached_from;
 
 /// The checks of a kernel that gets no switches.
 pub(crate) fn list_checks(kernel: Value, depend_on_data: bool) -> Vec<Check> {
@@ -58,6 +61,18 @@ pub(crate) fn add_switches(kernel: Value) -> (Vec<Check>, Proof) {
 
 fn can_fail(edge: &Edge) -> bool {
     edge.condition.constant().is_none_or(|truth| (truth != 0) == edge.holds)
+        && !follows_a_peer(edge)
+}
+
+/// Whether the thread only leaves because a count shows that another has failed, as in a reduction.
+fn follows_a_peer(edge: &Edge) -> bool {
+    let calls = |value: Value, prefix: &str| {
+        value.is_instruction() && value.callee().is_some_and(|it| it.name().starts_with(prefix))
+    };
+    let Logic::Compare(_, count, _) = Logic::of(edge.condition, edge.holds) else { return false };
+    let onward = || reached_from([edge.from.successors()[usize::from(!edge.holds)]]);
+    ["llvm.nvvm.vote.ballot", "llvm.nvvm.barrier.cta.red"].iter().any(|name| calls(count, name))
+        && !onward().into_iter().flat_map(Block::instructions).any(|it| calls(it, REPORT_PREFIX))
 }
 
 fn describe(edge: Edge, depends_on_data: bool, switch: Option<usize>) -> Check {

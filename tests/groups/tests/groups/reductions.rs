@@ -36,6 +36,28 @@ fn several_reductions_are_fused_with_a_kernels_writes() {
 
 #[test]
 #[kernel]
+fn a_new_buffer_keeps_its_value_where_a_reducing_launch_does_not_write() {
+    each_device(|q| {
+        for n in sizes(q, &[0, 1, 300]) {
+            for border in [0, 3] {
+                let (mut x, mut total) =
+                    (Buffer::filled(n + 2 * border, 7.0f32)?, Reduction::new(-1.0f32, Max)?);
+                let most = total.reducer();
+                q.parallel_for(border..n + border, |i| {
+                    x[i] = 2.0;
+                    most.combine(2.0);
+                })?;
+                let expected = [vec![7.0; border], vec![2.0; n], vec![7.0; border]].concat();
+                assert!(x.to_vec()? == expected, "{n}");
+                assert_eq!(total.get()?, if n == 0 { -1.0 } else { 2.0 });
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+#[kernel]
 fn an_operator_that_does_not_commute_sees_the_order_of_the_ids() {
     each_device(|q| {
         let mut chain = Reduction::new(
@@ -127,6 +149,28 @@ fn a_panic_names_its_item_and_leaves_no_result() {
                 let error = total.get().expect_err("an item panicked").to_string();
                 assert!(error.contains(&format!("work-item [{}]: bad item", n - 7)), "{error}");
             }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+#[kernel]
+fn a_later_kernel_finds_the_identity_in_a_new_result_whose_launch_failed() {
+    each_device(|q| {
+        for has_groups in [false, true] {
+            let (mut least, mut seen) = (Reduction::new(77u32, sikl::op::Min)?, zeros::<u32>(1));
+            let min = least.reducer();
+            match has_groups {
+                true => q.parallel_for(NdRange::new([64], [32]), |it| {
+                    min.combine(1 / it.id()[0] as u32)
+                })?,
+                false => q.parallel_for(64, |i| min.combine(1 / i[0] as u32))?,
+            };
+            q.parallel_for(1, |i| seen[i] = least[0])?;
+            assert!(q.wait().is_err());
+            seen.clear_error()?;
+            assert_eq!(seen.to_vec()?, [77]);
         }
         Ok(())
     });
