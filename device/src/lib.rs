@@ -21,6 +21,7 @@ mod grid_barrier;
 mod group;
 mod id;
 mod index;
+mod indices;
 mod indirect;
 mod list;
 mod local_slice;

@@ -5,8 +5,9 @@ use core::marker::PhantomData;
 use core::ops::{Index, IndexMut};
 
 use crate::ViewIndex;
-use crate::abi::{opens_as_itself, per_dimension, product, strided, unflatten};
+use crate::abi::{each_dimension, opens_as_itself, per_dimension, product, strided};
 use crate::index::OwnIndex;
+use crate::indices::Indices;
 use crate::partition::Placed;
 
 /// The elements that one work-item owns: a line or a block. Its indices start at zero, and are checked.
@@ -83,24 +84,49 @@ impl<T, const D: usize> Part<'_, T, D> {
     /// Calls `visit` with the [`position`](Self::position) of each element, and the element.
     #[inline(always)]
     pub fn for_each_mut(&mut self, mut visit: impl FnMut([usize; D], &mut T)) {
-        let mut rows = self.shape();
-        rows[D - 1] = 1;
-        for row in 0..product(rows) {
-            let mut index = unflatten(row, rows);
-            for column in 0..self.shape()[D - 1] {
-                index[D - 1] = column;
-                // SAFETY: as in `iter_mut`.
-                visit(self.position(index), unsafe { &mut *self.at(index) });
-            }
+        let Placed { origin, steps, ends, shared_block, .. } = self.placed;
+        let (mut index, mut position) = ([0usize; D], origin);
+        // A proof sees that these positions are below their ends, which it would not from their number.
+        macro_rules! along {
+            ($positions:ident, $axis:literal $($inner:literal)*) => {{
+                let d = const { $axis % D };
+                index[d] = 0;
+                for at in $positions(d) {
+                    position[d] = at;
+                    if const { $axis + 1 < D } {
+                        along!($positions, $($inner)*);
+                        // With the launch's sizes as constants, this leaves no loop over a group's one row.
+                        if self.is_flat(d) {
+                            break;
+                        }
+                    } else {
+                        // SAFETY: as in `iter_mut`. Each loop has as many steps as the shape says.
+                        visit(position, unsafe { &mut *self.at(index) });
+                    }
+                    index[d] = index[d].wrapping_add(1);
+                }
+            }};
+            ($positions:ident,) => {{}};
+        }
+        let every = |d: usize| origin[d]..ends[d];
+        let in_turn = |d: usize| every(d).step_by(steps[d]);
+        match shared_block {
+            None => along!(every, 0 1 2 3 4 5),
+            Some(_) => along!(in_turn, 0 1 2 3 4 5),
         }
     }
 
     #[inline(always)]
-    fn indices(
-        &self,
-    ) -> impl DoubleEndedIterator<Item = [usize; D]> + ExactSizeIterator + Clone + use<T, D> {
-        let shape = self.shape();
-        (0..product(shape)).map(move |linear| unflatten(linear, shape))
+    fn indices(&self) -> Indices<D> {
+        let mut is_one_row = true;
+        each_dimension!(d < D, { is_one_row &= d == D - 1 || self.is_flat(d) });
+        Indices::new(self.shape(), is_one_row)
+    }
+
+    /// Whether it is a share of a block in which no item has a second element along `axis`.
+    #[inline(always)]
+    fn is_flat(&self, axis: usize) -> bool {
+        self.placed.shared_block.is_some_and(|block| block[axis] <= self.placed.steps[axis])
     }
 
     /// # Safety
@@ -108,7 +134,12 @@ impl<T, const D: usize> Part<'_, T, D> {
     #[inline(always)]
     unsafe fn at(&self, index: [usize; D]) -> *mut T {
         // SAFETY: only a work-item that has a part gets at one, and all of that is in the buffer.
-        unsafe { self.data.add(self.placed.offset + strided(index, self.placed.strides)) }
+        unsafe {
+            let element = self.data.add(self.placed.offset + strided(index, self.placed.strides));
+            // An iterator's `Option` would otherwise be tested for each element.
+            core::hint::assert_unchecked(!element.is_null());
+            element
+        }
     }
 }
 

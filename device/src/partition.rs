@@ -18,6 +18,10 @@ pub struct Placed<const D: usize> {
     /// The first one's index in the buffer, and how that grows from each to the next.
     pub(crate) origin: [usize; D],
     pub(crate) steps: [usize; D],
+    /// Its indices in the buffer are those from the origin on that are below these.
+    pub(crate) ends: [usize; D],
+    /// The extents of the block that it is a share of. With none, every step is 1.
+    pub(crate) shared_block: Option<[usize; D]>,
 }
 
 /// Gives each id in `E` dimensions a part in `D`.
@@ -57,7 +61,15 @@ unsafe impl<const E: usize> Partition<E, 1> for LineLayout<E> {
     fn place<const R: usize>(&self, cursor: &Cursor<'_, R>) -> ([usize; E], Placed<1>) {
         let offset = strided(cursor.place(), cursor.strides(self.strides));
         let [len, stride] = cursor.sizes(self.axis);
-        let placed = Placed { offset, strides: [stride], shape: [len], origin: [0], steps: [1] };
+        let placed = Placed {
+            offset,
+            strides: [stride],
+            shape: [len],
+            origin: [0],
+            steps: [1],
+            ends: [len],
+            shared_block: None,
+        };
         (cursor.sizes(self.counts), placed)
     }
 }
@@ -90,7 +102,7 @@ unsafe impl<const D: usize, const SHARED: bool> Partition<D, D> for BlockLayout<
 
     #[inline(always)]
     fn place<const R: usize>(&self, cursor: &Cursor<'_, R>) -> ([usize; D], Placed<D>) {
-        let (id, mut strides) = (cursor.place::<D>(), cursor.sizes(self.strides));
+        let (id, mut strides) = (cursor.sizes(cursor.place::<D>()), cursor.sizes(self.strides));
         strides[D - 1] = 1;
         let (whole, block) = (cursor.sizes(self.extents), cursor.sizes(self.block));
         // The maximum only spares a panic path.
@@ -104,7 +116,12 @@ unsafe impl<const D: usize, const SHARED: bool> Partition<D, D> for BlockLayout<
         let origin = per_dimension(|d| start[d].wrapping_add(turn(d)));
         let offset = strided(origin, strides);
         let strides = per_dimension(|d| strides[d].wrapping_mul(steps[d]));
-        (cursor.sizes(self.counts), Placed { offset, strides, shape, origin, steps })
+        let ends = per_dimension(|d| whole[d].min(start[d].wrapping_add(block[d])));
+        let shared_block = SHARED.then_some(block);
+        (
+            cursor.sizes(self.counts),
+            Placed { offset, strides, shape, origin, steps, ends, shared_block },
+        )
     }
 }
 
