@@ -10,7 +10,8 @@ const WIDEST_WORD: usize = 16;
 const MOST_LEGS: usize = 9;
 /// The kernel counts in 32 bits.
 const MOST_WORDS: usize = 1 << 31;
-const WORDS_FOR_A_THREAD: usize = 2;
+/// Words that lie this many times further apart than they are long come slower if more are in flight.
+const SPARSE: usize = 8;
 
 /// What one launch moves.
 #[derive(Clone, Copy)]
@@ -83,7 +84,12 @@ impl Stream {
             let reciprocal = u64::MAX / leg.len as u64 + 1;
             table[index] = [leg.len as u64, reciprocal, leg.from as u64, leg.to as u64];
         }
-        let numbers = [count, legs.len(), words.size].map(|number| number as u32);
+        let span = |stride: fn(&Leg) -> usize| {
+            legs.iter().map(|leg| (leg.len - 1) * stride(leg)).sum::<usize>()
+        };
+        let is_sparse = words.from != 0 && span(|leg| leg.from) >= SPARSE * count * words.size;
+        let each = if is_sparse { 1 } else { 2 };
+        let numbers = [count, legs.len(), words.size, each].map(|number| number as u32);
         let parameters = [
             erase(&words.to),
             erase(&words.from),
@@ -92,7 +98,7 @@ impl Stream {
             erase(&table),
         ];
         let (kernel, blocks) =
-            (&self.gpu.needed_builtins()?.strided, count.div_ceil(THREADS * WORDS_FOR_A_THREAD));
+            (&self.gpu.needed_builtins()?.strided, count.div_ceil(THREADS * each));
         // SAFETY: these are the entry's parameters, and it moves just the words of the legs.
         unsafe { launch(self, kernel, blocks, parameters) }
     }
