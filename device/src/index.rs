@@ -11,7 +11,8 @@ use crate::{Element, Id, target};
 /// No other type can implement it.
 #[diagnostic::on_unimplemented(
     message = "a {D}-dimensional buffer cannot be indexed by `{Self}`",
-    note = "index it by the work-item's `Id`, by an array or a tuple of {D} integers, or in one dimension by an integer"
+    note = "index it by the work-item's `Id`, by an array or a tuple of {D} integers, or in one dimension by an integer",
+    note = "for a slice, use `b.as_slice()[start..end]` or `b.row(y)`"
 )]
 pub trait ViewIndex<const D: usize>: Locate<D> {}
 
@@ -73,7 +74,7 @@ pub trait Coordinate: Copy {
     label = "not this work-item's own `Id`",
     note = "a written buffer is written and read only at the work-item's own id, so it cannot race: \
             use `c[i]`, or `c[it.id()]` in an `NdRange` launch",
-    note = "to own more than one element, or another one, see `lines`, `blocks`, `segments` and `permuted`",
+    note = "to own more than one element, or another one, see `lines`, `blocks`, `group_blocks`, `segments` and `permuted`",
     note = "to write at a computed index, capture `let c = c.cells();` and call `c[index].set(value)`",
     note = "to read a neighbour, read from a second buffer that the kernel does not write",
     note = "in a method of a derived view, a `#[capture(write)]` field always counts as written"

@@ -1,6 +1,6 @@
 //! The index spaces that a launch can cover.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use sikl_device::__private::{Kind, MAX_BLOCK_Z, NdKind, RangeKind, Space};
 
@@ -74,7 +74,7 @@ impl<const D: usize> Grouped<D> {
 }
 
 /// What a kernel can be launched over: a `usize`, a `[usize; D]`, a `Range<usize>`, a
-/// `[Range<usize>; D]`, a [`Grouped<D>`] or an [`NdRange<D>`], with `D` from 1 to 6.
+/// `[Range<usize>; D]`, a [`Grouped<D>`] or an [`NdRange<D>`], with `D` from 1 to 6. Ranges may also all be inclusive.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot be launched over `{Self}`",
     note = "use a `usize`, a `[usize; D]`, a `Range<usize>`, a `[Range<usize>; D]` or an `NdRange<D>`, with D from 1 to 6"
@@ -197,6 +197,15 @@ impl<const D: usize> Shape<D> {
     }
 }
 
+/// # Panics
+/// If it includes `usize::MAX`, as indexing a slice does.
+fn half_open(range: RangeInclusive<usize>) -> Range<usize> {
+    if range.is_empty() {
+        return 0..0;
+    }
+    *range.start()..range.end().checked_add(1).expect("a launch's ids are below `usize::MAX`")
+}
+
 /// The product of `extents`, or `None` if it does not fit.
 pub(crate) fn checked_product<const D: usize>(extents: [usize; D]) -> Option<usize> {
     if extents.contains(&0) { Some(0) } else { extents.into_iter().try_fold(1, usize::checked_mul) }
@@ -223,6 +232,7 @@ macro_rules! launch_ranges {
     ($($d:literal),*) => {$(
         launch_range!([usize; $d] => RangeKind<$d>, |extents| Shape::of_extents(extents, Groups::Free));
         launch_range!([Range<usize>; $d] => RangeKind<$d>, |ranges| Shape::of_ranges(ranges));
+        launch_range!([RangeInclusive<usize>; $d] => RangeKind<$d>, |ranges| Shape::of_ranges(ranges.map(half_open)));
         launch_range!(NdRange<$d> => NdKind<$d>, |nd| Shape { space: nd.space(), groups: Groups::Work(nd.local) });
         launch_range!(Grouped<$d> => RangeKind<$d>, |it| Shape { space: it.space, groups: Groups::Fixed(it.group) });
     )*};
@@ -230,4 +240,5 @@ macro_rules! launch_ranges {
 
 launch_range!(usize => RangeKind<1>, |len| Shape::of_extents([len], Groups::Free));
 launch_range!(Range<usize> => RangeKind<1>, |range| Shape::of_ranges([range]));
+launch_range!(RangeInclusive<usize> => RangeKind<1>, |range| Shape::of_ranges([half_open(range)]));
 launch_ranges!(1, 2, 3, 4, 5, 6);

@@ -57,12 +57,27 @@ indexed_in_kernels!([T, const D: usize, Kind] Cells<'_, T, D, Kind>);
 #[derive(Clone, Copy, Debug)]
 pub struct Cells<'buffer, T, const D: usize = 1, K = Plain>(&'buffer Buffer<T, D>, PhantomData<K>);
 
-impl<T: Element + Pod, const D: usize, K: Writable> Buffer<T, D, K> {
+/// Any `Pod` type. It has a name of its own so that a mistake gets advice.
+#[diagnostic::on_unimplemented(
+    message = "cells cannot hold `{Self}`, which is not `Pod`",
+    note = "any bits must make a value: use numbers, arrays, or a struct with `#[derive(sikl::Pod)]`",
+    note = "for `f16` and `bf16`, turn on Sikl's `half` feature"
+)]
+#[allow(unreachable_pub, reason = "a public method's bound names it")]
+pub trait CellValue: Pod {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Pod> CellValue for T {}
+
+impl<T: Element, const D: usize, K: Writable> Buffer<T, D, K> {
     /// Lets kernels write at any index, with `set` and the atomic operations of
     /// [`Cell`](crate::Cell). A race then gives an unspecified value, and nothing worse.
     ///
-    /// Any bits must be a valid `T`. The `half` feature declares that for `f16` and `bf16`.
-    pub fn cells(&mut self) -> Cells<'_, T, D, K> {
+    /// `T` must be `Pod`, so that any bits are a value. The `half` feature declares that for `f16` and `bf16`.
+    pub fn cells(&mut self) -> Cells<'_, T, D, K>
+    where
+        T: CellValue,
+    {
         Cells(self.plain(), PhantomData)
     }
 }

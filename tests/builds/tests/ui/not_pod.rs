@@ -22,4 +22,8 @@ enum Choice {
     Only,
 }
 
+fn pairs(pairs: &mut sikl::Buffer<(f32, u32)>) {
+    pairs.cells();
+}
+
 fn main() {}

@@ -86,3 +86,46 @@ fn an_id_of_one_dimension_has_bits_and_an_order() {
         Ok(())
     });
 }
+
+#[test]
+#[kernel]
+fn inclusive_ranges_reach_their_ends() {
+    each_device(|q| {
+        let (last, mut out) = (2, Buffer::filled([3, 4], 0)?);
+        q.parallel_for([1..=last, 2..=last + 1], |i| out[i] += 1)?;
+        q.parallel_for([0..=last, last + 1..=last], |i| out[i] += 10)?;
+        let mut flat = out.reshape_mut(12)?;
+        q.parallel_for(1..=last, |i| flat[i] += 100)?;
+        assert_eq!(out.to_vec()?, [0, 100, 100, 0, 0, 0, 1, 1, 0, 0, 1, 1]);
+        Ok(())
+    });
+}
+
+#[test]
+#[kernel]
+fn a_batch_in_four_dimensions_may_be_cut_short_or_fail() {
+    sikl_tests::each_device(|q| {
+        // Enough for batches to be a GPU's first choice.
+        let shape = [2, 39, q.device().compute_units() + 1, 70];
+        let (source, mut out) = (counting(shape), Buffer::filled(shape, 0)?);
+        let range = || [0..2, 2..39, 0..shape[2], 1..70];
+        q.parallel_for(range(), |i| {
+            let [n, z, y, x] = i.coords();
+            out[i] = source[[n, z - 2, y, x - 1]] + source[[n, z - 1, y, x]] + source[i];
+        })?;
+        let plane = 70 * shape[2] as u32;
+        let expected = (0..out.len() as u32).map(|k| match (k / plane % 39, k % 70) {
+            (2.., 1..) => 3 * (k - plane) - 1,
+            _ => 0,
+        });
+        assert!(out.to_vec()?.into_iter().eq(expected));
+
+        let bad = source.read()?[[1, 20, 1, 9]];
+        let launch = q.parallel_for(range(), |i| {
+            assert!(source[i] != bad);
+            out[i] = source[[0, i[1] - 1, 0, 0]] + source[[0, i[1] - 2, 0, 0]];
+        });
+        assert_panics(launch, "[1, 20, 1, 9]");
+        Ok(())
+    });
+}
