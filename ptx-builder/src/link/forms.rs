@@ -10,7 +10,7 @@ use crate::model::{Facts, FilePosition, KernelJob, Pointer, Refusal};
 use crate::nvptx::{lanes, recursion, refusals, wrapper};
 use crate::optimise::{
     address, alignment, batch, divisions, fuse, inline, loops, odd_widths, overwrites, proof,
-    reach, remainder, run_ahead, specialisable, strides, wide_divisions, widen,
+    reach, remainder, run_ahead, slow_paths, specialisable, strides, wide_divisions, widen,
 };
 
 pub(super) type Made<'context> = (Module<'context>, Form);
@@ -164,6 +164,7 @@ impl<'context> Forms<'_, 'context> {
         let kernel = wrapper::kernel(module)?;
         let all = self.buffers(kernel, |_| true);
         let constant = self.buffers(kernel, |pointer| pointer == Pointer::ReadOnly);
+        slow_paths::disarm_divisions(kernel);
         remainder::load_at_once(kernel, &all);
         divisions::load_first(module, kernel, &all, &constant);
         Ok(())

@@ -10,7 +10,8 @@ use std::collections::HashMap;
 
 use super::reach::origins;
 use super::role::{Role, loads_data, role};
-use crate::llvm::{Block, Builder, Module, Value, fast_math, opcode};
+use super::slow_paths::has_slow_path;
+use crate::llvm::{Block, Builder, Module, Value, opcode};
 
 /// The most that is moved across one division. All of it is in registers there.
 const MOST_BYTES: u64 = 48;
@@ -27,20 +28,6 @@ struct Stretch {
     /// Each with the bytes that have been moved across it.
     divisions: Vec<(Value, u64)>,
     places: HashMap<Value, Place>,
-}
-
-/// LLVM takes a square root to be cheap, and would work it out before the `if` that keeps negative numbers
-/// from it. Those take the slow path. An option does the same for divisions.
-pub(super) fn keep_roots_in_their_branches(module: &Module<'_>) {
-    module
-        .functions()
-        .into_iter()
-        .filter(|&it| is_root(it))
-        .for_each(|it| it.remove_attribute("speculatable"));
-}
-
-fn is_root(function: Value) -> bool {
-    function.name().starts_with("llvm.sqrt.")
 }
 
 /// `buffers` are the kernel's parameters that point to global memory, and it only reads the `constant` ones.
@@ -71,7 +58,7 @@ fn reorder(block: Block, module: &Module<'_>, buffers: &[Value], constant: &[Val
                 after_stores = now;
                 fixed(now)
             }
-            _ if is_division(value) => {
+            _ if has_slow_path(value) => {
                 stretch.divisions.push((value, 0));
                 fixed(now + 1)
             }
@@ -91,11 +78,6 @@ fn reorder(block: Block, module: &Module<'_>, buffers: &[Value], constant: &[Val
             }
         }
     }
-}
-
-fn is_division(value: Value) -> bool {
-    (value.is(opcode::FDIV) || value.callee().is_some_and(is_root))
-        && (value.ty().is_f64() || value.allowed_float_changes() & fast_math::APPROXIMATE == 0)
 }
 
 impl Stretch {

@@ -11,7 +11,7 @@ use crate::nvptx::lanes::{INLINE_LIMIT, is_kept_apart};
 use crate::nvptx::wrapper::{KERNEL, kernel};
 
 /// The functions that report a failure or print. They stay calls, to keep kernels small.
-pub(super) const REPORT_PREFIX: &str = "sikl_report_";
+const REPORT_PREFIX: &str = "sikl_report_";
 /// Inlines from the leaves up. Jumps are threaded before anything turns a branch into a `select`.
 const INLINE: &str = "cgscc(inline<only-mandatory>,function(sroa,early-cse,instsimplify,\
                       simplifycfg<no-speculate-blocks>,jump-threading)),globaldce";
@@ -28,7 +28,7 @@ pub(crate) fn simplify(module: &Module<'_>, target: &Target) -> Result<Vec<FileP
     }
     // The variant is a constant, so this drops the other variants' code before it is inlined.
     module.run("globaldce,nvvm-reflect,ipsccp,globaldce", target)?;
-    super::divisions::keep_roots_in_their_branches(module);
+    super::slow_paths::keep_roots_in_their_branches(module);
     let mut reached = HashMap::new();
     force_inlining(kernel(module)?, &mut reached);
     // Formatting code hangs on every panic until inlining shows that the message is fixed.

@@ -20,6 +20,7 @@ mod role;
 mod round;
 pub(crate) mod run_ahead;
 pub(crate) mod short_comparisons;
+pub(crate) mod slow_paths;
 pub(crate) mod specialisable;
 mod stepped;
 pub(crate) mod strides;

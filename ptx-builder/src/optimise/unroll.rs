@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::reach::origins;
+use super::reach::{closure, origins};
 use crate::llvm::{Block, Flow, Module, Target, Value, opcode};
 use crate::model::FilePosition;
 use crate::nvptx::intrinsics::UNROLL;
@@ -70,14 +70,14 @@ pub(crate) fn mark_loops(module: &Module<'_>) -> Result<Vec<FilePosition>> {
     Ok(idle)
 }
 
-/// Unrolls the short innermost loops that index a thread's own array, if the array's length bounds their
+/// Unrolls the short innermost loops that count through a thread's own array, if LLVM can bound their
 /// steps. The array can then stay in registers, as in `row.iter().zip(weights)`.
 pub(super) fn free_arrays(module: &Module<'_>, kernel: Value) -> Result<()> {
     const MOST_INSTRUCTIONS: usize = 64;
     let indexes_array = |it: &Value| {
         it.is_plain_access()
             && it.address().is(opcode::ADDRESS)
-            && it.address().operands()[1..].iter().any(|index| index.constant().is_none())
+            && it.address().operands()[1..].iter().any(|&index| is_counted(index))
             && origins(it.address()).iter().any(|base| base.is(opcode::VARIABLE))
     };
     let (loops, mut has_marked) = (loops_of(kernel), false);
@@ -94,11 +94,21 @@ pub(super) fn free_arrays(module: &Module<'_>, kernel: Value) -> Result<()> {
     let passes =
         "function(loop(loop-unroll-full),sroa,instcombine<no-verify-fixpoint>,simplifycfg)";
     module.run(passes, &Target::neutral())?;
-    // The mark would have a later pass unroll a longer loop further than is usual.
+    // A later pass would unroll a marked loop further than is usual. LLVM ignores the new mark.
     for around in loops_of(kernel).iter().filter(|it| it.branches()[0].has_loop_property(ENABLE)) {
         Value::set_loop_property(&around.branches(), "llvm.loop.sikl.plain", None);
     }
     Ok(())
+}
+
+/// Whether an index is a loop's variable, perhaps scaled or moved.
+fn is_counted(index: Value) -> bool {
+    use opcode::*;
+    let keeps_order = [ADD, SUBTRACT, MULTIPLY, SHIFT_LEFT, ZERO_EXTEND, SIGN_EXTEND];
+    let parts = |it: Value| {
+        if keeps_order.iter().any(|&kind| it.is(kind)) { it.operands() } else { Vec::new() }
+    };
+    closure([index], parts).iter().any(|part| part.is(PHI))
 }
 
 /// Whether one of the function's loops is inside another.

@@ -2,7 +2,7 @@
 //!
 //! A dividend is its quotient times the divisor, plus its remainder. So what a branch shows of a row or
 //! a column bounds the position too. A divisor may be zero where no division by it is made, so only
-//! divisions that a fact or an index is made from are used.
+//! divisions that a fact or an index is made from are used, and others with the same two operands.
 
 use std::rc::Rc;
 
@@ -15,7 +15,7 @@ use super::steps::{Id, Step};
 use crate::llvm::{Value, opcode};
 use crate::optimise::polynomial::Polynomial;
 
-/// The latest facts' are followed.
+/// With more than this, those of the latest facts are followed.
 const MOST_DIVISIONS: usize = 8;
 /// Enough for three axes in any order.
 const MOST_ROUNDS: usize = 3;

@@ -479,7 +479,10 @@ impl<'a> Ranges<'a> {
         known: Known,
     ) -> Option<Id> {
         let operands = Some(select).filter(|select| select.is(opcode::SELECT))?.operands();
-        operands[1..].iter().find(|arm| arm.constant() == Some(0))?;
+        // A uniform choice has one arm in each launch anyway.
+        operands[1..]
+            .iter()
+            .find(|arm| arm.constant() == Some(0) && !self.uniformity.is_uniform(select))?;
         let arm = |ranges: &mut Self, index: usize, known| {
             let [a, b] = [other, operands[index]].map(|value| ranges.value(value, known));
             ranges.steps.add(Step::Binary(operation, width(select), a, b))

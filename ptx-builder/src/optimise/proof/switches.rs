@@ -9,7 +9,6 @@ use super::MOST_STEPS;
 use super::meaning::Logic;
 use super::ranges::Ranges;
 use crate::llvm::{Block, Builder, Edge, Flow, Value, opcode};
-use crate::optimise::inline::REPORT_PREFIX;
 use crate::optimise::reach::reached_from;
 
 /// The checks of a kernel that gets no switches.
@@ -70,9 +69,10 @@ fn follows_a_peer(edge: &Edge) -> bool {
         value.is_instruction() && value.callee().is_some_and(|it| it.name().starts_with(prefix))
     };
     let Logic::Compare(_, count, _) = Logic::of(edge.condition, edge.holds) else { return false };
+    let is_silent = |it: Value| !it.is(opcode::CALL) || calls(it, "llvm.");
     let onward = || reached_from([edge.from.successors()[usize::from(!edge.holds)]]);
     ["llvm.nvvm.vote.ballot", "llvm.nvvm.barrier.cta.red"].iter().any(|name| calls(count, name))
-        && !onward().into_iter().flat_map(Block::instructions).any(|it| calls(it, REPORT_PREFIX))
+        && onward().into_iter().flat_map(Block::instructions).all(is_silent)
 }
 
 fn describe(edge: Edge, depends_on_data: bool, switch: Option<usize>) -> Check {

@@ -1,5 +1,6 @@
 //! What builds make and say. These tests need cargo, and no GPU.
 
+mod cliffs;
 mod dependencies;
 mod differences;
 mod install;

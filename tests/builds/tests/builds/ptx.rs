@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use sikl::prelude::*;
 
-type Launch = sikl::Result<Event>;
+pub(crate) type Launch = sikl::Result<Event>;
 
-fn ptx(kernel: &str, variant: &str) -> Option<String> {
+pub(crate) fn ptx(kernel: &str, variant: &str) -> Option<String> {
     let program = std::env::current_exe().unwrap();
     // The profile's folder is two or five above, by cargo's layout.
     let mut outputs =
@@ -19,7 +19,7 @@ fn ptx(kernel: &str, variant: &str) -> Option<String> {
 }
 
 /// The kernel's own instructions, without the functions that report its failures.
-fn entry(kernel: &str, variant: &str) -> String {
+pub(crate) fn entry(kernel: &str, variant: &str) -> String {
     let module =
         ptx(kernel, variant).unwrap_or_else(|| panic!("{kernel} has no {variant} variant"));
     let (_, rest) =
@@ -28,11 +28,14 @@ fn entry(kernel: &str, variant: &str) -> String {
 }
 
 #[track_caller]
-fn assert_count(code: &str, instruction: &str, expected: usize) {
+pub(crate) fn assert_count(code: &str, instruction: &str, expected: usize) {
     assert_eq!(code.matches(instruction).count(), expected, "`{instruction}` in:\n{code}");
 }
 
-fn counts_between_branches(code: &str, instruction: &str) -> impl Iterator<Item = usize> {
+pub(crate) fn counts_between_branches(
+    code: &str,
+    instruction: &str,
+) -> impl Iterator<Item = usize> {
     code.split("bra").map(move |block| block.matches(instruction).count())
 }
 

@@ -52,6 +52,15 @@ fn a_new_buffer_keeps_its_value_where_a_reducing_launch_does_not_write() {
                 assert_eq!(total.get()?, if n == 0 { -1.0 } else { 2.0 });
             }
         }
+        let (mut x, mut total) = (Buffer::filled(300, 7u32)?, Reduction::new(0u32, Max)?);
+        let (most, divisors) = (total.reducer(), zeros::<u32>(300));
+        q.parallel_for(300, |i| {
+            most.combine(1 / divisors[i]);
+            x[i] = 2;
+        })?;
+        assert!(q.wait().is_err());
+        x.clear_error()?;
+        assert_eq!(x.to_vec()?, [7; 300]);
         Ok(())
     });
 }
