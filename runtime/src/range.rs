@@ -77,7 +77,7 @@ impl<const D: usize> Grouped<D> {
 /// `[Range<usize>; D]`, a [`Grouped<D>`] or an [`NdRange<D>`], with `D` from 1 to 6. Ranges may also all be inclusive.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot be launched over `{Self}`",
-    note = "use a `usize`, a `[usize; D]`, a `Range<usize>`, a `[Range<usize>; D]` or an `NdRange<D>`, with D from 1 to 6"
+    note = "use a `usize`, a `[usize; D]`, a `Range<usize>`, a `[Range<usize>; D]` or an `NdRange<D>`, with D from 1 to 6; ranges may also all be inclusive"
 )]
 pub trait LaunchRange: Sealed {
     /// Decides whether the kernel takes an `Id` or an `NdItem`.

@@ -1,16 +1,19 @@
 //! Follows a group's threads through the blocks of some PTX.
+//!
+//! What it finds holds only if it sees every way into a block. So nothing is known at a label that any
+//! other statement than a plain jump names, and nothing at all if a jump has no one label.
 
 use std::collections::{BTreeSet, HashMap};
 
 use super::known::Known;
 use super::statement::{parse, registers, written};
 
-/// How LLVM's names for blocks start. They differ between functions.
-const BLOCK: &str = "$L__BB";
+/// How the labels start that only debug information names.
+const MARKS: [&str; 2] = ["$L__tmp", "$L__func_"];
 
 pub(super) enum Statement<'ptx> {
-    /// Nothing is known at the start of a function, or at a label that a table has.
-    Start,
+    /// Of a function, or of a block that a table or the user's assembly names.
+    Start(Option<&'ptx str>),
     Label(&'ptx str),
     /// To a label, or out of the function.
     Jump {
@@ -25,7 +28,7 @@ pub(super) enum Statement<'ptx> {
 /// One for each line.
 pub(super) fn statements<'ptx>(lines: &[&'ptx str]) -> Vec<Statement<'ptx>> {
     let code = |line: &'ptx str| line.split("//").next().unwrap_or(line).trim();
-    let (mut all, mut in_tables) = (Vec::new(), BTreeSet::new());
+    let (mut all, mut named) = (Vec::new(), BTreeSet::new());
     let mut assembly = None;
     for (place, &line) in lines.iter().enumerate() {
         if line.contains("// begin inline asm") {
@@ -42,25 +45,31 @@ pub(super) fn statements<'ptx>(lines: &[&'ptx str]) -> Vec<Statement<'ptx>> {
             None => (None, code),
         };
         let words: Vec<&str> = rest.trim_end_matches([';', ',']).split_whitespace().collect();
-        all.push(match (assembly, &words[..]) {
+        let statement = match (assembly, &words[..]) {
             (Some(true), _) if code.matches(';').count() == 1 => Statement::Plain(code),
             (Some(_), _) => Statement::Opaque(line),
             (_, ["bra" | "bra.uni", to]) => Statement::Jump { guard, to: Some(to) },
             (_, ["ret" | "exit"]) => Statement::Jump { guard, to: None },
-            (_, [label]) if label.starts_with(BLOCK) && label.ends_with(':') => {
+            (_, [label])
+                if label.ends_with(':') && !MARKS.iter().any(|it| label.starts_with(it)) =>
+            {
                 Statement::Label(label.trim_end_matches(':'))
             }
-            _ if words.iter().any(|word| [".entry", ".func"].contains(word)) => Statement::Start,
-            _ => {
-                in_tables
-                    .extend(code.split([',', ';', ' ', '\t']).filter(|it| it.starts_with(BLOCK)));
-                Statement::Plain(code)
+            _ if words.iter().any(|word| [".entry", ".func"].contains(word)) => {
+                Statement::Start(None)
             }
-        });
+            _ => Statement::Plain(code),
+        };
+        if matches!(statement, Statement::Plain(_) | Statement::Opaque(_)) {
+            named.extend(code.split([',', ';', ' ', '\t']).filter(|it| it.starts_with('$')));
+        }
+        all.push(statement);
     }
     for statement in &mut all {
-        if matches!(statement, Statement::Label(name) if in_tables.contains(name)) {
-            *statement = Statement::Start;
+        if let Statement::Label(name) = *statement
+            && named.contains(name)
+        {
+            *statement = Statement::Start(Some(name));
         }
     }
     all
@@ -86,13 +95,16 @@ pub(super) fn run<'ptx>(statement: &Statement<'ptx>, place: usize, known: &mut K
 pub(super) fn follow<'ptx>(
     statements: &[Statement<'ptx>],
     anywhere: &Known<'ptx>,
-) -> HashMap<usize, Known<'ptx>> {
+) -> Option<HashMap<usize, Known<'ptx>>> {
     let (mut labels, mut starts) = (HashMap::new(), HashMap::from([(0, anywhere.clone())]));
     for (place, statement) in statements.iter().enumerate() {
-        match statement {
-            Statement::Start => _ = starts.insert(place, anywhere.clone()),
-            Statement::Label(name) => _ = labels.insert(*name, place),
-            _ => {}
+        if let Statement::Start(_) = statement {
+            starts.insert(place, anywhere.clone());
+        }
+        if let Statement::Start(Some(name)) | Statement::Label(name) = *statement
+            && labels.insert(name, place).is_some()
+        {
+            return None;
         }
     }
     // The earliest is taken first, so a loop has settled before what follows it is looked at.
@@ -106,7 +118,7 @@ pub(super) fn follow<'ptx>(
         };
         for (place, statement) in statements.iter().enumerate().skip(start) {
             match *statement {
-                Statement::Start if place > start => break,
+                Statement::Start(_) if place > start => break,
                 Statement::Label(_) if place > start => {
                     arrive(place, known);
                     break;
@@ -118,17 +130,15 @@ pub(super) fn follow<'ptx>(
                         }
                         None => is_taken.then(|| known.clone()),
                     };
-                    let ways = [
-                        (to.and_then(|to| labels.get(to).copied()), true),
-                        (Some(place + 1), false),
-                    ];
-                    let ways = ways.into_iter().filter_map(|(to, is_taken)| to.zip(side(is_taken)));
-                    ways.for_each(|(to, known)| arrive(to, known));
+                    if let Some((to, known)) = to.zip(side(true)) {
+                        arrive(*labels.get(to)?, known);
+                    }
+                    side(false).into_iter().for_each(|known| arrive(place + 1, known));
                     break;
                 }
                 _ => run(statement, place, &mut known),
             }
         }
     }
-    starts
+    Some(starts)
 }

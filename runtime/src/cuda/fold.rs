@@ -12,13 +12,13 @@ use super::division;
 use super::flow::{Statement, follow, run, statements};
 use super::known::Known;
 use super::offsets::Offsets;
-use super::statement::parse;
+use super::statement::{parse, width};
 
 /// `block` is the shape of every group that will run it, if there is one.
 pub(super) fn fold_constants(ptx: &str, block: Option<[u32; 3]>) -> String {
     let (lines, anywhere) = (Vec::from_iter(ptx.split_inclusive('\n')), Known::anywhere(block));
     let statements = statements(&lines);
-    let mut starts = follow(&statements, &anywhere);
+    let Some(mut starts) = follow(&statements, &anywhere) else { return ptx.into() };
     let (mut known, mut offsets) = (anywhere.clone(), Offsets::default());
     let mut new = String::with_capacity(ptx.len());
     for (place, (&line, statement)) in lines.iter().zip(&statements).enumerate() {
@@ -33,7 +33,7 @@ pub(super) fn fold_constants(ptx: &str, block: Option<[u32; 3]>) -> String {
         });
         run(statement, place, &mut known);
         let number = parts.and_then(|(_, result, _)| match known.constant(result)? {
-            _ if !result.starts_with('%') => None,
+            _ if width(result).is_none() => None,
             (1, truth) => Some(format!("\tmov.pred {result}, {truth};\n")),
             (bits, value) => Some(format!("\tmov.b{bits} {result}, {value:#x};\n")),
         });
@@ -61,6 +61,16 @@ mod tests {
         assert_eq!(after("bra.uni $L__BB0_1;", "mov.b64 %rd1, 4;"), "mov.b64 %rd2, 0xc;");
         for jump in ["@!%p1 bra $L__BB0_1;", "$L_brx_0: .branchtargets\n$L__BB0_1,\n$L__BB0_2;"] {
             assert_eq!(after(jump, "mov.b64 %rd1, 4;"), "shl.b64 %rd2, %rd1, 2;");
+        }
+    }
+
+    #[test]
+    fn a_label_of_any_name_leads_on_and_a_missing_one_stops_the_folding() {
+        let last = "add.s32 %r2, %r1, 1;";
+        for label in ["$L__onward1:", "", "$L__onward1:\n$L__onward1:"] {
+            let before = ["mov.b32 %r1, 0;", "@%p1 bra $L__BB0_3;", "mov.b32 %r1, 7;"];
+            let after = ["@%p2 bra $L__onward1;", "ret;", label, "$L__BB0_3:", last];
+            assert_eq!(last_line(&[&before[..], &after].concat()), last, "{label}");
         }
     }
 
@@ -153,7 +163,13 @@ mod tests {
 
     #[test]
     fn floats_guards_and_other_functions_are_left_alone() {
-        for line in ["mov.b32 %r1, 0f3F800000;", "add.f32 %r1, 1, 2;", "@%p1 add.s32 %r1, 1, 2;"] {
+        for line in [
+            "mov.b32 %r1, 0f3F800000;",
+            "add.f32 %r1, 1, 2;",
+            "@%p1 add.s32 %r1, 1, 2;",
+            "cvt.u32.u64 %rd1, 5;",
+            "add.s32 %own, 1, 2;",
+        ] {
             assert_eq!(last_line(&[line]), line);
         }
         let later = "add.s32 %r2, %r1, 1;";

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::evaluate::evaluate;
-use super::statement::literal;
+use super::statement::{literal, width};
 
 const THREAD_INDICES: [&str; 3] = ["%tid.x", "%tid.y", "%tid.z"];
 
@@ -72,6 +72,7 @@ impl<'ptx> Known<'ptx> {
         let unknown =
             || is_address.then(|| Rc::new(Values { bits: 64, base: Some(place), each: vec![0] }));
         let values = self.result(instruction, sources).or_else(unknown);
+        let values = values.filter(|values| width(result) == Some(values.bits));
         values.map(|values| self.registers.insert(result, values)).is_some()
     }
 

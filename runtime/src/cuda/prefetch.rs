@@ -9,7 +9,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::fence::Fence;
-use super::statement::{literal, parse, parse_address, written};
+use super::statement::{literal, parse, parse_address, width, written};
 
 const LOAD: &str = "ld.global.nc.";
 /// The registers hold fewer than this at once anyway.
@@ -63,15 +63,6 @@ fn address_of_load(line: &str) -> Option<(&str, i64)> {
     parse_address(address).filter(|(base, _)| base.starts_with('%'))
 }
 
-/// The bits of one of LLVM's registers for addresses and indices.
-fn width(register: &str) -> Option<u32> {
-    match register.trim_end_matches(|c: char| c.is_ascii_digit()) {
-        "%rd" => Some(64),
-        "%r" => Some(32),
-        _ => None,
-    }
-}
-
 /// Works out, before a run of straight code, values that the run makes later.
 struct Early<'ptx> {
     /// The lines that have not been copied, by the register that each writes.
@@ -102,7 +93,7 @@ impl<'ptx> Early<'ptx> {
         ARITHMETIC.contains(&instruction.split('.').next()?).then_some(())?;
         // Inline assembly may have names of its own, lists, and several statements on a line.
         let is_plain = |source: &str| width(source).is_some() || literal(source).is_some();
-        let bits = width(register).filter(|_| sources.split(", ").all(is_plain))?;
+        let bits = width(register).filter(|&bits| bits > 1 && sources.split(", ").all(is_plain))?;
         let sources = sources.split(", ").map(|it| self.value(it)).collect::<Option<Vec<_>>>()?;
         let copy = format!("%early_{}", &register[1..]);
         self.text +=

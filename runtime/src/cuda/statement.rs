@@ -1,5 +1,16 @@
 //! Reads single statements of PTX.
 
+/// The bits of one of LLVM's registers for predicates, indices and addresses.
+pub(super) fn width(register: &str) -> Option<u32> {
+    match register.trim_end_matches(|c: char| c.is_ascii_digit()) {
+        _ if !register.ends_with(|c: char| c.is_ascii_digit()) => None,
+        "%rd" => Some(64),
+        "%r" => Some(32),
+        "%p" => Some(1),
+        _ => None,
+    }
+}
+
 pub(super) fn registers(text: &str) -> impl Iterator<Item = &str> {
     let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '%';
     text.split(move |c| !is_in_name(c)).filter(|name| name.starts_with('%'))
