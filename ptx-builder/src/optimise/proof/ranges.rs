@@ -469,8 +469,8 @@ impl<'a> Ranges<'a> {
         Some(self.steps.add(step))
     }
 
-    /// `other` plus or minus `select`, arm by arm, if one arm is zero. That is how `rem_euclid` and a
-    /// periodic neighbour move by a length only where it is needed.
+    /// `other` plus or minus `select`, arm by arm, if one arm is zero or both are uniform. That is how
+    /// `rem_euclid` and a periodic neighbour move by a length only where it is needed.
     fn by_arms(
         &mut self,
         operation: Operation,
@@ -479,10 +479,10 @@ impl<'a> Ranges<'a> {
         known: Known,
     ) -> Option<Id> {
         let operands = Some(select).filter(|select| select.is(opcode::SELECT))?.operands();
+        let is_step = operands[1..].iter().any(|arm| arm.constant() == Some(0))
+            || operands[1..].iter().all(|&arm| self.uniformity.is_uniform(arm));
         // A uniform choice has one arm in each launch anyway.
-        operands[1..]
-            .iter()
-            .find(|arm| arm.constant() == Some(0) && !self.uniformity.is_uniform(select))?;
+        (is_step && !self.uniformity.is_uniform(select)).then_some(())?;
         let arm = |ranges: &mut Self, index: usize, known| {
             let [a, b] = [other, operands[index]].map(|value| ranges.value(value, known));
             ranges.steps.add(Step::Binary(operation, width(select), a, b))

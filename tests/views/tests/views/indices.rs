@@ -120,7 +120,7 @@ fn a_batch_in_four_dimensions_may_be_cut_short_or_fail() {
         });
         assert!(out.to_vec()?.into_iter().eq(expected));
 
-        let bad = source.read()?[[1, 20, 1, 9]];
+        let bad = (39 + 20) * plane + 70 + 9;
         let launch = q.parallel_for(range(), |i| {
             assert!(source[i] != bad);
             out[i] = source[[0, i[1] - 1, 0, 0]] + source[[0, i[1] - 2, 0, 0]];
