@@ -24,8 +24,10 @@ pub(super) fn keep_roots_in_their_branches(module: &Module<'_>) {
 /// Where only one arm of a choice has a quotient, divides ones when the other is chosen.
 pub(crate) fn disarm_divisions(kernel: Value) {
     for division in kernel.instructions() {
-        let is_slow = division.is(opcode::FDIV) && has_slow_path(division);
-        let [choice] = is_slow.then(|| division.users()).unwrap_or_default()[..] else { continue };
+        if !division.is(opcode::FDIV) || !has_slow_path(division) {
+            continue;
+        }
+        let [choice] = division.users()[..] else { continue };
         if !choice.is(opcode::SELECT) || choice.block() != division.block() {
             continue;
         }
