@@ -28,8 +28,8 @@ pub(crate) fn examine(report: &mut impl FnMut(Finding)) {
         )),
     }
     report(libdevice());
-    report(match builder::built_architecture() {
-        Ok(oldest) => Finding::ok("target", format!("sm_{oldest} and later")),
+    report(match builder::built_architectures() {
+        Ok(built) => Finding::ok("target", builder::cards_served(&built)),
         Err(advice) => Finding::problem("target", advice),
     });
 }

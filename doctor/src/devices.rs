@@ -28,16 +28,18 @@ pub(crate) fn examine(report: &mut impl FnMut(Finding)) {
 fn gpu(device: Device, index: usize) -> Finding {
     let problem = |text: String| Finding::problem(device, format!("{}{text}", device.name()));
     // A list that cannot be read has been reported.
-    let built = builder::built_architecture().unwrap_or(0);
+    let built = builder::built_architectures().unwrap_or_default();
+    let runs = |card| built.is_empty() || built.iter().any(|target| target.runs_on(card));
     match diagnosis::architecture(index) {
         Ok(card) if card < builder::OLDEST_ARCHITECTURE => problem(format!(
             " is sm_{card}, and Sikl needs sm_{} or later\n\
              hide it with CUDA_VISIBLE_DEVICES, or set SIKL_DEVICE=cpu",
             builder::OLDEST_ARCHITECTURE
         )),
-        Ok(card) if card < built => problem(format!(
-            " is sm_{card}, and kernels are built for sm_{built} and later\n\
-             build with SIKL_CUDA_ARCH=sm_{card}"
+        Ok(card) if !runs(card) => problem(format!(
+            " is sm_{card}, and kernels are built for {}\n\
+             build with SIKL_CUDA_ARCH=sm_{card}",
+            builder::cards_served(&built)
         )),
         Ok(card) => {
             try_out(device, format!("sm_{card}, {} multiprocessors", device.compute_units()))

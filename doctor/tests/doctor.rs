@@ -167,6 +167,7 @@ fn devices() {
         Report::with(&[("MOCK_INIT", "0"), ("MOCK_CARD", card), ("SIKL_CUDA_ARCH", target)])
     };
     with("75", "").says("PROBLEM", "cuda:0", "build with SIKL_CUDA_ARCH=sm_75");
+    with("100", "sm_90a").says("PROBLEM", "cuda:0", "built for sm_90 alone");
     with("61", "").says("PROBLEM", "cuda:0", "needs sm_70 or later");
     with("80", "ampere").says("PROBLEM", "target", "`ampere`");
 

@@ -26,12 +26,12 @@ mod source;
 pub use front::find::{Access, Capture, Condition, Found, lower_item, parenthesise_fragments};
 pub use link::serve_link_request;
 pub use model::site::{OWN_CRATE_FUNCTION, Options};
-pub use model::{Image, Module, Position, Problem, Target};
+pub use model::{Architecture, Image, Module, Position, Problem, Target};
 pub use rustc::Release;
 pub use self_check::{KNOWN_GOOD_RUST, has_passed_self_check};
 pub use session::{Outcome, Registration, Session, SiteInfo};
 pub use settings::{
-    OLDEST_ARCHITECTURE, WATCHED_VARIABLES, built_architecture, cuda_folders, is_cpu_only,
-    libdevice,
+    OLDEST_ARCHITECTURE, WATCHED_VARIABLES, built_architectures, cards_served, cuda_folders,
+    is_cpu_only, libdevice,
 };
 pub use source::view_struct::{Passing, ViewStruct, nested_pairs};

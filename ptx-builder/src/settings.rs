@@ -3,13 +3,15 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::model::Architecture;
 
+const ARCHITECTURES: &str = "SIKL_CUDA_ARCH";
+
 /// The variables that change what is built. Generated code names them, so that cargo watches them.
 pub const WATCHED_VARIABLES: &[&str] = &[
-    "SIKL_CUDA_ARCH",
+    ARCHITECTURES,
     "SIKL_MACHINE_CODE",
     "SIKL_CPU_ONLY",
     "SIKL_LIBDEVICE",
@@ -24,6 +26,8 @@ pub const WATCHED_VARIABLES: &[&str] = &[
 pub(crate) struct Settings {
     /// Oldest first.
     pub(crate) architectures: Vec<Architecture>,
+    /// The same for kernels that use tiles, which are much faster with an H100's own instructions.
+    pub(crate) tile_architectures: Vec<Architecture>,
     pub(crate) libdevice: Option<PathBuf>,
     /// The library to use in place of rustc's own LLVM.
     pub(crate) llvm: Option<PathBuf>,
@@ -33,20 +37,23 @@ pub(crate) struct Settings {
 /// The cards whose machine code the program is to carry, and the assembler that makes it.
 #[derive(Clone, Debug, Hash)]
 pub(crate) struct MachineCode {
-    pub(crate) cards: Vec<Architecture>,
+    pub(crate) cards: Vec<u32>,
     pub(crate) ptxas: PathBuf,
 }
 
 impl MachineCode {
-    fn from_env(oldest: Architecture) -> Result<Option<Self>> {
+    fn from_env(architectures: &[Architecture]) -> Result<Option<Self>> {
         const NAME: &str = "SIKL_MACHINE_CODE";
         let Some(text) = variable(NAME) else { return Ok(None) };
-        let cards = Architecture::parse_list(NAME, &text)?;
-        let (card, oldest) = (cards[0].0, oldest.0);
-        ensure!(
-            card >= oldest,
-            "{NAME} names sm_{card}, but kernels are built for sm_{oldest} and later: add it to SIKL_CUDA_ARCH"
-        );
+        let mut cards: Vec<_> = parse_list(NAME, &text)?.iter().map(|card| card.number).collect();
+        cards.dedup();
+        for &card in &cards {
+            ensure!(
+                architectures.iter().any(|built| built.runs_on(card)),
+                "{NAME} names sm_{card}, but kernels are built for {}: add it to {ARCHITECTURES}",
+                cards_served(architectures)
+            );
+        }
         let mut found = cuda_folders().into_iter().map(|cuda| cuda.join("bin/ptxas"));
         let Some(ptxas) = found.find(|file| file.is_file()) else {
             bail!(
@@ -66,36 +73,39 @@ impl Settings {
                 file.display()
             );
         }
-        let architectures = Architecture::from_env()?;
-        let machine_code = MachineCode::from_env(architectures[0])?;
-        Ok(Settings { architectures, libdevice: libdevice()?, llvm, machine_code })
+        let (architectures, libdevice) = (built_architectures()?, libdevice()?);
+        let tile_architectures = for_tiles(&architectures, variable(ARCHITECTURES).is_none());
+        let machine_code = MachineCode::from_env(&architectures)?;
+        Ok(Settings { architectures, tile_architectures, libdevice, llvm, machine_code })
     }
 }
 
-impl Architecture {
-    /// The architectures to build for, oldest first.
-    fn from_env() -> Result<Vec<Self>> {
-        const NAME: &str = "SIKL_CUDA_ARCH";
-        Self::parse_list(NAME, &variable(NAME).unwrap_or_else(|| "sm_80".into()))
-    }
+fn parse_list(variable: &str, text: &str) -> Result<Vec<Architecture>> {
+    let parse = |name: &str| {
+        let full_name = format!("sm_{}", name.trim().trim_start_matches("sm_"));
+        Architecture::known().find(|known| known.to_string() == full_name).with_context(|| {
+            let known: Vec<_> = Architecture::known().map(|known| known.to_string()).collect();
+            format!(
+                "{variable} names `{name}`; it takes a comma-separated list of {}",
+                known.join(", ")
+            )
+        })
+    };
+    let mut list = text.split(',').map(parse).collect::<Result<Vec<_>>>()?;
+    list.sort();
+    list.dedup();
+    Ok(list)
+}
 
-    fn parse_list(variable: &str, text: &str) -> Result<Vec<Self>> {
-        let parse = |name: &str| match name.trim().trim_start_matches("sm_").parse() {
-            Ok(number) if Self::KNOWN.contains(&number) => Ok(Architecture(number)),
-            _ => {
-                let known: Vec<_> =
-                    Self::KNOWN.iter().map(|number| format!("sm_{number}")).collect();
-                bail!(
-                    "{variable} names `{name}`; it takes a comma-separated list of {}",
-                    known.join(", ")
-                )
-            }
-        };
-        let mut list = text.split(',').map(parse).collect::<Result<Vec<_>>>()?;
-        list.sort();
-        list.dedup();
-        Ok(list)
+/// Adds `sm_90a`, unless the user has chosen a list without that generation.
+fn for_tiles(ordinary: &[Architecture], is_default: bool) -> Vec<Architecture> {
+    let mut list = ordinary.to_vec();
+    if is_default || list.contains(&Architecture::SM_90) {
+        list.push(Architecture::SM_90A);
     }
+    list.sort();
+    list.dedup();
+    list
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -191,11 +201,24 @@ pub fn is_cpu_only() -> bool {
 }
 
 /// No kernel can be compiled for an earlier GPU.
-pub const OLDEST_ARCHITECTURE: u32 = Architecture::KNOWN[0];
+pub const OLDEST_ARCHITECTURE: u32 = Architecture::NUMBERS[0];
 
-/// The oldest GPU that a build would run on, such as 80 for `sm_80`.
-pub fn built_architecture() -> Result<u32> {
-    Ok(Architecture::from_env()?[0].0)
+/// The architectures that a build is for, oldest first.
+pub fn built_architectures() -> Result<Vec<Architecture>> {
+    let parse = |text: String| parse_list(ARCHITECTURES, &text);
+    variable(ARCHITECTURES).map_or(Ok(vec![Architecture::SM_80]), parse)
+}
+
+/// The cards that run some of the sorted `architectures`, such as "sm_80 and later".
+pub fn cards_served(architectures: &[Architecture]) -> String {
+    let mut parts = Vec::new();
+    for &Architecture { number, is_specific } in architectures {
+        parts.push(format!("sm_{number} {}", if is_specific { "alone" } else { "and later" }));
+        if !is_specific {
+            break;
+        }
+    }
+    parts.join(", and ")
 }
 
 #[cfg(test)]
@@ -205,11 +228,21 @@ mod tests {
     #[test]
     fn architectures_are_a_sorted_list_of_known_names() {
         assert_eq!(
-            Architecture::parse_list("", "sm_90, 75").unwrap(),
-            [Architecture(75), Architecture(90)]
+            parse_list("", "sm_90a,sm_90, 75").unwrap(),
+            [Architecture::plain(75), Architecture::SM_90, Architecture::SM_90A]
         );
-        let error = Architecture::parse_list("", "sm_80,ampere").unwrap_err().to_string();
+        assert!(parse_list("", "sm_80a").is_err());
+        let error = parse_list("", "sm_80,ampere").unwrap_err().to_string();
         assert!(error.contains("`ampere`") && error.contains("sm_90"), "{error}");
+    }
+
+    #[test]
+    fn tiles_get_the_specific_target_unless_its_card_is_left_out() {
+        let list = |text| parse_list("", text).unwrap();
+        assert_eq!(for_tiles(&list("80"), true), list("80,90a"));
+        assert_eq!(for_tiles(&list("80"), false), list("80"));
+        assert_eq!(for_tiles(&list("90,100"), false), list("90,90a,100"));
+        assert_eq!(for_tiles(&list("90,90a"), false), list("90,90a"));
     }
 
     #[test]

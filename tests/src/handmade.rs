@@ -31,6 +31,7 @@ macro_rules! target {
     ($architecture:literal, $ptx:literal $(,)?) => {
         Target {
             architecture: $architecture,
+            is_specific: false,
             modules: &[Module { ptx: $ptx, form: "{}", machine_code: &[] }],
         }
     };

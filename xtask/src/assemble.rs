@@ -12,8 +12,12 @@ use crate::process::run;
 
 /// Every file is assembled for the architecture that it was built for. A later one accepts the same
 /// instructions, so one variant of each kernel is enough there.
-fn architectures(file: &Path) -> &'static [&'static str] {
-    if file.to_string_lossy().contains(".narrow.") { &["sm_80", "sm_90"] } else { &["sm_80"] }
+fn architectures(file: &Path) -> Vec<&str> {
+    let mut parts = file.to_str().unwrap_or_default().rsplit('.').skip(1);
+    match (parts.next(), parts.next()) {
+        (Some("sm_80"), Some("narrow")) => vec!["sm_80", "sm_90"],
+        (built, _) => built.into_iter().collect(),
+    }
 }
 
 /// `output` is the builder's folder in a profile's target folder.
@@ -30,7 +34,7 @@ pub(crate) fn all(files: &BTreeSet<PathBuf>) -> Result<()> {
     ensure!(!files.is_empty(), "the builds have left no PTX");
 
     let jobs = Mutex::new(
-        files.iter().flat_map(|file| architectures(file).iter().map(move |&name| (file, name))),
+        files.iter().flat_map(|file| architectures(file).into_iter().map(move |name| (file, name))),
     );
     let work = || {
         while let Some((file, architecture)) = jobs.lock().ok().and_then(|mut jobs| jobs.next()) {
@@ -49,6 +53,9 @@ pub(crate) fn all(files: &BTreeSet<PathBuf>) -> Result<()> {
             thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
     })?;
-    println!("ptxas assembled {} PTX files for sm_80, and each kernel for sm_90", files.len());
+    println!(
+        "ptxas assembled {} PTX files for their targets, and each kernel for sm_90",
+        files.len()
+    );
     Ok(())
 }

@@ -33,11 +33,10 @@ pub(crate) fn images(
         folder,
     };
     // The runtime takes the newest PTX that a card runs, so only that is assembled for it.
-    let cards = |architecture| {
-        let newest =
-            move |card| job.settings.architectures.iter().rfind(|&&it| it <= card).copied();
+    let cards = |linked: &Linked, architecture| {
+        let built = linked.architectures();
         let all = machine_code.into_iter().flat_map(|wanted| &wanted.cards).copied();
-        all.filter(move |&card| newest(card) == Some(architecture))
+        all.filter(move |&card| built.iter().rfind(|it| it.runs_on(card)) == Some(&architecture))
     };
     let codes: Vec<_> = linked.iter().map(|kernel| kernel.code_key).collect();
     let key = cache::digest(&(codes, &closures, map, folder, machine_code));
@@ -47,7 +46,8 @@ pub(crate) fn images(
                 let file = staged.join(name);
                 fs::write(&file, origin(index).write_into(&fs::read_to_string(from.join(name))?)?)?;
                 if let Some(MachineCode { ptxas, .. }) = machine_code {
-                    cards(*architecture).try_for_each(|card| assemble(ptxas, &file, card))?;
+                    cards(&linked[index], *architecture)
+                        .try_for_each(|card| assemble(ptxas, &file, *architecture, card))?;
                 }
             }
             Ok(())
@@ -57,15 +57,16 @@ pub(crate) fn images(
 
     let mut images = Vec::new();
     for (index, (kernel, linked)) in job.kernels.iter().zip(linked).enumerate() {
-        let target = |&architecture: &Architecture| {
+        let target = |architecture: Architecture| {
             let files = linked.modules.iter().filter(|file| file.architecture == architecture);
-            let modules = files.map(|file| module(file, &origin(index), cards(architecture), to));
-            Ok(Target { architecture: architecture.0, modules: modules.collect::<Result<_>>()? })
+            let modules =
+                files.map(|file| module(file, &origin(index), cards(linked, architecture), to));
+            Ok(Target { architecture, modules: modules.collect::<Result<_>>()? })
         };
         images.push(Image {
             keys: kernels[index].1.to_vec(),
             name: kernel.name.clone(),
-            targets: job.settings.architectures.iter().map(target).collect::<Result<_>>()?,
+            targets: linked.architectures().into_iter().map(target).collect::<Result<_>>()?,
             lanes: linked.facts.lanes as usize,
             max_group_size: kernel.options.max_group_size(),
             prints: linked.prints,
@@ -78,7 +79,7 @@ pub(crate) fn images(
 fn module(
     file: &PtxFile,
     origin: &Origin<'_>,
-    cards: impl Iterator<Item = Architecture>,
+    cards: impl Iterator<Item = u32>,
     folder: &Path,
 ) -> Result<Module> {
     let (path, mut form) = (folder.join(&file.name), file.form.clone());
@@ -89,7 +90,7 @@ fn module(
         };
         (check.file, check.line) = (file.into(), line);
     }
-    let code = |card: Architecture| Ok((card.0, fs::read(machine_code_file(&path, card))?));
+    let code = |card| Ok((card, fs::read(machine_code_file(&path, card))?));
     let machine_code = cards.map(code).collect::<Result<_>>()?;
     Ok(Module { ptx: fs::read_to_string(&path)?, form, machine_code })
 }

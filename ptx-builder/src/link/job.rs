@@ -1,5 +1,6 @@
 //! What the link step's child is asked, and what it answers.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -24,6 +25,7 @@ pub(crate) struct Job {
 #[derive(Debug, Hash, Serialize, Deserialize)]
 pub(crate) struct Settings {
     pub(crate) architectures: Vec<Architecture>,
+    pub(crate) tile_architectures: Vec<Architecture>,
     /// The bitcode of Sikl's device crate and the standard crates.
     pub(crate) support: Vec<PathBuf>,
     pub(crate) maths: Vec<PathBuf>,
@@ -42,12 +44,21 @@ impl Settings {
         libm: PathBuf,
         builder: &Path,
     ) -> Self {
-        let settings::Settings { architectures, libdevice, llvm, .. } = chosen.clone();
+        let settings::Settings { architectures, tile_architectures, libdevice, llvm, .. } =
+            chosen.clone();
         let (has_libdevice, maths) = (libdevice.is_some(), vec![libdevice.unwrap_or(libm)]);
         let files =
             support.iter().chain(&maths).chain(&llvm).map(PathBuf::as_path).chain([builder]);
         let versions = files.map(FileState::of).collect();
-        Settings { architectures, support, maths, has_libdevice, llvm, versions }
+        Settings {
+            architectures,
+            tile_architectures,
+            support,
+            maths,
+            has_libdevice,
+            llvm,
+            versions,
+        }
     }
 }
 
@@ -69,6 +80,14 @@ pub(crate) struct Linked {
     pub(crate) idle_hints: Vec<FilePosition>,
     /// If there are any, there are no modules.
     pub(crate) refusals: Vec<Refusal>,
+}
+
+impl Linked {
+    /// Those that it has modules for, oldest first.
+    pub(super) fn architectures(&self) -> Vec<Architecture> {
+        let all: BTreeSet<_> = self.modules.iter().map(|file| file.architecture).collect();
+        all.into_iter().collect()
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

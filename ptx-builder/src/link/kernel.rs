@@ -162,7 +162,7 @@ impl<'a> Linker<'a> {
                 let bytes = once_through + forms.recursion_bytes.get();
                 linked.stack_bytes = linked.stack_bytes.max(bytes);
             }
-            let name = format!("{}.{}.sm_{}.ptx", forms.kernel.name, form.name(), architecture.0);
+            let name = format!("{}.{}.{architecture}.ptx", forms.kernel.name, form.name());
             halves::write_instructions(&module, architecture)?;
             self.emit(&module, forms.kernel, forms.target, &name)?;
             linked.modules.push(PtxFile { architecture, form, name });

@@ -261,7 +261,7 @@ impl Target {
         if call!(LLVMGetTargetFromTriple(TRIPLE.as_ptr(), &mut target, &mut error)) != 0 {
             bail!("{}", message(error));
         }
-        let cpu = c_string(&format!("sm_{}", architecture.0));
+        let cpu = c_string(&architecture.to_string());
         let features = c_string(&format!("+ptx{}", architecture.ptx_version()));
         Ok(Target(call!(LLVMCreateTargetMachine(
             target,

@@ -2,6 +2,8 @@
 
 use sikl_proof::Form;
 
+use super::Architecture;
+
 /// One form of a kernel.
 #[derive(Debug)]
 pub struct Module {
@@ -16,8 +18,8 @@ pub struct Module {
 /// One kernel's modules for one architecture.
 #[derive(Debug)]
 pub struct Target {
-    /// Such as 80 for `sm_80`.
-    pub architecture: u32,
+    /// What they are written for.
+    pub architecture: Architecture,
     /// Each of its forms.
     pub modules: Vec<Module>,
 }

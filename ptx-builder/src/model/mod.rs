@@ -14,7 +14,7 @@ pub(crate) mod site;
 mod source_map;
 mod unit;
 
-pub(crate) use architecture::Architecture;
+pub use architecture::Architecture;
 pub(crate) use calls::HostCalls;
 pub(crate) use difference::Difference;
 pub use image::{Image, Module, Target};

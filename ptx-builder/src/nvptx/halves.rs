@@ -221,7 +221,7 @@ fn choose_atomics(module: &Module<'_>, architecture: Architecture) -> Result<()>
     let questions = module.function(ADDS_BF16_ATOMICALLY).map_or(Vec::new(), Value::users);
     let askers: HashSet<_> = questions.iter().map(|question| question.function()).collect();
     for question in questions {
-        question.replace_by(question.ty().integer((architecture.0 >= 90).into()));
+        question.replace_by(question.ty().integer((architecture.number >= 90).into()));
         question.erase();
     }
     askers.into_iter().try_for_each(|function| function.run("sccp,simplifycfg"))
@@ -237,7 +237,7 @@ fn instruction(name: &str, architecture: Architecture) -> (String, &'static str)
         format!("{{ .reg .b32 %x, %y, %z; .reg .pred %nan; {work} {NARROW_BY_HAND} }}")
     };
     let widen = |to, from| format!("cvt.u32.u16 {to}, {from}; shl.b32 {to}, {to}, 16; ");
-    let has_bf16 = architecture.0 >= 80;
+    let has_bf16 = architecture.number >= 80;
     match name {
         "widen.f16" => ("cvt.f32.f16 $0, $1;".into(), "=f,h"),
         "narrow.f16" => ("cvt.rn.f16.f32 $0, $1;".into(), "=h,f"),

@@ -162,7 +162,8 @@ impl Judge<'_> {
         fs::write(&root, canary::SOURCE)?;
         let host = self.host.for_program("sikl_canary", &root);
         let settings = Settings {
-            architectures: vec![Architecture(80)],
+            architectures: vec![Architecture::SM_80],
+            tile_architectures: vec![Architecture::SM_80],
             machine_code: None,
             ..self.settings.clone()
         };
@@ -197,8 +198,13 @@ mod tests {
         let (release, mut verdict) = (Release::of(&rustc)?, Verdict::default());
         Trial { release: &release, scratch: scratch.path() }.check_flags(&mut verdict);
 
-        let settings =
-            Settings { architectures: Vec::new(), libdevice: None, llvm: None, machine_code: None };
+        let settings = Settings {
+            architectures: Vec::new(),
+            tile_architectures: Vec::new(),
+            libdevice: None,
+            llvm: None,
+            machine_code: None,
+        };
         let error = refusal(&release, &settings, &verdict).to_string();
         assert_eq!(verdict.0.len(), 1, "{error}");
         for part in

@@ -21,14 +21,15 @@ fn add_wait(ptx: &CStr) -> Option<CString> {
     let (target, rest) = rest.split_once('\n')?;
     let (major, minor) = before.rsplit_once(".version ")?.1.trim().split_once('.')?;
     let is_new_enough = (major.parse().ok()?, minor.parse().ok()?) >= OLDEST_PTX;
-    let target = target.parse::<u32>().ok().filter(|_| is_new_enough)?.max(OLDEST_CARD);
+    let (number, suffix) = target.split_at(target.trim_end_matches('a').len());
+    let number = number.parse::<u32>().ok().filter(|_| is_new_enough)?.max(OLDEST_CARD);
 
     let (functions, entry) = rest.split_once(".entry ")?;
     let (name, (head, body)) = (entry.split_once('(')?.0, entry.split_once("\n{\n")?);
     // The wait alone does not hold back a load of read-only memory.
     let wait = format!("griddepcontrol.wait;\n{}", Fence::AfterWait.text(name));
     CString::new(format!(
-        "{before}\n.target sm_{target}\n{functions}.entry {head}\n{{\n{wait}{body}"
+        "{before}\n.target sm_{number}{suffix}\n{functions}.entry {head}\n{{\n{wait}{body}"
     ))
     .ok()
 }
@@ -37,7 +38,7 @@ fn add_wait(ptx: &CStr) -> Option<CString> {
 mod tests {
     use super::*;
 
-    fn module(version: &str, target: u32) -> CString {
+    fn module(version: &str, target: &str) -> CString {
         let text = format!(
             ".version {version}\n.target sm_{target}\n.func f()\n{{\n}}\n.entry k(\n)\n{{\nret;\n}}"
         );
@@ -46,7 +47,7 @@ mod tests {
 
     #[test]
     fn the_entry_waits_before_all_else() {
-        for (built, needed) in [(80, "sm_90\n"), (120, "sm_120\n")] {
+        for (built, needed) in [("80", "sm_90\n"), ("90a", "sm_90a\n"), ("120", "sm_120\n")] {
             let text = add_wait(&module("8.7", built)).unwrap().into_string().unwrap();
             let (before, after) = text.split_once("griddepcontrol.wait;").unwrap();
             assert!(before.contains(needed) && before.contains(".entry k("), "{text}");
@@ -56,6 +57,6 @@ mod tests {
 
     #[test]
     fn older_ptx_has_no_such_instruction() {
-        assert_eq!(add_wait(&module("7.0", 75)), None);
+        assert_eq!(add_wait(&module("7.0", "75")), None);
     }
 }

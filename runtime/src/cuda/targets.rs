@@ -1,12 +1,57 @@
 //! Chooses among a kernel's architectures: the newest that the GPU runs and its driver accepts.
 
 use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::LazyLock;
 
 use parking_lot::RwLock;
 
 use crate::error::error;
 use crate::lowering::{Image, Target};
 use crate::{Error, ErrorKind, Result};
+
+const VARIABLE: &str = "SIKL_NEWEST_ARCH";
+
+/// The newest architecture that the user allows, if they have named one.
+static NEWEST: LazyLock<Result<Option<Name>>> = LazyLock::new(|| {
+    let text = std::env::var_os(VARIABLE).filter(|text| !text.is_empty());
+    text.map(|text| Name::parse(&text.to_string_lossy())).transpose()
+});
+
+/// An architecture. They are ordered as a card prefers them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Name {
+    number: u32,
+    is_specific: bool,
+}
+
+impl Name {
+    fn of(target: &Target) -> Self {
+        Name { number: target.architecture, is_specific: target.is_specific }
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        let name = text.trim().trim_start_matches("sm_");
+        let digits = name.strip_suffix('a').unwrap_or(name);
+        let number = digits.parse().map_err(|_| {
+            error!(
+                InvalidInput,
+                "{VARIABLE} is `{text}`; it takes one architecture, such as sm_80 or sm_90a"
+            )
+        })?;
+        Ok(Name { number, is_specific: digits != name })
+    }
+
+    fn runs_on(self, card: u32) -> bool {
+        if self.is_specific { card == self.number } else { card >= self.number }
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "sm_{}{}", self.number, if self.is_specific { "a" } else { "" })
+    }
+}
 
 /// Why one GPU's driver refused each target, by the target's address.
 #[derive(Default)]
@@ -21,44 +66,64 @@ impl Refusals {
         card: u32,
         mut load: impl FnMut(&'static Target) -> Result<T>,
     ) -> Result<T> {
-        let mut target = image.target(card).ok_or_else(|| {
-            let oldest = image.targets[0].architecture;
-            error!(
-                NoKernel,
-                "the kernel was compiled for sm_{oldest} and later, and this GPU is sm_{card}: \
-                 build with SIKL_CUDA_ARCH=sm_{card}"
-            )
-        })?;
+        let mut targets = usable(image, card, NEWEST.clone()?)?;
         let mut refused = Vec::new();
-        loop {
-            let (key, architecture) = (std::ptr::from_ref(target).addr(), target.architecture);
+        while let Some(target) = targets.pop() {
+            let (key, name) = (std::ptr::from_ref(target).addr(), Name::of(target));
             let known = self.0.read().get(&key).cloned();
             let is_new = known.is_none();
             let refusal = match known.map_or_else(|| load(target), Err) {
                 Err(error) if error.kind() == ErrorKind::NoKernel => error,
                 result => return result,
             };
-            refused.push((architecture, refusal.clone()));
             // The last resort is never ruled out, since its other variants may still load.
-            let Some(older) = image.target(architecture.saturating_sub(1)) else {
-                return Err(all_refused(&refused));
-            };
-            if is_new && self.0.write().insert(key, refusal.clone()).is_none() {
-                let older = older.architecture;
-                tracing::warn!("trying sm_{older} in place of sm_{architecture}: {refusal}");
+            if let Some(older) = targets.last()
+                && is_new
+                && self.0.write().insert(key, refusal.clone()).is_none()
+            {
+                tracing::warn!("trying {} in place of {name}: {refusal}", Name::of(older));
             }
-            target = older;
+            refused.push((name, refusal));
         }
+        Err(all_refused(&refused))
     }
 }
 
-fn all_refused(refused: &[(u32, Error)]) -> Error {
+/// The targets that `card` runs, up to `newest`. There is at least one, and the best is last.
+fn usable(image: &Image, card: u32, newest: Option<Name>) -> Result<Vec<&'static Target>> {
+    let mut targets: Vec<_> =
+        image.targets.iter().filter(|target| Name::of(target).runs_on(card)).collect();
+    let Some(oldest) = targets.first().map(|target| Name::of(target)) else {
+        let describe = |target: &Target| match Name::of(target) {
+            name if name.is_specific => format!("{name}, which only sm_{} runs", name.number),
+            name => format!("{name} and later"),
+        };
+        let up_to_a_plain_one = image.targets.split_inclusive(|target| !target.is_specific).next();
+        let built: Vec<_> = up_to_a_plain_one.into_iter().flatten().map(describe).collect();
+        return Err(error!(
+            NoKernel,
+            "the kernel was compiled for {}, and this GPU is sm_{card}: \
+             build with SIKL_CUDA_ARCH=sm_{card}",
+            built.join(", and for ")
+        ));
+    };
+    if let Some(newest) = newest {
+        if oldest > newest {
+            return Err(error!(
+                NoKernel,
+                "{VARIABLE} is {newest}, and the kernel's oldest code for this GPU is for {oldest}"
+            ));
+        }
+        targets.retain(|target| Name::of(target) <= newest);
+    }
+    Ok(targets)
+}
+
+fn all_refused(refused: &[(Name, Error)]) -> Error {
     if let [(_, only)] = refused {
         return only.clone();
     }
-    let line = |(architecture, why): &(u32, Error)| {
-        format!("\nsm_{architecture}: {}", why.to_string().trim_end())
-    };
+    let line = |(name, why): &(Name, Error)| format!("\n{name}: {}", why.to_string().trim_end());
     let lines: String = refused.iter().map(line).collect();
     error!(
         NoKernel,
@@ -71,8 +136,10 @@ mod tests {
     use super::*;
 
     const fn target(architecture: u32) -> Target {
-        Target { architecture, modules: &[] }
+        Target { architecture, is_specific: false, modules: &[] }
     }
+
+    const SM_90A: Target = Target { is_specific: true, ..target(90) };
 
     static IMAGE: Image = Image {
         keys: &[],
@@ -120,6 +187,34 @@ mod tests {
         let failed = refusals.with_best_target::<()>(&IMAGE, 90, |_| Err(error!(OutOfMemory, "")));
         assert_eq!(failed.unwrap_err().kind(), ErrorKind::OutOfMemory);
         assert_eq!(choose(&refusals, 90).1, [90]);
+    }
+
+    fn best(targets: &'static [Target], card: u32, newest: Option<&str>) -> Result<String> {
+        let newest = newest.map(Name::parse).transpose()?;
+        let mut usable = usable(&Image { targets, ..IMAGE }, card, newest)?;
+        Ok(Name::of(usable.pop().unwrap()).to_string())
+    }
+
+    static WITH_SPECIFIC: [Target; 3] = [target(80), target(90), SM_90A];
+
+    #[test]
+    fn a_specific_target_is_for_its_own_card_alone() {
+        for (card, expected) in [(89, "sm_80"), (90, "sm_90a"), (100, "sm_90")] {
+            assert_eq!(best(&WITH_SPECIFIC, card, None).unwrap(), expected);
+        }
+        let text = best(&[SM_90A], 100, None).unwrap_err().to_string();
+        assert!(text.contains("sm_90a, which only sm_90 runs, and this GPU is sm_100"), "{text}");
+    }
+
+    #[test]
+    fn the_user_can_rule_out_newer_targets() {
+        for newest in ["sm_80", "sm_90", "sm_90a"] {
+            assert_eq!(best(&WITH_SPECIFIC, 90, Some(newest)).unwrap(), newest);
+        }
+        for newest in ["sm_75", "ampere"] {
+            let text = best(&WITH_SPECIFIC, 90, Some(newest)).unwrap_err().to_string();
+            assert!(text.contains(VARIABLE) && text.contains(newest), "{text}");
+        }
     }
 
     #[test]

@@ -34,7 +34,7 @@ pub struct Image {
     pub keys: &'static [[u64; 2]],
     /// The entry's name in each module, which is also what a profiler shows.
     pub name: &'static CStr,
-    /// Its PTX for each architecture, oldest first.
+    /// Its PTX for each architecture, oldest first, and a specific one after the plain one.
     pub targets: &'static [Target],
     /// How many ids a thread of the wide variant runs.
     pub lanes: usize,
@@ -46,11 +46,13 @@ pub struct Image {
     pub stack_bytes: usize,
 }
 
-/// A kernel's PTX for one architecture, which later ones can run too.
+/// A kernel's PTX for one architecture.
 #[derive(Debug)]
 pub struct Target {
     /// Such as 80 for `sm_80`.
     pub architecture: u32,
+    /// Whether it is such as `sm_90a`, which no later architecture runs.
+    pub is_specific: bool,
     /// Each of its forms.
     pub modules: &'static [Module],
 }
@@ -64,14 +66,6 @@ pub struct Module {
     pub form: &'static str,
     /// The assembled code for some cards, oldest first, each named as an architecture is.
     pub machine_code: &'static [(u32, &'static [u8])],
-}
-
-impl Image {
-    /// The PTX for the newest architecture that a GPU of `architecture` runs.
-    #[inline]
-    pub(crate) fn target(&self, architecture: u32) -> Option<&'static Target> {
-        self.targets.iter().rfind(|target| target.architecture <= architecture)
-    }
 }
 
 static IMAGES: RwLock<BTreeMap<[u64; 2], &'static Image>> = RwLock::new(BTreeMap::new());

@@ -13,10 +13,11 @@ fn settings_rebuild_the_ptx_and_bad_ones_are_errors() -> Result<()> {
         "settings",
         &PROGRAM.replace("= helper()", "= helper() + (out[i] as f32).sin() as u32"),
     )?;
-    succeed(project.cargo("build").env("SIKL_CUDA_ARCH", "sm_75,sm_100"))?;
+    succeed(project.cargo("build").env("SIKL_CUDA_ARCH", "sm_75,sm_90a,sm_100"))?;
     let ptx = project.embedded()?;
     assert!(
         ptx.contains(".version 7.8\n.target sm_75")
+            && ptx.contains(".version 8.0\n.target sm_90a")
             && ptx.contains(".version 8.6\n.target sm_100")
             && !ptx.contains(".target sm_80")
     );
@@ -135,11 +136,13 @@ fn machine_code_is_embedded_for_the_cards_that_are_named() -> Result<()> {
     let errors = fail(project.cargo("build").env("SIKL_MACHINE_CODE", "sm_75"))?;
     assert!(errors.contains("sm_75") && errors.contains("SIKL_CUDA_ARCH"), "{errors}");
 
-    succeed(project.cargo("build").env("SIKL_MACHINE_CODE", "sm_80,sm_90"))?;
+    let mut build = project.cargo("build");
+    build.env("SIKL_CUDA_ARCH", "sm_80,sm_90a");
+    succeed(build.env("SIKL_MACHINE_CODE", "sm_80,sm_90,sm_100"))?;
     let program = project.binary()?;
-    for card in [80, 90] {
+    for (built, card) in [("80", 80), ("90a", 90), ("80", 100)] {
         let code =
-            fs::read(project.output(&format!("ptx/main.narrow.sm_80.for_sm_{card}.cubin"))?)?;
+            fs::read(project.output(&format!("ptx/main.narrow.sm_{built}.for_sm_{card}.cubin"))?)?;
         assert!(
             code.starts_with(b"\x7fELF") && program.windows(code.len()).any(|part| part == code)
         );
