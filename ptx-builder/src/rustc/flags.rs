@@ -37,6 +37,8 @@ pub(crate) const ENTRIES: &[&str] = &[
     "-Clto=off",
     // Incremental compilation would turn it off.
     "-Zinline-mir=yes",
+    // LLVM would copy and renumber each value's name at every level of inlining.
+    "-Zfewer-names=yes",
 ];
 
 /// For the `half` crate, whose functions the link step replaces and so must still find. rustc inlines
