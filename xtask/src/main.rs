@@ -11,11 +11,12 @@ mod setup;
 mod stand_in;
 mod upcoming;
 
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, bail};
 
-use process::{all_programs, cargo, run};
+use process::{all_programs, cargo, run, with_background};
 
 const USAGE: &str = "usage: cargo xtask COMMAND
 
@@ -23,7 +24,9 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   doctor         report what this machine lacks, and how to mend it
   demo           run a vector addition and a tiled matrix product on the best device
   test           run all tests and examples on every device present, and assemble all PTX
-  test-upcoming  run the build tests with cargo's new layout and LLVM 23, and compare the variants
+  test-upcoming [all]
+                 run some build tests with cargo's new layout and LLVM 23, and compare the variants;
+                 `all` has more tests and kernels
   stand-in ARGS  run `cargo test ARGS` on a stand-in GPU that interprets PTX
   campaign [KERNELS [SEED]]
                  put 5,000 generated kernels and a run script in target/campaign
@@ -45,7 +48,10 @@ fn main() -> Result<()> {
                 |_| run(cargo().args(["run", "--release", "--package=sikl-examples", "--bin=demo"]))
             }
             (Some("test"), 1) => |_| test(),
-            (Some("test-upcoming"), 1) => |_| upcoming::test(),
+            (Some("test-upcoming"), 1) => |_| upcoming::test(&upcoming::SAMPLE),
+            (Some("test-upcoming"), 2) if arguments[1] == "all" => {
+                |_| upcoming::test(&upcoming::ALL)
+            }
             (Some("stand-in"), 2..) => stand_in::test,
             (Some("campaign"), 1..=3) => campaign::make,
             (Some("bench"), _) => bench,
@@ -62,16 +68,33 @@ fn test() -> Result<()> {
     let (features, folder) = (optional::mpi_features(), process::target_folder()?.join("debug"));
     // The benchmarks are among them, so that their PTX is assembled. One build keeps all cores busy.
     let programs = all_programs(features)?;
-    run(cargo().args(["test", "--workspace", "--no-fail-fast"]).args(features))?;
-    stand_in::run_light_tests(&programs)?;
-    stand_in::run_on_several_cards(&programs)?;
+    let stand_in = stand_in::StandIn::build()?;
+    let ptx_files = || assemble::ptx_files(&folder.join("sikl"));
+    // Doctests are built as they run, so their PTX has to wait.
+    let mut early = ptx_files();
+    early.retain(|file| !is_of(file, &["doctest_bundle", "rust_out"]));
+    // The build tests wait for each other's locks, and so leave cores idle.
+    with_background(
+        || run(cargo().args(["test", "--workspace", "--no-fail-fast"]).args(features)),
+        || {
+            stand_in.run_light_tests(&programs)?;
+            stand_in.run_on_several_cards(&programs)?;
+            assemble::all(&early)
+        },
+    )?;
     // Each example checks its own result.
     for program in programs.iter().filter(|program| program.is_example()) {
         println!("example {}", program.name);
         // Some write pictures.
         run(Command::new(&program.path).current_dir(&folder))?;
     }
-    assemble::all(&assemble::ptx_files(&folder.join("sikl")))
+    assemble::all(&(&ptx_files() - &early))
+}
+
+/// Whether a PTX file belongs to one of these crates.
+fn is_of(file: &Path, crates: &[&str]) -> bool {
+    let unit = file.ancestors().nth(2).and_then(|folder| folder.file_name()?.to_str());
+    unit.is_some_and(|unit| crates.iter().any(|name| unit.starts_with(name)))
 }
 
 fn bench(cases: &[String]) -> Result<()> {

@@ -1,9 +1,10 @@
 //! Runs cargo and other programs.
 
+use std::ffi::c_int;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 pub(crate) fn root() -> &'static Path {
@@ -42,6 +43,28 @@ pub(crate) fn output(command: &mut Command) -> Result<String> {
         output.status
     );
     Ok(String::from_utf8(output.stdout)?.trim().into())
+}
+
+/// Does both at once. The programs that `background` starts get the time that the others leave.
+pub(crate) fn with_background(
+    foreground: impl FnOnce() -> Result<()>,
+    background: impl FnOnce() -> Result<()> + Send,
+) -> Result<()> {
+    unsafe extern "C" {
+        /// On Linux, it holds for the calling thread and whatever that starts.
+        safe fn nice(increment: c_int) -> c_int;
+    }
+    std::thread::scope(|scope| {
+        let thread = scope.spawn(|| {
+            nice(10);
+            background()
+        });
+        let first = foreground();
+        match (first, thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))) {
+            (Err(first), Err(second)) => bail!("{first:#}\n{second:#}"),
+            (first, second) => first.and(second),
+        }
+    })
 }
 
 pub(crate) fn target_folder() -> Result<PathBuf> {
