@@ -1,6 +1,6 @@
-//! What the two sides compare of an output that has no reference on the host.
+//! What the two sides compare of an output that the host does not check in full.
 
-use half::bf16;
+use half::{bf16, f16};
 use serde::{Deserialize, Serialize};
 
 use crate::inputs::hash;
@@ -25,16 +25,19 @@ impl Output for f32 {
     const TOLERANCE: f64 = 1e-4;
 }
 
+impl Output for f16 {
+    const TOLERANCE: f64 = 2e-3;
+}
+
 impl Output for bf16 {
     const TOLERANCE: f64 = 1e-2;
 }
 
 /// The mean size of all elements, which any NaN spoils, and then some elements from all over.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Digest {
-    #[serde(default, skip_serializing)]
     digest: Vec<f64>,
-    #[serde(skip)]
     tolerance: f64,
 }
 
@@ -43,6 +46,11 @@ impl Digest {
         let mean = out.iter().map(|&value| value.into().abs()).sum::<f64>() / out.len() as f64;
         let samples = (0..SAMPLES).map(|k| out[hash(k, 0) as usize % out.len()].into());
         Digest { digest: [mean].into_iter().chain(samples).collect(), tolerance: T::TOLERANCE }
+    }
+
+    /// For an output that is computed with less precision than its type has.
+    pub(crate) fn with_tolerance(self, tolerance: f64) -> Self {
+        Digest { tolerance, ..self }
     }
 
     pub(crate) fn agrees_with(&self, baseline: &Digest) -> bool {

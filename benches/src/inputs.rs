@@ -1,7 +1,7 @@
 //! The baseline's inputs: pure functions of a seed and an index, with the same bits everywhere.
 
 use anyhow::Result;
-use half::bf16;
+use half::{bf16, f16};
 use sikl::BufferShape;
 use sikl::prelude::*;
 
@@ -46,6 +46,10 @@ inputs! {
     UnitF64: f64 = |bits| ((bits >> 11) + 1) as f64 / (1u64 << 53) as f64;
     /// Uniform over the odd multiples of 2^-24 in (-1, 1).
     SignedF32: f32 = |bits| (2 * (bits >> 40) as i32 + 1 - (1 << 24)) as f32 / (1u32 << 24) as f32;
+    /// Uniform over the odd multiples of 2^-53 in (-1, 1).
+    SignedF64: f64 = |bits| (2 * (bits >> 11) as i64 + 1 - (1 << 53)) as f64 / (1u64 << 53) as f64;
+    /// Uniform over the odd multiples of 2^-11 in (-1, 1).
+    SignedF16: f16 = |bits| f16::from_f32((2 * (bits >> 53) as i32 + 1 - 2048) as f32 / 2048.0);
     /// Uniform over the odd multiples of 2^-8 in (-1, 1).
     SignedBf16: bf16 = |bits| bf16::from_f32((2 * (bits >> 56) as i32 + 1 - 256) as f32 / 256.0);
 }

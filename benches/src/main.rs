@@ -1,8 +1,10 @@
 //! The cases of the CUDA C++ baseline in `benches/cuda`, in safe Rust, with its inputs and checks.
 //!
 //! `sikl-bench [CASE..]` prints the baseline's JSON line for each case, and
-//! `sikl-bench --against BASELINE [CASE..]` runs that program too and prints the table of ratios.
+//! `sikl-bench --against BASELINE [CASE..]` runs that program too and prints the tables of ratios.
+//! The word `tensor` stands for all cases on tensor cores.
 
+mod baselines;
 mod cases;
 mod compare;
 mod digest;
@@ -10,7 +12,7 @@ mod inputs;
 mod timing;
 mod verify;
 
-use std::process::ExitCode;
+use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -22,6 +24,8 @@ use digest::Digest;
 /// The host's speed drifts by a tenth within seconds, so the two sides take this many turns at the
 /// cases that its clock times.
 const HOST_ROUNDS: usize = 5;
+/// With this flag and a case, the program measures that for its parent.
+const CHILD: &str = "--child";
 
 /// One line of output, from either side.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -31,26 +35,23 @@ struct Line {
     bytes: f64,
     flops: f64,
     ok: bool,
-    #[serde(flatten)]
+    #[serde(flatten, skip_serializing)]
     digest: Digest,
+    /// Whether it stands for a baseline that is not installed.
+    #[serde(skip)]
+    is_skipped: bool,
 }
 
 fn main() -> Result<ExitCode> {
     let mut names: Vec<String> = std::env::args().skip(1).collect();
     let baseline = match &names[..] {
+        [flag, name] if flag == CHILD => return serve_parent(name),
         [flag, _, ..] if flag == "--against" => names.drain(..2).next_back(),
         _ => None,
     };
     let device = Device::preferred()?;
     let is_gpu = device.kind() == DeviceKind::Gpu;
-    let find = |name: &String| {
-        let all = || CASES.iter().map(|case| case.name).collect::<Vec<_>>().join(" ");
-        CASES
-            .iter()
-            .find(|case| case.name == name)
-            .with_context(|| format!("unknown case `{name}`; the cases are: {}", all()))
-    };
-    let mut cases = names.iter().map(find).collect::<Result<Vec<_>>>()?;
+    let mut cases = names.iter().map(|name| select(name)).collect::<Result<Vec<_>>>()?.concat();
     if cases.is_empty() {
         cases.extend(CASES.iter().filter(|case| is_gpu != case.is_for_cpu()));
     }
@@ -66,16 +67,25 @@ fn main() -> Result<ExitCode> {
     let repeats = if baseline.is_some() && !overheads.is_empty() { HOST_ROUNDS - 1 } else { 0 };
     for round in [&cases].into_iter().chain(std::iter::repeat_n(&overheads, repeats)) {
         if let Some(program) = &baseline {
-            theirs.extend(compare::run_baseline(program, round)?);
+            theirs.extend(baselines::run(program, round)?);
         }
         for case in round {
             ours.push(run(case, device)?);
         }
     }
     let all_agree = baseline.is_none()
-        || compare::print_table(device.name(), &medians(&ours), &medians(&theirs));
+        || compare::print_tables(device.name(), &medians(&ours), &medians(&theirs));
     let all_ok = all_agree && ours.iter().chain(&theirs).all(|line| line.ok);
     Ok(if all_ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn select(word: &str) -> Result<Vec<&'static Case>> {
+    if word == "tensor" {
+        return Ok(CASES.iter().filter(|case| case.is_tensor()).collect());
+    }
+    let all = || CASES.iter().map(|case| case.name).collect::<Vec<_>>().join(" ");
+    let unknown = || format!("unknown case `{word}`; there are `tensor` and the cases: {}", all());
+    Ok(vec![Case::named(word).with_context(unknown)?])
 }
 
 /// Each case's median round, or one that failed, in the order of their first.
@@ -95,7 +105,11 @@ fn medians(lines: &[Line]) -> Vec<Line> {
 /// A case that fails is reported as such and does not stop the later ones.
 fn run(case: &Case, device: Device) -> Result<Line> {
     let mut line = Line { case: case.name.into(), ..Line::default() };
-    match (case.run)(device) {
+    let measured = match case.newest_arch() {
+        Some(arch) => measure_in_child(case, arch),
+        None => (case.run)(device),
+    };
+    match measured {
         Ok(Measured { median_us, bytes, flops, digest }) => {
             line = Line { median_us, bytes, flops, digest, ok: true, ..line }
         }
@@ -103,4 +117,19 @@ fn run(case: &Case, device: Device) -> Result<Line> {
     }
     println!("{}", serde_json::to_string(&line)?);
     Ok(line)
+}
+
+/// The runtime reads `SIKL_NEWEST_ARCH` once in a process, and other cases must not see it.
+fn measure_in_child(case: &Case, arch: &str) -> Result<Measured> {
+    let mut child = Command::new(std::env::current_exe()?);
+    child.args([CHILD, case.name]).env("SIKL_NEWEST_ARCH", arch).stderr(Stdio::inherit());
+    let output = child.output().context("cannot start its process")?;
+    ensure!(output.status.success(), "its process ended with {}", output.status);
+    serde_json::from_slice(&output.stdout).context("its digest is not finite")
+}
+
+fn serve_parent(name: &str) -> Result<ExitCode> {
+    let case = Case::named(name).with_context(|| format!("unknown case `{name}`"))?;
+    println!("{}", serde_json::to_string(&(case.run)(Device::preferred()?)?)?);
+    Ok(ExitCode::SUCCESS)
 }

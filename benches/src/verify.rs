@@ -3,8 +3,26 @@
 use std::fmt::Debug;
 
 use anyhow::{Result, bail};
+use half::{bf16, f16};
 use rayon::prelude::*;
 use sikl::prelude::*;
+
+pub(crate) trait Float {
+    const NAN: Self;
+    /// The most that rounding to this type changes a number, as a share of it.
+    const ROUNDING: f64;
+}
+
+macro_rules! floats {
+    ($($float:ty),*) => {$(
+        impl Float for $float {
+            const NAN: Self = <$float>::NAN;
+            const ROUNDING: f64 = 1.0 / (1u64 << <$float>::MANTISSA_DIGITS) as f64;
+        }
+    )*};
+}
+
+floats!(bf16, f16, f32, f64);
 
 pub(crate) struct Expected {
     pub(crate) value: f64,
@@ -14,6 +32,11 @@ pub(crate) struct Expected {
 impl Expected {
     pub(crate) fn relative(value: f64, tolerance: f64) -> Self {
         Expected { value, tolerance: tolerance * value.abs() }
+    }
+
+    pub(crate) fn rounded_to<T: Float>(self) -> Self {
+        let Expected { value, tolerance } = self;
+        Expected { value, tolerance: tolerance + T::ROUNDING * (value.abs() + tolerance) }
     }
 
     /// A sum, whose rounding error scales with its terms' magnitudes. Its own is compensated.

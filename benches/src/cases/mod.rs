@@ -12,27 +12,32 @@ mod natural;
 mod overheads;
 mod scatter;
 mod streaming;
+mod tensor;
 mod views;
 mod widths;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 use sikl::{Buffer, Device};
 
 use crate::digest::{Digest, Output};
 use natural::{apps, lcals, lookups, polybench, rows, spellings, stencils};
+use tensor::{attention, products};
 
 /// The baseline's case that measures the card's copy bandwidth.
 pub(crate) const COPY: &str = "memcpy_d2d";
-const TUNED: [&str; 6] = [
+const TUNED: [&str; 7] = [
     "vadd_f32_tuned",
     "scale_u8_tuned",
     "histogram256_u8_tuned",
     "spmv_csr_f64_tuned",
     "conv5x5_f32_tuned",
     "chain3_small_graph_tuned",
+    "attention_bf16_tuned",
 ];
 
 /// A run whose output was right, or will be compared with the baseline's.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Measured {
     pub(crate) median_us: f64,
     /// The least memory traffic: each input read and each output written once.
@@ -77,6 +82,10 @@ pub(crate) enum Group {
     Scatter,
     /// An algorithm beside CUB's.
     Library,
+    /// A tile kernel on tensor cores.
+    Tensor,
+    /// A `bf16` product that is small, skinny, batched or odd.
+    TensorShape,
     Overhead,
     /// The CPU device, or the same loop in rayon.
     Cpu,
@@ -97,12 +106,26 @@ impl Case {
         self.group == Group::Cpu
     }
 
+    pub(crate) fn is_tensor(&self) -> bool {
+        matches!(self.group, Group::Tensor | Group::TensorShape)
+    }
+
+    pub(crate) fn is_beside_pytorch(&self) -> bool {
+        self.name == "attention_bf16"
+    }
+
+    /// The older architecture whose code the case measures.
+    pub(crate) fn newest_arch(&self) -> Option<&'static str> {
+        (self.name == "user_kernel_sm80_bf16").then_some("sm_80")
+    }
+
     /// The baseline's case to compare with.
     pub(crate) fn baseline(&self) -> &'static str {
         match (self.group, self.name) {
             (Group::Width, _) => COPY,
             (Group::Spelling, "heat_3d_unaligned") => "heat_3d_f64",
             (Group::Spelling, _) => "column_sums_f32",
+            (_, "user_kernel_bf16") => "product_bf16_4096",
             (_, name) => name.trim_end_matches("_graph"),
         }
     }
@@ -150,6 +173,14 @@ cases! {
         scatter::scatter_sorted_f64, scatter::scatter_hot_f64, scatter::scatter_max_random_u32,
         scatter::scatter_max_hot_u32;
     Library: algorithms::cub_reduce_f32, algorithms::cub_scan_u32, algorithms::cub_sort_u32;
+    Tensor: products::product_bf16_4096, products::product_bf16_8192, products::product_f16_4096,
+        products::product_f16_8192, products::product_f64_4096, products::product_tf32_4096,
+        products::bias_gelu_bf16, attention::attention_bf16, products::user_kernel_bf16,
+        products::user_kernel_sm80_bf16;
+    TensorShape: products::shape_256, products::shape_512, products::shape_1024, products::shape_2048,
+        products::shape_16x4096x4096, products::shape_8192x128x8192_bt, products::shape_256x256x32768,
+        products::shape_8192x8192x256, products::shape_256_of_128, products::shape_32_of_1024,
+        products::shape_1000, products::shape_4095x4097x4099;
     Overhead: overheads::launch_async, overheads::launch_sync, overheads::chain3_small,
         overheads::chain3_small_graph, overheads::h2d_pageable, overheads::h2d_pinned;
     Cpu: cpu::cpu_vadd_f32, cpu::cpu_vadd_f32_rayon, cpu::cpu_matmul_naive_f32, cpu::cpu_matmul_naive_f32_rayon,
