@@ -23,19 +23,23 @@
 
 #![forbid(unsafe_code)]
 
+mod attention;
 mod chain;
 mod elementwise;
 mod filter;
 mod histogram;
+mod matmul;
 mod radix_key;
 mod random;
 mod scan;
 mod sort;
 mod tiles;
 
+pub use attention::Attention;
 pub use elementwise::{reduce, transform, transform_reduce};
 pub use filter::filter;
 pub use histogram::histogram;
+pub use matmul::{Matmul, matmul};
 pub use radix_key::RadixKey;
 pub use random::Philox;
 pub use scan::{exclusive_scan, inclusive_scan};

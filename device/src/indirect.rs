@@ -78,7 +78,7 @@ macro_rules! indirect_view {
             }
         }
 
-        impl<K, T, N> Suits<K> for $arg<T, N> {}
+        impl<K: crate::abi::ByItems, T, N> Suits<K> for $arg<T, N> {}
 
         // SAFETY: by the promise to `new`, different ids own different elements.
         unsafe impl<T: Element, N: Integer> Arg for $arg<T, N> {

@@ -7,7 +7,15 @@
 // The builder, and only the builder, compiles for the GPU with unstable features switched on.
 #![cfg_attr(
     target_arch = "nvptx64",
-    feature(auto_traits, fn_traits, negative_impls, specialization, tuple_trait, unboxed_closures),
+    feature(
+        asm_experimental_arch,
+        auto_traits,
+        fn_traits,
+        negative_impls,
+        specialization,
+        tuple_trait,
+        unboxed_closures
+    ),
     allow(incomplete_features)
 )]
 
@@ -34,6 +42,7 @@ mod reducer;
 mod rows;
 mod scatter;
 mod target;
+mod tile;
 mod unroll;
 mod view;
 
@@ -53,6 +62,7 @@ pub use pod::Pod;
 pub use reducer::ReducerView;
 pub use rows::RowsView;
 pub use scatter::ScatterView;
+pub use tile::{Factor, LeftFactor, OwnTile, Staged, Strip, Tile, TileId, TilesView, TilesViewMut};
 pub use unroll::{unroll, unroll_fully};
 pub use view::{View, ViewMut};
 
@@ -86,4 +96,8 @@ pub mod __private {
     #[cfg(not(target_arch = "nvptx64"))]
     pub use crate::scatter::{Addends, Scattering, Table, VisitScatter};
     pub use crate::scatter::{ScatterArg, ScatteringArg};
+    pub use crate::tile::{
+        MOST_TILE_STAGES, MOST_TILED_CAPTURES, TILE_RESERVED_BYTES, TileKind, TiledParameter,
+        TilesArg, TilesMutArg, WithTileSizes, check_tile_size, panel_bytes, tile_threads,
+    };
 }

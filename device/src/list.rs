@@ -24,6 +24,9 @@ pub struct ListMember<T, const D: usize = 1, S = Dense> {
     spacing: S,
 }
 
+// SAFETY: it gives only shared references to its elements.
+unsafe impl<T: Sync, const D: usize, S: Sync> Sync for ListMember<T, D, S> {}
+
 impl<T, const D: usize, S: Spacing<D>> ListMember<T, D, S> {
     /// The extent of each dimension.
     #[inline(always)]
@@ -267,7 +270,7 @@ impl<A> ListArg<A> {
     }
 }
 
-impl<K, A> Suits<K> for ListArg<A> {}
+impl<K, A: Suits<K>> Suits<K> for ListArg<A> {}
 
 // SAFETY: nothing writes the table, and each list allows its members no more than `A` does.
 unsafe impl<A: Listable> Arg for ListArg<A> {

@@ -143,7 +143,10 @@ impl<T, P, const E: usize, const D: usize> PartsArg<T, P, E, D> {
     }
 }
 
-impl<K, T, P, const E: usize, const D: usize> Suits<K> for PartsArg<T, P, E, D> {}
+impl<K: crate::abi::ByItems, T, P, const E: usize, const D: usize> Suits<K>
+    for PartsArg<T, P, E, D>
+{
+}
 
 // SAFETY: parts are disjoint, and the view gives a work-item only that of its own id.
 unsafe impl<T: Element, P: Partition<E, D>, const E: usize, const D: usize> Arg

@@ -124,7 +124,7 @@ impl<T, Op> ReductionArg<T, Op> {
     }
 }
 
-impl<K, T, Op> Suits<K> for ReductionArg<T, Op> {}
+impl<K: crate::abi::ByItems, T, Op> Suits<K> for ReductionArg<T, Op> {}
 
 // SAFETY: the body reaches only its thread's total.
 unsafe impl<T: Element, Op: Operator<T>> Arg for ReductionArg<T, Op> {

@@ -87,7 +87,7 @@ impl<T> RowsArg<WriteArg<T, 1, false>> {
     }
 }
 
-impl<K, A> Suits<K> for RowsArg<A> {}
+impl<K: crate::abi::ByItems, A> Suits<K> for RowsArg<A> {}
 
 // SAFETY: rows are disjoint, and an own index gives each to one work-item.
 unsafe impl<T: Element> Arg for RowsArg<WriteArg<T, 1, false>> {

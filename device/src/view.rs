@@ -171,6 +171,9 @@ pub struct View<'item, T, const D: usize = 1> {
     pub(crate) _borrow: PhantomData<&'item [T]>,
 }
 
+// SAFETY: it gives only shared references to its elements.
+unsafe impl<T: Sync, const D: usize> Sync for View<'_, T, D> {}
+
 shape_queries!(View);
 slice_queries!(View, T);
 

@@ -43,6 +43,8 @@ pub struct Form {
     pub is_proven: bool,
     /// Whether it joins neighbouring accesses, for which each buffer must start at a multiple of 16 bytes.
     pub is_aligned: bool,
+    /// Whether it is the one form of a launch over tiles.
+    pub is_tiled: bool,
     /// Whether a work-item may take long.
     pub has_loop: bool,
     /// Whether the neighbours in a row read elements that are far apart.
@@ -56,6 +58,22 @@ pub struct Form {
     pub checks: Vec<Check>,
     /// A launch that rules out failure number `n` may turn off switch number `n`.
     pub switches: Proof,
+}
+
+/// What a tile kernel keeps in local memory. Any other kernel has zeros.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct TileMemory {
+    /// The most bytes that it takes apart from its streams.
+    pub held_bytes: usize,
+    /// The most that one stage of each open stream takes.
+    pub stage_bytes: usize,
+    /// Bit `n` is set if it stages the `n`th of the captures whose tiles it reads.
+    pub staged: u32,
+}
+
+impl TileMemory {
+    /// That of a kernel which stages nothing.
+    pub const NONE: Self = TileMemory { held_bytes: 0, stage_bytes: 0, staged: 0 };
 }
 
 /// The work-items of one thread of a batched form.
@@ -102,6 +120,7 @@ impl Form {
     pub fn name(&self) -> String {
         let kind = match (self.variant, self.batch) {
             (_, Some(Batch { size, .. })) => &format!("batched{size}"),
+            _ if self.is_tiled => "tiles",
             (Variant::General, _) => "general",
             (Variant::Narrow, _) if self.is_proven => "proven",
             (Variant::Narrow, _) => "narrow",

@@ -12,7 +12,7 @@ mod form;
 mod interval;
 mod step;
 
-pub use form::{Batch, Check, Form, Proof, Variant, parse_switch, switch_line};
+pub use form::{Batch, Check, Form, Proof, TileMemory, Variant, parse_switch, switch_line};
 use interval::Interval;
 pub use step::{Operation, Relation, Step};
 

@@ -10,6 +10,7 @@
 //! | Views of it | [`Strided`], [`Lines`], [`Blocks`], [`Segments`], [`Permuted`], [`derive@Capture`] |
 //! | What a kernel sees | [`Id`], [`View`], [`ViewMut`], [`CellView`] |
 //! | Work-groups | [`NdRange`], [`NdItem`], [`Local`], [`WorkGroup`], [`SubGroup`], [`GridBarrier`] |
+//! | Tensor cores | [`Tiles`], [`TilesMut`], [`TileRange`], [`TileId`], [`Tile`], [`Factor`] |
 //! | Combining values | [`Reduction`], [`Scatter`], [`op`], [`Atomic`] |
 //! | Waiting and failing | [`Event`], [`Error`] |
 //! | Repeating commands | [`Graph`] |
@@ -46,8 +47,8 @@ pub mod usm;
 
 pub use buffer::{
     Blocks, Buffer, BufferShape, Cells, Lines, Offsets, Permutation, Permuted, ReadGuard, Rows,
-    Scatter, Scope, Segments, Strided, StridedMut, SubBuffer, SubBufferMut, WindowRanges,
-    WriteGuard, scope,
+    Scatter, Scope, Segments, Strided, StridedMut, SubBuffer, SubBufferMut, Tiles, TilesMut,
+    WindowRanges, WriteGuard, scope,
 };
 #[cfg(any(feature = "mpi", feature = "nccl"))]
 pub use collective::{CollectiveNumber, CollectiveOperator};
@@ -58,13 +59,14 @@ pub use event::Event;
 pub use grid_barrier::GridBarrier;
 pub use local::Local;
 pub use queue::{BufferList, Graph, Queue, QueueBuilder};
-pub use range::{Grouped, LaunchRange, NdRange};
+pub use range::{Grouped, LaunchRange, NdRange, TileRange};
 pub use reduction::{Reducer, Reduction};
 pub use sikl_device::{
-    Atomic, AtomicInteger, AtomicNumber, Cell, CellView, DevicePtr, Element, GridBarrierView, Id,
-    Integer, ListMember, ListView, ListViewMut, MemoryScope, NdItem, Part, PartsView, PermutedView,
-    Pod, ReducerView, RowsView, ScatterView, SegmentsView, SubGroup, View, ViewIndex, ViewMut,
-    WorkGroup, fence, op, unroll, unroll_fully,
+    Atomic, AtomicInteger, AtomicNumber, Cell, CellView, DevicePtr, Element, Factor,
+    GridBarrierView, Id, Integer, LeftFactor, ListMember, ListView, ListViewMut, MemoryScope,
+    NdItem, OwnTile, Part, PartsView, PermutedView, Pod, ReducerView, RowsView, ScatterView,
+    SegmentsView, Staged, Strip, SubGroup, Tile, TileId, TilesView, TilesViewMut, View, ViewIndex,
+    ViewMut, WorkGroup, fence, op, unroll, unroll_fully,
 };
 pub use sikl_macros::{Capture, kernel};
 
@@ -79,6 +81,8 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod __private {
     pub use sikl_device::__private::*;
+
+    pub use sikl_proof::TileMemory;
 
     pub use crate::cuda::diagnosis;
     pub use crate::lowering::*;

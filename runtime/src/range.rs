@@ -2,7 +2,7 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use sikl_device::__private::{Kind, MAX_BLOCK_Z, NdKind, RangeKind, Space};
+use sikl_device::__private::{Kind, MAX_BLOCK_Z, NdKind, RangeKind, Space, TileKind, tile_threads};
 
 use crate::Result;
 use crate::error::require;
@@ -73,8 +73,25 @@ impl<const D: usize> Grouped<D> {
     }
 }
 
+/// A launch whose kernel runs once for each tile, and takes a [`TileId`](crate::TileId).
+///
+/// `ROWS` is 64, 128 or 256, and is the number of rows of the kernel's [`Tile`](crate::Tile)s.
+/// [`TilesMut::range`](crate::TilesMut::range) gives the usual one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TileRange<const ROWS: usize, const D: usize = 2> {
+    counts: [usize; D],
+}
+
+impl<const ROWS: usize, const D: usize> TileRange<ROWS, D> {
+    /// So many tiles along each dimension, of which there are 1 to 6.
+    pub const fn new(counts: [usize; D]) -> Self {
+        const { tile_threads(ROWS) };
+        TileRange { counts }
+    }
+}
+
 /// What a kernel can be launched over: a `usize`, a `[usize; D]`, a `Range<usize>`, a
-/// `[Range<usize>; D]`, a [`Grouped<D>`] or an [`NdRange<D>`], with `D` from 1 to 6. Ranges may also all be inclusive.
+/// `[Range<usize>; D]`, a [`Grouped<D>`], an [`NdRange<D>`] or a [`TileRange`], with `D` from 1 to 6. Ranges may also all be inclusive.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot be launched over `{Self}`",
     note = "use a `usize`, a `[usize; D]`, a `Range<usize>`, a `[Range<usize>; D]` or an `NdRange<D>`, with D from 1 to 6; ranges may also all be inclusive"
@@ -115,13 +132,24 @@ pub(crate) enum Groups<const D: usize> {
     Fixed([usize; D]),
     /// Those of an [`NdRange`].
     Work([usize; D]),
+    /// One for each tile, on a GPU.
+    Tiles(TileGroup),
+}
+
+/// What a GPU gives each tile.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct TileGroup {
+    pub(crate) threads: usize,
+    /// How many steps of each stream are in local memory at once.
+    pub(crate) stages: usize,
+    pub(crate) local_bytes: usize,
 }
 
 impl<const D: usize> Groups<D> {
     #[inline]
     pub(crate) fn extents(self) -> Option<[usize; D]> {
         match self {
-            Groups::Free => None,
+            Groups::Free | Groups::Tiles(_) => None,
             Groups::Fixed(extents) | Groups::Work(extents) => Some(extents),
         }
     }
@@ -136,6 +164,22 @@ impl<const D: usize> Shaped for RangeKind<D> {
 
 impl<const D: usize> Shaped for NdKind<D> {
     type Shape = Shape<D>;
+}
+
+impl<const ROWS: usize, const D: usize> Shaped for TileKind<ROWS, D> {
+    type Shape = Shape<D>;
+}
+
+impl<const ROWS: usize, const D: usize> Sealed for TileRange<ROWS, D> {}
+
+#[diagnostic::do_not_recommend]
+impl<const ROWS: usize, const D: usize> LaunchRange for TileRange<ROWS, D> {
+    type Kind = TileKind<ROWS, D>;
+
+    #[inline]
+    fn into_shape(self) -> Shape<D> {
+        Shape::of_extents(self.counts, Groups::Free)
+    }
 }
 
 impl<const D: usize> Shape<D> {
@@ -162,6 +206,13 @@ impl<const D: usize> Shape<D> {
         );
         let local = match self.groups {
             Groups::Free => return Ok(()),
+            Groups::Tiles(TileGroup { threads, .. }) => {
+                require!(
+                    threads <= max_group_size,
+                    "these tiles need a `max_group_size` of {threads}, not {max_group_size}"
+                );
+                return Ok(());
+            }
             Groups::Fixed(group) => {
                 require!(!group.contains(&0), "the group {group:?} is empty");
                 require!(

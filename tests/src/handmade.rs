@@ -84,6 +84,7 @@ fn launch_ptx<F: Fn((), Id<'_>) + Copy + Send + Sync + 'static>(
             max_group_size: None,
             prints: false,
             stack_bytes: 0,
+            tile_memory: sikl::__private::TileMemory::NONE,
         };
         // SAFETY: the only PTX here that a driver loads touches no memory.
         unsafe { register(Box::leak(Box::new([image]))) };

@@ -178,7 +178,8 @@ impl<const D: usize> Survey<D> {
 pub struct Cursor<'launch, const D: usize> {
     /// The buffers not yet visited. Each is valid for its capture's shape and access.
     pub(super) memories: &'launch [*mut u8],
-    /// The work-group's local memory, as large and as aligned as the survey asked.
+    /// The work-group's local memory, as large and as aligned as the survey asked. In a GPU's launch
+    /// over tiles, which has none of that kind, it leads to the thread's view of its group.
     pub(super) local: *mut u8,
     pub(super) local_used: usize,
     pub(super) space: Space<D>,
@@ -214,6 +215,25 @@ impl<'launch, const D: usize> Cursor<'launch, D> {
             lane: 0,
             is_last_pass: false,
         }
+    }
+
+    /// A cursor for one tile.
+    #[cfg(target_arch = "nvptx64")]
+    #[inline(always)]
+    pub(crate) fn in_group(
+        memories: &'launch [*mut u8],
+        space: Space<D>,
+        coords: [usize; D],
+        group: *const u8,
+    ) -> Self {
+        Cursor { local: group.cast_mut(), ..Cursor::new(memories, space, coords) }
+    }
+
+    /// What [`in_group`](Self::in_group) was given.
+    #[cfg(target_arch = "nvptx64")]
+    #[inline(always)]
+    pub(crate) fn group(&self) -> *const u8 {
+        self.local
     }
 
     /// Numbers that the survey was told of. In a narrow launch, this shows LLVM that their upper bits are zero.
@@ -302,7 +322,7 @@ pub(super) unsafe fn enter<'kept, A: Arg, const D: usize>(
 /// # Safety
 /// As for [`enter`].
 #[inline(always)]
-pub(super) unsafe fn run_item<A: Arg, const D: usize>(
+pub(crate) unsafe fn run_item<A: Arg, const D: usize>(
     args: &A,
     kept: &mut Kept<A>,
     cursor: Cursor<'_, D>,
@@ -352,13 +372,13 @@ macro_rules! only_memories {
         type State = ();
 
         #[inline(always)]
-        unsafe fn begin<const R: usize>(&self, cursor: &mut Cursor<'_, R>) {
+        unsafe fn begin<const L: usize>(&self, cursor: &mut Cursor<'_, L>) {
             // SAFETY: the table has this capture's entries.
             unsafe { cursor.skip_memories(const { Self::POINTERS.count() }) }
         }
 
         #[inline(always)]
-        unsafe fn end<const R: usize>(&self, _: &mut (), cursor: &mut Cursor<'_, R>) {
+        unsafe fn end<const L: usize>(&self, _: &mut (), cursor: &mut Cursor<'_, L>) {
             // SAFETY: passed on from the caller.
             unsafe { self.begin(cursor) }
         }

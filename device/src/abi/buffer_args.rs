@@ -10,8 +10,8 @@ use bytemuck::Pod;
 
 use super::geometry::WIDE_BYTES;
 use super::{
-    Arg, Cursor, Dense, Mode, Pointers, Spacing, Suits, Survey, layout_of, opens_as_itself,
-    per_dimension, product, row_major, strided,
+    Arg, ByItems, Cursor, Dense, Mode, Pointers, Spacing, Suits, Survey, layout_of,
+    opens_as_itself, per_dimension, product, row_major, strided,
 };
 use crate::view::Elements;
 use crate::{CellView, Element, View, ViewMut};
@@ -190,7 +190,7 @@ unsafe extern "C" {
 }
 
 macro_rules! buffer_arg {
-    ($(#[$doc:meta])* $arg:ident $(<$mode:ident>)?: $($bound:ident)? => $view:ident, $access:expr) => {
+    ($(#[$doc:meta])* $arg:ident $(<$mode:ident>)?: $($bound:ident)? => $view:ident, $access:expr $(, in $kind:ident)?) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug)]
         #[repr(transparent)]
@@ -223,7 +223,7 @@ macro_rules! buffer_arg {
             }
         }
 
-        impl<K, T, const D: usize, const OWN: bool, $($mode,)? S> Suits<K> for $arg<T, D, OWN, $($mode,)? S> {}
+        impl<K $(: $kind)?, T, const D: usize, const OWN: bool, $($mode,)? S> Suits<K> for $arg<T, D, OWN, $($mode,)? S> {}
 
         // SAFETY: the view checks its indices against the shape, and allows no more than the
         // access that the runtime ordered the launch for. A staged element belongs to one thread.
@@ -287,17 +287,17 @@ buffer_arg! {
 
 buffer_arg! {
     /// A buffer that each work-item writes at its own id.
-    WriteArg: => ViewMut, Pointers::Exclusive
+    WriteArg: => ViewMut, Pointers::Exclusive, in ByItems
 }
 
 buffer_arg! {
     /// As [`WriteArg`], but only read unless `M` writes. Such a one must be inside a [`CalledArg`](super::CalledArg).
-    UndecidedArg<M>: => ViewMut, if M::WRITES { Pointers::Exclusive } else { Pointers::ReadOnly }
+    UndecidedArg<M>: => ViewMut, if M::WRITES { Pointers::Exclusive } else { Pointers::ReadOnly }, in ByItems
 }
 
 buffer_arg! {
     /// A buffer of cells. Other items may write an item's own cell, so it is never staged.
-    SharedArg: Pod => CellView, Pointers::Shared
+    SharedArg: Pod => CellView, Pointers::Shared, in ByItems
 }
 
 /// A buffer whose cells all work-items share.

@@ -4,6 +4,7 @@
 //! the same functions to name the work-item of a thread that faulted.
 
 use super::sweep::Sweep;
+use super::tile_order::tile_of_block;
 use super::{
     GroupPlace, MOST_DIMENSIONS, Space, Survey, each_dimension, per_dimension, product, unflatten,
 };
@@ -63,6 +64,7 @@ pub struct Header {
     pub fault_slot: u64,
     start: [usize; MOST_DIMENSIONS],
     extent: [usize; MOST_DIMENSIONS],
+    /// The extents of a work-group. In a launch over tiles, each is the number of stages.
     local: [usize; MOST_DIMENSIONS],
     /// Whether blocks and threads are only counted, because the shape does not fit the hardware's.
     flat: usize,
@@ -82,6 +84,13 @@ pub struct Thread {
 }
 
 impl Thread {
+    /// Its number in a block that is one line of threads.
+    #[cfg(target_arch = "nvptx64")]
+    #[inline(always)]
+    pub(crate) fn rank(&self) -> u32 {
+        self.thread[0]
+    }
+
     #[inline(always)]
     fn flat_block(&self) -> usize {
         let ([x, y, z], [width, height, _]) = (widen(self.block), widen(self.grid_dim));
@@ -232,6 +241,19 @@ impl Header {
         if is_inside { Some(coords) } else { None }
     }
 
+    /// The tiles of a launch over tiles, and that of a thread.
+    #[inline(always)]
+    pub(crate) fn tile<const D: usize>(&self, at: &Thread) -> (Space<D>, [usize; D]) {
+        let extent = self.space::<D>(Variant::Narrow).extent;
+        (Space { start: [0; D], extent }, tile_of_block(at.block[0], extent))
+    }
+
+    #[cfg(target_arch = "nvptx64")]
+    #[inline(always)]
+    pub(crate) fn tile_stages(&self) -> u32 {
+        self.local[0] as u32
+    }
+
     /// A thread's place in a launch with work-groups, or `None` for a block past the end.
     #[inline(always)]
     pub(super) fn place<const D: usize>(
@@ -297,7 +319,15 @@ pub struct Geometry {
     pub header: Header,
     /// The ids of one thread: its lanes, or in the narrow variant its batch.
     items: usize,
-    has_groups: bool,
+    blocks: Blocks,
+}
+
+/// What a launch's blocks stand for.
+#[derive(Clone, Copy, Debug)]
+enum Blocks {
+    Nothing,
+    Groups,
+    Tiles,
 }
 
 impl<const D: usize> Survey<D> {
@@ -377,7 +407,7 @@ impl Geometry {
         let (grid, block, flat) = fit(variant, grid, block, flat)?;
         let header =
             Header { origin: space.start[D - 1] - before, ..Header::new(space, [0; D], flat) };
-        Some(Geometry { variant, grid, block, header, items, has_groups: false })
+        Some(Geometry { variant, grid, block, header, items, blocks: Blocks::Nothing })
     }
 
     fn for_line<const D: usize>(
@@ -418,7 +448,23 @@ impl Geometry {
             _ => fit(variant, [flat.1, 1, 1], [flat.0, 1, 1], flat)?,
         };
         let header = Header::new(space, local, flat);
-        Some(Geometry { variant, grid, block, header, items: 1, has_groups: true })
+        Some(Geometry { variant, grid, block, header, items: 1, blocks: Blocks::Groups })
+    }
+
+    /// Plans a non-empty launch with a block of `threads` for each tile. `None` means that no grid holds it.
+    pub fn for_tiles<const D: usize>(
+        space: Space<D>,
+        threads: usize,
+        stages: usize,
+    ) -> Option<Self> {
+        (space.len() <= MAX_GRID_X).then(|| Geometry {
+            variant: Variant::General,
+            grid: [space.len() as u32, 1, 1],
+            block: [threads as u32, 1, 1],
+            header: Header::new(space, [stages; D], false),
+            items: 1,
+            blocks: Blocks::Tiles,
+        })
     }
 
     /// The id of the work-item that a thread was running as its `lane`.
@@ -429,9 +475,13 @@ impl Geometry {
         lane: usize,
     ) -> Option<[usize; D]> {
         let at = Thread { thread, block, block_dim: self.block, grid_dim: self.grid };
-        if self.has_groups {
-            let start = self.header.space(self.variant).start;
-            return self.header.place(self.variant, &at).map(|place| place.coords(start));
+        match self.blocks {
+            Blocks::Groups => {
+                let start = self.header.space(self.variant).start;
+                return self.header.place(self.variant, &at).map(|place| place.coords(start));
+            }
+            Blocks::Tiles => return Some(self.header.tile(&at).1),
+            Blocks::Nothing => {}
         }
         if self.variant != Variant::Wide {
             return self.header.first_id(

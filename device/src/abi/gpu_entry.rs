@@ -40,7 +40,7 @@ impl Batch for Undecided {
     }
 }
 
-const FIXED_FACTS: usize = 5;
+const FIXED_FACTS: usize = 6;
 
 /// The length of [`facts`].
 pub const fn count_facts<A: Arg>() -> usize {
@@ -48,8 +48,8 @@ pub const fn count_facts<A: Arg>() -> usize {
 }
 
 /// What the builder reads back about an instantiation: the size of the first parameter, whether the
-/// captures come by pointer, their layout digest, the wide variant's lanes, [`Arg::OWN_SIZE`], and
-/// then [`Arg::POINTERS`].
+/// captures come by pointer, their layout digest, the wide variant's lanes, [`Arg::OWN_SIZE`],
+/// [`Entry::TILE_THREADS`], and then [`Arg::POINTERS`].
 pub const fn facts<A: Arg, K: Entry, const N: usize>() -> [u64; N] {
     let indirect = Params::<A>::INDIRECT;
     let size = if indirect { size_of::<Params<()>>() } else { size_of::<Params<A>>() };
@@ -62,6 +62,7 @@ pub const fn facts<A: Arg, K: Entry, const N: usize>() -> [u64; N] {
         A::LAYOUT,
         lanes as u64,
         A::OWN_SIZE as u64,
+        K::TILE_THREADS as u64,
     ]);
     A::POINTERS.encode(pointers);
     facts
@@ -116,6 +117,8 @@ pub unsafe fn run<Site, A: Arg, K: Entry>(
 pub trait Entry: Kind {
     /// Whether one thread may run several work-items.
     const MAY_COARSEN: bool;
+    /// The threads that run one tile, or 0 if the launch is not over tiles.
+    const TILE_THREADS: usize = 0;
 
     /// # Safety
     /// As for [`run`].

@@ -3,7 +3,7 @@ use crate::{Id, NdItem};
 
 /// Which argument a kernel's closure takes.
 pub trait Kind: 'static {
-    /// [`Id`] or [`NdItem`].
+    /// [`Id`], [`NdItem`] or [`TileId`](crate::TileId).
     type Item<'item>;
 }
 
@@ -22,6 +22,20 @@ pub struct NdKind<const D: usize>;
 impl<const D: usize> Kind for NdKind<D> {
     type Item<'item> = NdItem<'item, D>;
 }
+
+/// The kinds of launch in which one thread runs a work-item.
+#[diagnostic::on_unimplemented(
+    message = "a tile kernel can write only to tiles",
+    label = "this kernel captures what its kind of launch cannot give it",
+    note = "cells, reducers, scatters and a work-item's own elements need a launch over a range",
+    note = "cut the buffer with `tiles_mut`, and write it by `out[t].store(tile)`"
+)]
+pub trait ByItems {}
+
+#[diagnostic::do_not_recommend]
+impl<const D: usize> ByItems for RangeKind<D> {}
+#[diagnostic::do_not_recommend]
+impl<const D: usize> ByItems for NdKind<D> {}
 
 /// Captures that a launch of kind `K` can give its kernel.
 #[diagnostic::on_unimplemented(

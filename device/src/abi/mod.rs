@@ -17,6 +17,7 @@ mod space;
 mod spacing;
 mod struct_arg;
 mod sweep;
+mod tile_order;
 
 #[cfg(not(target_arch = "nvptx64"))]
 mod cpu_entry;
@@ -43,13 +44,15 @@ pub use geometry::{
 };
 pub use group_entry::{GRID_BARRIER_BYTES, reserved_local_bytes};
 pub use group_reduce::count_nodes;
-pub use kind::{Kind, NdKind, RangeKind, Suits};
+pub use kind::{ByItems, Kind, NdKind, RangeKind, Suits};
 pub use pointers::Pointers;
 pub use space::{Dimensions, MOST_DIMENSIONS, OneMoreThan, Space, product, row_major, unflatten};
 pub(crate) use space::{each_dimension, per_dimension, strided};
 pub use spacing::{Dense, Spaced, Spacing};
 pub use struct_arg::{AsSelf, Assemble, Nested, Relend, SharedField, StructArg};
 pub use sweep::{SWEEP_THREADS, SweepPlan};
+#[cfg(target_arch = "nvptx64")]
+pub(crate) use {arg::run_item, geometry::Thread};
 
 pub use crate::nd_item::GroupPlace;
 #[cfg(not(target_arch = "nvptx64"))]

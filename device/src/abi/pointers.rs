@@ -13,6 +13,8 @@ pub enum Pointers {
     Exclusive,
     /// One, to memory that other work-items write to.
     Shared,
+    /// One, to tiles that are only read. On a GPU it leads to a `TiledParameter`.
+    Tiled,
     /// The three shared ones of a reduction whose total has this layout.
     Reduction(Layout),
     /// Those of one capture, then those of another.
@@ -26,10 +28,20 @@ impl Pointers {
     pub const fn count(&self) -> usize {
         match self {
             Pointers::None => 0,
-            Pointers::ReadOnly | Pointers::Exclusive | Pointers::Shared => 1,
+            Pointers::ReadOnly | Pointers::Exclusive | Pointers::Shared | Pointers::Tiled => 1,
             Pointers::Reduction(_) => 3,
             Pointers::Pair(first, second) => first.count() + second.count(),
             Pointers::Repeated(each, times) => each.count() * *times,
+        }
+    }
+
+    /// How many are [`Tiled`](Pointers::Tiled).
+    pub const fn count_tiled(&self) -> usize {
+        match self {
+            Pointers::Tiled => 1,
+            Pointers::Pair(first, second) => first.count_tiled() + second.count_tiled(),
+            Pointers::Repeated(each, times) => each.count_tiled() * *times,
+            _ => 0,
         }
     }
 
@@ -44,7 +56,11 @@ impl Pointers {
             Pointers::Repeated(each, times) => {
                 (0..times).for_each(|k| each.each_reduction(first + k * each.count(), visit));
             }
-            Pointers::None | Pointers::ReadOnly | Pointers::Exclusive | Pointers::Shared => {}
+            Pointers::None
+            | Pointers::ReadOnly
+            | Pointers::Exclusive
+            | Pointers::Shared
+            | Pointers::Tiled => {}
         }
     }
 
@@ -55,6 +71,7 @@ impl Pointers {
             Pointers::ReadOnly => codes[0] = 0,
             Pointers::Exclusive => codes[0] = 1,
             Pointers::Shared => codes[0] = 2,
+            Pointers::Tiled => codes[0] = 3,
             Pointers::Reduction(_) => Pointers::Repeated(&Pointers::Shared, 3).encode(codes),
             Pointers::Pair(first, second) => {
                 let (firsts, seconds) = codes.split_at_mut(first.count());

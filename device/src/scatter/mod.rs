@@ -149,7 +149,7 @@ impl<T, Op, const D: usize> ScatteringArg<T, Op, D> {
     }
 }
 
-impl<K, Cells, Op> Suits<K> for ScatterArg<Cells, Op> {}
+impl<K: crate::abi::ByItems, Cells, Op> Suits<K> for ScatterArg<Cells, Op> {}
 
 // SAFETY: the body reaches only cells, and whoever made a loan vouched for its memory.
 unsafe impl<T: Element + AtomicNumber, Op: Operator<T>, const D: usize> Arg

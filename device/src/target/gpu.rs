@@ -74,6 +74,11 @@ impl Peers<'_> {
     }
 
     #[inline(always)]
+    pub(crate) fn shuffle_word(self, word: u32, lane: u32) -> u32 {
+        sikl_shuffle_idx(RawWord::new(word), lane)
+    }
+
+    #[inline(always)]
     pub(crate) fn shuffle_up(self, word: RawWord, distance: usize) -> RawWord {
         RawWord::new(sikl_shuffle_up(word, distance as u32))
     }

@@ -3,11 +3,11 @@
 use std::cell::Cell;
 
 use anyhow::Result;
-use sikl_proof::{Form, Variant};
+use sikl_proof::{Form, TileMemory, Variant};
 
 use crate::llvm::{Context, Module, Target, Value};
-use crate::model::{Facts, FilePosition, KernelJob, Pointer, Refusal};
-use crate::nvptx::{lanes, recursion, refusals, wrapper};
+use crate::model::{Architecture, Facts, FilePosition, KernelJob, Pointer, Refusal};
+use crate::nvptx::{lanes, recursion, refusals, tiles, wrapper};
 use crate::optimise::{
     address, alignment, batch, divisions, fuse, inline, loops, odd_widths, overwrites, proof,
     reach, remainder, run_ahead, slow_paths, specialisable, strides, wide_divisions, widen,
@@ -22,7 +22,9 @@ pub(super) struct Forms<'a, 'context> {
     pub(super) entries: &'a Module<'context>,
     pub(super) may_fail_in_a_call: bool,
     pub(super) context: &'context Context,
+    pub(super) architecture: Architecture,
     pub(super) target: &'a Target,
+    pub(super) tile_memory: Cell<TileMemory>,
     /// The most stack that any form's recursion is allowed.
     pub(super) recursion_bytes: Cell<u64>,
     /// The calls of `sikl::unroll` that are in no loop.
@@ -33,13 +35,23 @@ impl<'context> Forms<'_, 'context> {
     /// Every form, with the general one first.
     pub(super) fn make(&self) -> Result<Result<Vec<Made<'context>>, Vec<Refusal>>> {
         let general = self.simplified(Variant::General)?;
+        let is_tiled = self.facts.tile_threads.is_some();
+        if is_tiled {
+            match tiles::settle(&general, self.facts)? {
+                Ok(memory) => self.tile_memory.set(memory),
+                Err(refusal) => return Ok(Err(vec![refusal])),
+            }
+        }
         let checks = proof::list_checks(wrapper::kernel(&general)?, false);
         inline::optimise(&general, self.target)?;
         let refusals = refusals::find(&general);
         if !refusals.is_empty() {
             return Ok(Err(refusals));
         }
-        let mut forms = vec![(general, Form { checks, ..Form::default() })];
+        let mut forms = vec![(general, Form { checks, is_tiled, ..Form::default() })];
+        if is_tiled {
+            return Ok(Ok(forms));
+        }
 
         let narrow = self.simplified(Variant::Narrow)?;
         let kernel = wrapper::kernel(&narrow)?;
@@ -86,7 +98,13 @@ impl<'context> Forms<'_, 'context> {
             lanes::share_with_callees(&module, variant);
         }
         module.link(self.context.parse(&wrapper::wrapper(self.kernel, self.facts, variant)?)?)?;
-        self.idle_hints.set(inline::simplify(&module, self.target)?);
+        let mut order = inline::Order::FromLeaves;
+        if self.facts.tile_threads.is_some() {
+            module.link(self.context.parse(&tiles::definitions(self.architecture))?)?;
+            tiles::drain_before_exits(&module)?;
+            order = inline::Order::FromTop;
+        }
+        self.idle_hints.set(inline::simplify(&module, self.target, order)?);
         loops::make_countable(&module)?;
         fuse::settle_rounding(&module);
         wide_divisions::restore(wrapper::kernel(&module)?)?;

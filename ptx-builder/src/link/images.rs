@@ -71,6 +71,7 @@ pub(crate) fn images(
             max_group_size: kernel.options.max_group_size(),
             prints: linked.prints,
             stack_bytes: linked.stack_bytes as usize,
+            tile_memory: linked.tile_memory,
         });
     }
     Ok(images)

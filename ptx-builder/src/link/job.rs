@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use sikl_proof::Form;
+use sikl_proof::{Form, TileMemory};
 
 use crate::cache::FileState;
 use crate::model::{Architecture, Facts, FilePosition, KernelJob, Refusal};
@@ -76,6 +76,7 @@ pub(crate) struct Linked {
     pub(crate) prints: bool,
     /// What a thread's stack must hold, if the driver cannot work that out. Otherwise 0.
     pub(crate) stack_bytes: u64,
+    pub(crate) tile_memory: TileMemory,
     /// The calls of `sikl::unroll` that are in no loop.
     pub(crate) idle_hints: Vec<FilePosition>,
     /// If there are any, there are no modules.

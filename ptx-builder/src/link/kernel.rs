@@ -5,6 +5,7 @@ use std::fs;
 use std::sync::OnceLock;
 
 use anyhow::{Context as _, Result, anyhow};
+use sikl_proof::TileMemory;
 
 use super::forms::Forms;
 use super::job::{Job, Linked, PtxFile, Request};
@@ -12,11 +13,11 @@ use super::prepare;
 use crate::cache::{self, FileState};
 use crate::llvm::{Context, Module, Target};
 use crate::model::site::FloatMode;
-use crate::model::{Architecture, Facts, KernelJob};
+use crate::model::{Facts, KernelJob};
 use crate::nvptx::call_graph::CallGraph;
 use crate::nvptx::{
     assembler_bugs, atomics, float_bits, halves, lanes, lines, llvm_bugs, maths, recursion, stack,
-    wrapper,
+    tiles, wrapper,
 };
 use crate::optimise::short_comparisons;
 use crate::settings;
@@ -89,9 +90,18 @@ impl<'a> Linker<'a> {
             calls_maths: self.add_maths(&module, &context, kernel.options.float)?,
             prints: false,
             stack_bytes: 0,
+            tile_memory: TileMemory::NONE,
             idle_hints: Vec::new(),
             refusals: Vec::new(),
         };
+        let mut architectures = &job.settings.architectures;
+        if linked.facts.tile_threads.is_some() {
+            linked.refusals.extend(tiles::prepare(&module));
+            architectures = &job.settings.tile_architectures;
+        }
+        if !linked.refusals.is_empty() {
+            return Ok(linked);
+        }
         atomics::allow_atomics_on_variables(&module)?;
         if kernel.options.float == FloatMode::Strict {
             atomics::keep_subnormals(&module);
@@ -101,7 +111,7 @@ impl<'a> Linker<'a> {
         let entry = module.function(&format!("__{}", kernel.symbol)).context("no entry")?;
         let (may_fail_in_a_call, facts) =
             (lanes::may_fail_in_a_call(entry, &calls), &linked.facts.clone());
-        for &architecture in &job.settings.architectures {
+        for &architecture in architectures {
             let (entries, context, target) = (&module, &context, &Target::new(architecture)?);
             let forms = Forms {
                 kernel,
@@ -109,11 +119,13 @@ impl<'a> Linker<'a> {
                 entries,
                 may_fail_in_a_call,
                 context,
+                architecture,
                 target,
+                tile_memory: Cell::default(),
                 recursion_bytes: Cell::default(),
                 idle_hints: Cell::default(),
             };
-            self.add_forms(&forms, architecture, &mut linked)?;
+            self.add_forms(&forms, &mut linked)?;
         }
         Ok(linked)
     }
@@ -145,17 +157,14 @@ impl<'a> Linker<'a> {
         Ok(calls_maths)
     }
 
-    fn add_forms(
-        &self,
-        forms: &Forms<'_, '_>,
-        architecture: Architecture,
-        linked: &mut Linked,
-    ) -> Result<()> {
+    fn add_forms(&self, forms: &Forms<'_, '_>, linked: &mut Linked) -> Result<()> {
+        let architecture = forms.architecture;
         let made = forms.make()?.unwrap_or_else(|refusals| {
             linked.refusals = refusals;
             Vec::new()
         });
         linked.idle_hints = forms.idle_hints.take();
+        linked.tile_memory = tiles::larger(linked.tile_memory, forms.tile_memory.get());
         for (module, form) in made {
             linked.prints |= module.function("vprintf").is_some();
             if let once_through @ 1.. = stack::bytes_to_reserve(&module)? {

@@ -70,6 +70,7 @@ functions! {
     LLVMContextCreate() -> Ref;
     LLVMContextDispose(Ref);
     LLVMCreateBuilderInContext(Ref) -> Ref;
+    LLVMCountParams(Ref) -> c_uint;
     LLVMCreateEnumAttribute(Ref, c_uint, u64) -> Ref;
     LLVMCreateMemoryBufferWithMemoryRangeCopy(*const u8, usize, Text) -> Ref;
     LLVMCreatePassBuilderOptions() -> Ref;

@@ -265,6 +265,12 @@ impl Value {
         call!(LLVMAddTargetDependentFunctionAttr(self.0, name.as_ptr(), value.as_ptr()));
     }
 
+    pub(crate) fn remove_parameter_attribute(self, name: &str) {
+        for index in 1..=call!(LLVMCountParams(self.0)) {
+            call!(LLVMRemoveEnumAttributeAtIndex(self.0, index, attribute_kind(name)));
+        }
+    }
+
     /// Removes an attribute from a function or from a call.
     pub(crate) fn remove_attribute(self, name: &str) {
         match attribute_kind(name) {
@@ -479,6 +485,13 @@ impl Value {
     }
 
     /// The ordering of an atomic instruction; of a compare-exchange, that on success.
+    pub(crate) fn is_atomic(self) -> bool {
+        match self.opcode() {
+            opcode::LOAD | opcode::STORE => self.ordering() != 0,
+            other => matches!(other, opcode::COMPARE_EXCHANGE | opcode::READ_MODIFY_WRITE),
+        }
+    }
+
     pub(crate) fn ordering(self) -> u32 {
         match self.opcode() {
             opcode::COMPARE_EXCHANGE => call!(LLVMGetCmpXchgSuccessOrdering(self.0)),

@@ -1,6 +1,6 @@
 //! What the macro embeds in the program.
 
-use sikl_proof::Form;
+use sikl_proof::{Form, TileMemory};
 
 use super::Architecture;
 
@@ -41,4 +41,6 @@ pub struct Image {
     pub prints: bool,
     /// The stack that a thread needs, if the driver cannot work it out. Otherwise 0.
     pub stack_bytes: usize,
+    /// What its tiles take of local memory.
+    pub tile_memory: TileMemory,
 }

@@ -15,6 +15,8 @@ pub(crate) enum Pointer {
     Exclusive,
     /// Other work-items write to it.
     Shared,
+    /// It leads to a parameter that describes tiles, which nothing writes to.
+    Tiled,
 }
 
 #[derive(Debug, Hash, Serialize, Deserialize)]
@@ -38,6 +40,8 @@ pub(crate) struct Facts {
     pub(crate) lanes: u64,
     /// The size of the largest element that is indexed by a work-item's own id.
     pub(crate) own_size: u64,
+    /// The threads that run one tile, if the launch is over tiles.
+    pub(crate) tile_threads: Option<u64>,
     pub(crate) pointers: Vec<Pointer>,
 }
 
@@ -45,9 +49,9 @@ impl Facts {
     /// Reads the array that `facts` returned.
     pub(crate) fn decode(bytes: &[u8]) -> Option<Self> {
         let words: Vec<u64> = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
-        let (&[params_size, is_indirect, layout, lanes, own_size], codes) =
+        let (&[params_size, is_indirect, layout, lanes, own_size, tile_threads], codes) =
             words.split_first_chunk()?;
-        let kinds = [Pointer::ReadOnly, Pointer::Exclusive, Pointer::Shared];
+        let kinds = [Pointer::ReadOnly, Pointer::Exclusive, Pointer::Shared, Pointer::Tiled];
         let pointers =
             codes.iter().map(|&code| kinds.get(code as usize).copied()).collect::<Option<_>>()?;
         Some(Facts {
@@ -56,6 +60,7 @@ impl Facts {
             layout,
             lanes,
             own_size,
+            tile_threads: (tile_threads != 0).then_some(tile_threads),
             pointers,
         })
     }

@@ -94,6 +94,10 @@ pub(crate) enum Need {
     Static(String),
     /// A function that has no Rust source.
     Foreign(String),
+    /// An atomic operation in a tile kernel.
+    Atomic,
+    /// A tile operation whose place in local memory is not known, or is too deep.
+    TileMemory,
 }
 
 /// One step of a chain of calls: a place in a function.

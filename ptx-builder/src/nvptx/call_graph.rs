@@ -54,7 +54,7 @@ impl CallGraph {
     }
 
     /// The functions that may come to call themselves, by name alone or also `through_pointers`.
-    pub(super) fn recursive(&self, through_pointers: bool) -> HashSet<Value> {
+    pub(crate) fn recursive(&self, through_pointers: bool) -> HashSet<Value> {
         let mut search =
             Cycles { graph: self, ranks: HashMap::new(), open: Vec::new(), found: HashSet::new() };
         if !through_pointers {

@@ -14,4 +14,5 @@ pub(crate) mod panics;
 pub(crate) mod recursion;
 pub(crate) mod refusals;
 pub(crate) mod stack;
+pub(crate) mod tiles;
 pub(crate) mod wrapper;

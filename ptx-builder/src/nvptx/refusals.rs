@@ -34,7 +34,7 @@ pub(crate) fn find(module: &Module<'_>) -> Vec<Refusal> {
 }
 
 /// A chain of calls from the kernel to a use of `value`.
-fn chain_to(value: Value, seen: &mut HashSet<Value>) -> Vec<Frame> {
+pub(super) fn chain_to(value: Value, seen: &mut HashSet<Value>) -> Vec<Frame> {
     // LLVM lists the newest use first.
     let Some(user) = value.users().into_iter().rev().find(|&user| seen.insert(user)) else {
         return Vec::new();
@@ -43,11 +43,16 @@ fn chain_to(value: Value, seen: &mut HashSet<Value>) -> Vec<Frame> {
         return chain_to(user, seen);
     }
     let mut chain = chain_to(user.function(), seen);
-    let frames = user.locations().map(|at| Frame {
+    chain.extend(frames(user));
+    chain
+}
+
+/// The calls that were inlined to bring `instruction` to its function, the outermost first.
+pub(super) fn frames(instruction: Value) -> impl Iterator<Item = Frame> {
+    let frames = instruction.locations().map(|at| Frame {
         function: at.function(),
         place: FilePosition { file: at.file(), at: at.position() },
         is_users: at.is_users(),
     });
-    chain.extend(frames.collect::<Vec<_>>().into_iter().rev());
-    chain
+    frames.collect::<Vec<_>>().into_iter().rev()
 }

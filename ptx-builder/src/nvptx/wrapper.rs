@@ -34,15 +34,16 @@ pub(crate) fn wrapper(
             Pointer::Exclusive => "noalias",
             // With `noalias`, LLVM would carry a stored value across a barrier.
             Pointer::Shared => "",
+            Pointer::Tiled => "noalias readonly byval([192 x i8]) align 64 \"nvvm.grid_constant\"",
         };
         let align = if variant == Variant::Wide { "align 16" } else { "" };
         write!(ir, ", ptr {access} {align} %memory{index}")?;
     }
     write!(ir, ") convergent nounwind")?;
-    if let Some(size) = kernel.options.max_group_size {
+    if let Some(size) = facts.tile_threads.or(kernel.options.max_group_size.map(u64::from)) {
         write!(ir, " \"nvvm.maxntid\"=\"{size}\"")?;
     }
-    if let Some(groups) = kernel.options.min_resident_groups {
+    if let Some(groups) = kernel.options.min_resident_groups.or(facts.tile_threads.and(Some(1))) {
         write!(ir, " \"nvvm.minctasm\"=\"{groups}\"")?;
     }
     writeln!(ir, " !dbg !3 {{\n%table = alloca [{count} x ptr]")?;

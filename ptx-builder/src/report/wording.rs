@@ -94,6 +94,15 @@ impl Problem {
             Need::Foreign(name) => {
                 (format!("a kernel cannot call `{name}`, which has no Rust source"), HOST_ADVICE)
             }
+            Need::Atomic => (
+                "a tile kernel cannot use atomics".to_string(),
+                "to combine a tile's elements, use `reduce`, `reduce_rows` or `reduce_columns`",
+            ),
+            Need::TileMemory => (
+                "the local memory of this kernel's tiles cannot be laid out".to_string(),
+                "have at most 8 streams and staged tiles open at once, and none in a function that \
+                 recurses, is `#[inline(never)]` or is called through a pointer",
+            ),
         };
 
         // The chain starts with the wrapper and the generated entry. The site's body is `__run`.

@@ -11,6 +11,7 @@ mod scatter;
 mod scope;
 mod strided;
 mod sub;
+mod tiles;
 mod views;
 mod window_ranges;
 
@@ -34,6 +35,8 @@ use sikl_device::__private::{MOST_DIMENSIONS, product};
 pub(crate) use strided::{Kind, Plain, Writable};
 pub use strided::{Strided, StridedMut};
 pub use sub::{SubBuffer, SubBufferMut};
+pub(crate) use tiles::{Stage, StagedMatrices};
+pub use tiles::{Tiles, TilesMut};
 pub use window_ranges::WindowRanges;
 
 use crate::error::{error, require};

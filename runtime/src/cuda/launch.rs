@@ -6,7 +6,7 @@ use std::ffi::c_void;
 use std::mem::{MaybeUninit, offset_of};
 use std::sync::Arc;
 
-use sikl_device::__private::{Arg, FaultRecord, Geometry, Header, Params, product};
+use sikl_device::__private::{Arg, FaultRecord, Geometry, Header, Params, TiledParameter, product};
 use smallvec::SmallVec;
 
 use super::copies::Merges;
@@ -47,6 +47,8 @@ pub(crate) struct Extras {
     pub(crate) kept: Vec<Arc<Allocation>>,
     /// Set if some pointers lead to copies of a scatter's grid.
     pub(crate) merges: Option<Merges>,
+    /// Each takes the place of the pointer with its number.
+    pub(crate) tiled: Vec<(usize, TiledParameter)>,
 }
 
 #[derive(Default)]
@@ -250,6 +252,9 @@ impl Launch {
         let mut parameters = SmallVec::<[*mut c_void; 16]>::new();
         parameters.push(params.as_mut_ptr().cast());
         pointers.iter_mut().for_each(|pointer| parameters.push(std::ptr::from_mut(pointer).cast()));
+        for (position, tiled) in self.extras.iter_mut().flat_map(|extras| &mut extras.tiled) {
+            parameters[1 + *position] = std::ptr::from_mut(tiled).cast();
+        }
         let how = if self.waits_for_grid {
             // SAFETY: the slot is this launch's.
             unsafe { slot.reset_grid_barrier(stream) }?;

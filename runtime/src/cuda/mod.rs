@@ -36,6 +36,7 @@ mod stream;
 mod strided;
 mod surround;
 mod targets;
+mod tiles;
 
 /// What the doctor asks, so that it sees the driver that a program would.
 pub mod diagnosis {
@@ -54,8 +55,9 @@ pub(crate) use launch::{Arguments, Extras, Launch};
 pub(crate) use memory::{Allocation, AllocationKind};
 pub(crate) use numbers::Rule;
 pub(crate) use plan::{
-    Captures, Request, note_packing, prepare, print_report, stop_compiling,
+    Captures, Request, note_packing, note_staging_copy, prepare, print_report, stop_compiling,
     stop_compiling_with_main,
 };
 pub(crate) use staging::Landing;
 pub(crate) use stream::{Marker, Stream};
+pub(crate) use tiles::describe_tiles;

@@ -149,6 +149,7 @@ mod tests {
         max_group_size: None,
         prints: false,
         stack_bytes: 0,
+        tile_memory: sikl_proof::TileMemory::NONE,
     };
 
     /// The choice on an `sm_90` whose driver accepts up to `newest`, and what it was asked to load.

@@ -61,4 +61,13 @@ impl<'borrow, G, A> Lowered<'borrow, G, A> {
         uses.1.iter().for_each(|list| uses.0.extend_from_slice(&list.members));
         Lowered { site, args, uses, _generics }
     }
+
+    /// The same, for uses that live less long to be added. A `SmallVec` is not covariant.
+    pub(crate) fn shortened<'short>(self) -> Lowered<'short, G, A>
+    where
+        'borrow: 'short,
+    {
+        let Lowered { site, args, uses: Uses(own, lists, tiled), _generics } = self;
+        Lowered { site, args, uses: Uses(own.iter().copied().collect(), lists, tiled), _generics }
+    }
 }

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{PoisonError, RwLock};
 
 use sikl_device::__private::Arg;
+use sikl_proof::TileMemory;
 
 /// Where a launch stands in the source.
 #[derive(Debug)]
@@ -44,6 +45,8 @@ pub struct Image {
     pub prints: bool,
     /// The stack that a thread needs, if the driver cannot work it out. Otherwise 0.
     pub stack_bytes: usize,
+    /// What its tiles take of local memory.
+    pub tile_memory: TileMemory,
 }
 
 /// A kernel's PTX for one architecture.

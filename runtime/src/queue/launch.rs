@@ -31,7 +31,7 @@ impl Queue {
     ///
     /// The call must stand in a function marked [`#[kernel]`](crate::kernel), with the closure
     /// written in place. The closure takes an [`Id`], or an [`NdItem`] if `range` is an
-    /// [`NdRange`](crate::NdRange). It borrows the buffers that it names, shared if it only reads
+    /// [`NdRange`](crate::NdRange), or a [`TileId`](crate::TileId) if it is a [`TileRange`](crate::TileRange). It borrows the buffers that it names, shared if it only reads
     /// them and mutably if it writes them, and copies everything else. The borrows end when the
     /// call returns, which is at once.
     ///
@@ -115,7 +115,7 @@ impl Queue {
     }
 
     /// `on_cpu` makes the CPU's launch from the buffers' addresses and a group's local bytes.
-    fn launch<G, A: Arg, const D: usize>(
+    pub(super) fn launch<G, A: Arg, const D: usize>(
         &self,
         shape: Shape<D>,
         image: &'static Image,
@@ -141,10 +141,14 @@ impl Queue {
             Groups::Work(local) if const { A::REDUCES || A::WAITS_FOR_GRID } => {
                 self.provide_for_groups::<A, D>((shape.space, local), image, &mut survey)?
             }
+            Groups::Tiles(group) => {
+                survey.local_bytes = group.local_bytes;
+                Scratch::default()
+            }
             _ => Scratch::default(),
         };
         let replaced = scratch.replace_in(&uses.0);
-        let (lists, uses) = (&uses.1, replaced.as_deref().unwrap_or(&uses.0));
+        let (lists, tiled, uses) = (&uses.1, &uses.2, replaced.as_deref().unwrap_or(&uses.0));
 
         if uses.iter().any(packing::is_needed) {
             cuda::note_packing(lowered.site);
@@ -174,10 +178,14 @@ impl Queue {
                     };
                     let (mut arguments, mut extras) = (cuda::Arguments::new(addresses), None);
                     let pointers = &mut arguments.pointers;
-                    if copied.is_some() || !lists.is_empty() {
+                    if copied.is_some()
+                        || !lists.is_empty()
+                        || const { A::POINTERS.count_tiled() > 0 }
+                    {
+                        let tiled = cuda::describe_tiles(gpu, tiled, pointers)?;
                         let merges = copied.as_ref().map(|it| it.redirect(pointers)).transpose()?;
                         let kept = lists::on_gpu(gpu, lists, pointers)?;
-                        extras = Some(Box::new(cuda::Extras { kept, merges }));
+                        extras = Some(Box::new(cuda::Extras { kept, merges, tiled }));
                     }
                     let request = cuda::Request::new::<A, D>(gpu, image, shape, &survey, pointers);
                     let launch = cuda::Launch::plan(
@@ -201,7 +209,11 @@ impl Queue {
     }
 
     #[inline]
-    fn cpu_kernel<G, A>(&self, image: &'static Image, lowered: &Lowered<'_, G, A>) -> cpu::Kernel {
+    pub(super) fn cpu_kernel<G, A>(
+        &self,
+        image: &'static Image,
+        lowered: &Lowered<'_, G, A>,
+    ) -> cpu::Kernel {
         let checks = self.device().is_checker().then(|| {
             // What is discarded now says nothing about a replay.
             let uses = if self.is_recording() { &[] } else { &lowered.uses.0[..] };
@@ -239,7 +251,7 @@ fn not_compiled(site: &Site, closure: &str) -> Error {
     )
 }
 
-/// Launches over plain ranges and over work-groups, which differ in how the CPU runs them.
+/// Launches over plain ranges, work-groups and tiles, which differ in how the CPU runs them.
 pub trait LaunchKind: Shaped {
     #[doc(hidden)]
     fn launch<G, A: Arg + Suits<Self>>(

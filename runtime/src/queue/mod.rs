@@ -13,6 +13,7 @@ mod packing;
 mod recording;
 mod streams;
 mod temporaries;
+mod tiles;
 
 use std::fmt;
 use std::sync::Arc;

@@ -44,6 +44,6 @@ pub(crate) use stream::{Stream, StreamOptions};
 pub(crate) use strided_transfer::StridedTransfer;
 pub(crate) use submit::{Submission, Submitted};
 pub use uses::Uses;
-pub(crate) use uses::{Access, List, Placement, Use};
+pub(crate) use uses::{Access, List, Placement, Tiled, Use};
 pub(crate) use work::Work;
 pub(crate) use worker::is_worker_thread;

@@ -3,6 +3,7 @@
 use sikl_device::__private::Mode;
 use smallvec::SmallVec;
 
+use crate::buffer::{Stage, StagedMatrices};
 use crate::memory::Region;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,7 +68,20 @@ impl<'borrow> Use<'borrow> {
 
 /// The memories that one launch borrows.
 #[derive(Default)]
-pub struct Uses<'borrow>(pub(crate) SmallVec<[Use<'borrow>; 6]>, pub(crate) Vec<List<'borrow>>);
+pub struct Uses<'borrow>(
+    pub(crate) SmallVec<[Use<'borrow>; 6]>,
+    pub(crate) Vec<List<'borrow>>,
+    pub(crate) Vec<Tiled<'borrow>>,
+);
+
+/// A captured buffer whose tiles are read.
+pub(crate) struct Tiled<'borrow> {
+    /// Its place among the uses, and so among the pointers.
+    pub(crate) position: usize,
+    pub(crate) tiles: &'borrow dyn Stage,
+    /// Set by the launch if a GPU stages them, to the place of the use that it reads and to what is there.
+    pub(crate) staged: Option<(usize, StagedMatrices)>,
+}
 
 /// A captured list of buffers.
 pub(crate) struct List<'borrow> {

@@ -213,4 +213,18 @@ functions! {
         threads: c_int,
         local_bytes: usize,
     );
+    fn cuTensorMapEncodeTiled(
+        map: *mut CUtensorMap_st,
+        element: CUtensorMapDataType,
+        rank: c_uint,
+        address: *mut c_void,
+        extents: *const u64,
+        strides: *const u64,
+        tile: *const c_uint,
+        steps: *const c_uint,
+        interleave: CUtensorMapInterleave,
+        swizzle: CUtensorMapSwizzle,
+        promotion: CUtensorMapL2promotion,
+        fill: CUtensorMapFloatOOBfill,
+    );
 }

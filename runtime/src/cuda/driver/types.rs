@@ -117,6 +117,26 @@ enums! {
     CUstreamCaptureMode {
         CU_STREAM_CAPTURE_MODE_RELAXED = 2,
     }
+    CUtensorMapDataType {
+        CU_TENSOR_MAP_DATA_TYPE_UINT8 = 0,
+        CU_TENSOR_MAP_DATA_TYPE_UINT16 = 1,
+        CU_TENSOR_MAP_DATA_TYPE_UINT32 = 2,
+        CU_TENSOR_MAP_DATA_TYPE_UINT64 = 4,
+    }
+    CUtensorMapFloatOOBfill {
+        CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE = 0,
+    }
+    CUtensorMapInterleave {
+        CU_TENSOR_MAP_INTERLEAVE_NONE = 0,
+    }
+    CUtensorMapL2promotion {
+        CU_TENSOR_MAP_L2_PROMOTION_L2_128B = 2,
+    }
+    CUtensorMapSwizzle {
+        CU_TENSOR_MAP_SWIZZLE_32B = 1,
+        CU_TENSOR_MAP_SWIZZLE_64B = 2,
+        CU_TENSOR_MAP_SWIZZLE_128B = 3,
+    }
 }
 
 #[repr(C)]
@@ -135,6 +155,10 @@ pub(crate) struct CUlaunchAttribute_st {
     /// A union, of which a flag is the first four bytes.
     pub(crate) value: [u64; 8],
 }
+
+/// The driver fills 128 bytes, which are aligned to 64.
+#[repr(C)]
+pub(crate) struct CUtensorMap_st([u8; 0]);
 
 #[repr(C)]
 pub(crate) struct CUgraphExecUpdateResultInfo_st {

@@ -32,7 +32,7 @@ pub(crate) use compiler::{stop_compiling, stop_compiling_with_main};
 use kernel::Kernel;
 pub(super) use kernel::Kernels;
 pub(super) use race::Trial;
-pub(crate) use report::{note_packing, print_report};
+pub(crate) use report::{note_packing, note_staging_copy, print_report};
 pub(crate) use request::Request;
 
 /// Launches share one, since it is large to move.

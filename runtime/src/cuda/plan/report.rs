@@ -13,6 +13,7 @@ use super::race::Race;
 use super::settings::SETTINGS;
 use super::{Plan, Request};
 use crate::lowering::Site;
+use crate::range::TileGroup;
 
 /// A kernel whose sizes keep changing has only its first few described.
 const MOST_SIZES: usize = 16;
@@ -55,23 +56,36 @@ pub(super) fn note_race(kernel: &'static Kernel, request: &Request, race: &Race)
     }
 }
 
-/// The kernels that got a packed copy of a strided view, by file and line.
-static PACKING: Mutex<BTreeSet<(&str, u32)>> = Mutex::new(BTreeSet::new());
+/// The kernels that got a copy of a buffer, by file and line, with the reason.
+static COPYING: Mutex<BTreeSet<(&str, u32, &str)>> = Mutex::new(BTreeSet::new());
 
-#[cold]
-pub(crate) fn note_packing(site: &'static Site) {
+fn note_copy(site: &'static Site, what: &'static str) {
     if SETTINGS.reports {
         crate::exit::install_handler();
-        PACKING.lock().insert((site.file, site.line));
+        COPYING.lock().insert((site.file, site.line, what));
     }
 }
 
+#[cold]
+pub(crate) fn note_packing(site: &'static Site) {
+    note_copy(
+        site,
+        "a packed copy of a strided view: only a `Strided`, a `StridedMut`, and the cells, lines and \
+         blocks of that are used in place",
+    );
+}
+
+pub(crate) fn note_staging_copy(site: &'static Site) {
+    note_copy(
+        site,
+        "a padded copy of a matrix: tiles are streamed in place only if its rows or its columns are \
+         dense and start at multiples of 16 bytes",
+    );
+}
+
 pub(crate) fn print_report() {
-    for (file, line) in PACKING.lock().iter() {
-        eprintln!(
-            "sikl: the kernel at {file}:{line} got a packed copy of a strided view: only a `Strided`, \
-             a `StridedMut`, and the cells, lines and blocks of that are used in place"
-        );
+    for (file, line, what) in COPYING.lock().iter() {
+        eprintln!("sikl: the kernel at {file}:{line} got {what}");
     }
     for ((name, _), sizes) in KERNELS.lock().iter() {
         for size in sizes {
@@ -136,6 +150,12 @@ impl Size {
 
     fn summary(&self, plan: &Plan) -> String {
         let form = &self.kernel.forms[plan.choice.recipe.form];
+        if let Some(TileGroup { threads, stages, .. }) = self.request.tile_group() {
+            let target = self.kernel.ptx(plan.choice.recipe.form).to_string_lossy();
+            let target =
+                target.lines().find_map(|line| line.strip_prefix(".target ")).unwrap_or_default();
+            return format!("tiles for {target}; {threads} threads for each; {stages} stages");
+        }
         let items = match form.variant {
             Variant::Wide => self.kernel.image.lanes,
             _ => form.batch.map_or(1, |batch| batch.size),
@@ -149,6 +169,7 @@ impl Size {
 
 fn reason(form: &Form, check: &Check) -> &'static str {
     match form.variant {
+        _ if form.is_tiled => "a tile kernel has no proofs",
         Variant::General => "a buffer or the range is too large for 32-bit indices",
         _ if check.depends_on_data => {
             "it depends on data, or on arithmetic that proofs do not follow"

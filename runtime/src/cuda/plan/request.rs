@@ -7,7 +7,7 @@ use sikl_proof::{Form, Variant};
 
 use crate::cuda::Gpu;
 use crate::lowering::Image;
-use crate::range::{Groups, Shape};
+use crate::range::{Groups, Shape, TileGroup};
 
 /// Wide threads pay only once there are this many of them for each multiprocessor.
 const THREADS_TO_FILL_A_UNIT: usize = 1024;
@@ -59,6 +59,7 @@ impl Request {
         let groups = match groups {
             Groups::Work(local) => Groups::Work(pad(local, 1)),
             Groups::Fixed(local) if !A::REDUCES => Groups::Fixed(pad(local, 1)),
+            Groups::Tiles(group) => Groups::Tiles(group),
             _ => Groups::Free,
         };
         Request {
@@ -100,6 +101,10 @@ impl Request {
     /// Whether the shape of the groups is ours to choose. That of a reduction would change its rounding.
     pub(super) fn is_free(&self) -> bool {
         self.groups == Groups::Free && self.keeps_order.is_none()
+    }
+
+    pub(super) fn tile_group(&self) -> Option<TileGroup> {
+        if let Groups::Tiles(group) = self.groups { Some(group) } else { None }
     }
 
     pub(super) fn has_given_groups(&self) -> bool {
@@ -145,6 +150,9 @@ impl Request {
         let group = match self.groups {
             Groups::Work(local) => {
                 return Some((Geometry::for_groups(space, last(local), variant)?, None));
+            }
+            Groups::Tiles(TileGroup { threads, stages, .. }) => {
+                return Some((Geometry::for_tiles(space, threads, stages)?, None));
             }
             Groups::Fixed(local) => Group::Exactly(last(local)),
             Groups::Free => Group::Like(preferred),
