@@ -22,8 +22,10 @@ use crate::view::{Elements, shape_queries, slice_queries};
 pub struct Cell<T>(UnsafeCell<T>);
 
 impl<T> Cell<T> {
+    /// The value's address, as for `asm!`. On a GPU it is a generic address, of which
+    /// `cvta.to.shared` makes one in shared memory if the cell is in local memory.
     #[inline(always)]
-    pub(crate) fn as_ptr(&self) -> *mut T {
+    pub fn as_ptr(&self) -> *mut T {
         self.0.get()
     }
 }

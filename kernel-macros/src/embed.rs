@@ -55,12 +55,13 @@ fn register(images: &[Image], private: &TokenStream) -> TokenStream {
     let targets = images
         .iter()
         .map(|image| image.targets.iter().map(|one| target(one, private)).collect::<TokenStream>());
-    let entries = images.iter().zip(&names).map(|(Image { keys, name, lanes, max_group_size, prints, stack_bytes, tile_memory, .. }, targets)| {
+    let entries = images.iter().zip(&names).map(|(Image { keys, name, lanes, max_group_size, cluster, prints, stack_bytes, tile_memory, .. }, targets)| {
         let (name, max_group_size) = (c_string(name), option(max_group_size.as_ref()));
+        let cluster = option(cluster.as_ref());
         let (held_bytes, stage_bytes, staged) = (tile_memory.held_bytes, tile_memory.stage_bytes, tile_memory.staged);
         let tile_memory = quote!(#private::TileMemory { held_bytes: #held_bytes, stage_bytes: #stage_bytes, staged: #staged });
         let keys = keys.iter().map(|[first, second]| quote!([#first, #second]));
-        quote!(#private::Image { keys: &[#(#keys),*], name: #name, targets: #targets, lanes: #lanes, max_group_size: #max_group_size, prints: #prints, stack_bytes: #stack_bytes, tile_memory: #tile_memory })
+        quote!(#private::Image { keys: &[#(#keys),*], name: #name, targets: #targets, lanes: #lanes, max_group_size: #max_group_size, cluster: #cluster, prints: #prints, stack_bytes: #stack_bytes, tile_memory: #tile_memory })
     });
     quote! {
         #(static #names: &[#private::Target] = &[#targets];)*
@@ -74,7 +75,8 @@ fn register(images: &[Image], private: &TokenStream) -> TokenStream {
 pub(crate) fn without_code(name: &str, options: &Options, private: &TokenStream) -> TokenStream {
     let (name, max_group_size) =
         (c_string(options.name().unwrap_or(name)), option(options.max_group_size()));
-    quote!(&#private::Image { keys: &[], name: #name, targets: &[], lanes: 1, max_group_size: #max_group_size, prints: false, stack_bytes: 0, tile_memory: #private::TileMemory::NONE })
+    let cluster = option(options.cluster());
+    quote!(&#private::Image { keys: &[], name: #name, targets: &[], lanes: 1, max_group_size: #max_group_size, cluster: #cluster, prints: false, stack_bytes: 0, tile_memory: #private::TileMemory::NONE })
 }
 
 fn target(Target { architecture, modules }: &Target, private: &TokenStream) -> TokenStream {

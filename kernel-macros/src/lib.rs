@@ -23,6 +23,9 @@ use syn::{Item, Stmt};
 /// | `float = "fast"` | Also reassociates, and approximates `f32` division, roots and functions |
 /// | `max_group_size = 256` | No launch has larger work-groups, so each item may use more registers |
 /// | `min_resident_groups = 2` | Limits registers so that this many such groups fit a multiprocessor |
+/// | `arch = "sm_90a"` | The kernel's own targets, in place of `SIKL_CUDA_ARCH`, for `asm!` that needs them |
+/// | `ptx_version = "8.3"` | The oldest version of PTX that its `asm!` needs |
+/// | `cluster = 2` | So many work-groups along the last dimension form a cluster, from `sm_90` on |
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     let mut item = match syn::parse2(parenthesise_fragments(item.clone().into())) {

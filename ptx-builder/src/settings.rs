@@ -54,8 +54,7 @@ impl MachineCode {
                 cards_served(architectures)
             );
         }
-        let mut found = cuda_folders().into_iter().map(|cuda| cuda.join("bin/ptxas"));
-        let Some(ptxas) = found.find(|file| file.is_file()) else {
+        let Some(ptxas) = ptxas() else {
             bail!(
                 "{NAME} needs NVIDIA's ptxas: install a CUDA toolkit, and set CUDA_HOME to its folder"
             )
@@ -80,7 +79,8 @@ impl Settings {
     }
 }
 
-fn parse_list(variable: &str, text: &str) -> Result<Vec<Architecture>> {
+/// Oldest first. `variable` is what an error calls the list.
+pub(crate) fn parse_list(variable: &str, text: &str) -> Result<Vec<Architecture>> {
     let parse = |name: &str| {
         let full_name = format!("sm_{}", name.trim().trim_start_matches("sm_"));
         Architecture::known().find(|known| known.to_string() == full_name).with_context(|| {
@@ -150,6 +150,11 @@ pub fn cuda_folders() -> Vec<PathBuf> {
                 .flat_map(|tools| [tools.join("cuda"), tools.join("libdevice")]),
         )
         .collect()
+}
+
+/// NVIDIA's assembler, if it is installed.
+pub(crate) fn ptxas() -> Option<PathBuf> {
+    cuda_folders().into_iter().map(|cuda| cuda.join("bin/ptxas")).find(|file| file.is_file())
 }
 
 pub(crate) const LIBDEVICE_IN_TOOLKIT: &str = "nvvm/libdevice/libdevice.10.bc";

@@ -82,6 +82,7 @@ fn launch_ptx<F: Fn((), Id<'_>) + Copy + Send + Sync + 'static>(
             targets,
             lanes: 1,
             max_group_size: None,
+            cluster: None,
             prints: false,
             stack_bytes: 0,
             tile_memory: sikl::__private::TileMemory::NONE,

@@ -69,6 +69,7 @@ pub(crate) fn images(
             targets: linked.architectures().into_iter().map(target).collect::<Result<_>>()?,
             lanes: linked.facts.lanes as usize,
             max_group_size: kernel.options.max_group_size(),
+            cluster: kernel.options.cluster(),
             prints: linked.prints,
             stack_bytes: linked.stack_bytes as usize,
             tile_memory: linked.tile_memory,

@@ -32,6 +32,8 @@ pub(crate) struct Settings {
     pub(crate) has_libdevice: bool,
     /// The library to use in place of rustc's own LLVM.
     pub(crate) llvm: Option<PathBuf>,
+    /// What checks the user's assembly.
+    pub(crate) ptxas: Option<PathBuf>,
     /// Of those files and the builder itself.
     pub(crate) versions: Vec<FileState>,
 }
@@ -47,8 +49,9 @@ impl Settings {
         let settings::Settings { architectures, tile_architectures, libdevice, llvm, .. } =
             chosen.clone();
         let (has_libdevice, maths) = (libdevice.is_some(), vec![libdevice.unwrap_or(libm)]);
-        let files =
-            support.iter().chain(&maths).chain(&llvm).map(PathBuf::as_path).chain([builder]);
+        let ptxas = settings::ptxas();
+        let files = support.iter().chain(&maths).chain(&llvm).chain(&ptxas);
+        let files = files.map(PathBuf::as_path).chain([builder]);
         let versions = files.map(FileState::of).collect();
         Settings {
             architectures,
@@ -57,6 +60,7 @@ impl Settings {
             maths,
             has_libdevice,
             llvm,
+            ptxas,
             versions,
         }
     }
@@ -79,7 +83,7 @@ pub(crate) struct Linked {
     pub(crate) tile_memory: TileMemory,
     /// The calls of `sikl::unroll` that are in no loop.
     pub(crate) idle_hints: Vec<FilePosition>,
-    /// If there are any, there are no modules.
+    /// If there are any, the modules are not to be used.
     pub(crate) refusals: Vec<Refusal>,
 }
 

@@ -7,13 +7,15 @@ use std::sync::OnceLock;
 use anyhow::{Context as _, Result, anyhow};
 use sikl_proof::TileMemory;
 
+use super::assemble::find_mistake;
 use super::forms::Forms;
 use super::job::{Job, Linked, PtxFile, Request};
 use super::prepare;
 use crate::cache::{self, FileState};
 use crate::llvm::{Context, Module, Target};
 use crate::model::site::FloatMode;
-use crate::model::{Facts, KernelJob};
+use crate::model::{Architecture, Facts, KernelJob, Need, Refusal};
+use crate::nvptx::assembly::{UsersAssembly, with_version};
 use crate::nvptx::call_graph::CallGraph;
 use crate::nvptx::{
     assembler_bugs, atomics, float_bits, halves, lanes, lines, llvm_bugs, maths, recursion, stack,
@@ -81,6 +83,7 @@ impl<'a> Linker<'a> {
         let module = context.read(&code)?;
         let support = self.support.get(|| prepare::Support::read(&job.settings.support))?;
         support.complete(&module, &context, &target)?;
+        let assembly = UsersAssembly::adopt(&module);
         let mut linked = Linked {
             files_key,
             code_key,
@@ -111,7 +114,13 @@ impl<'a> Linker<'a> {
         let entry = module.function(&format!("__{}", kernel.symbol)).context("no entry")?;
         let (may_fail_in_a_call, facts) =
             (lanes::may_fail_in_a_call(entry, &calls), &linked.facts.clone());
-        for &architecture in architectures {
+        let chosen = kernel.options.architectures.as_ref();
+        for &architecture in chosen.unwrap_or(architectures) {
+            if kernel.options.cluster.is_some() && architecture < Architecture::SM_90 {
+                linked.refusals =
+                    vec![Refusal { need: Need::Clusters(architecture), chain: Vec::new() }];
+                break;
+            }
             let (entries, context, target) = (&module, &context, &Target::new(architecture)?);
             let forms = Forms {
                 kernel,
@@ -125,7 +134,10 @@ impl<'a> Linker<'a> {
                 recursion_bytes: Cell::default(),
                 idle_hints: Cell::default(),
             };
-            self.add_forms(&forms, &mut linked)?;
+            self.add_forms(&forms, &assembly, &mut linked)?;
+            if !linked.refusals.is_empty() {
+                break;
+            }
         }
         Ok(linked)
     }
@@ -157,7 +169,12 @@ impl<'a> Linker<'a> {
         Ok(calls_maths)
     }
 
-    fn add_forms(&self, forms: &Forms<'_, '_>, linked: &mut Linked) -> Result<()> {
+    fn add_forms(
+        &self,
+        forms: &Forms<'_, '_>,
+        assembly: &UsersAssembly,
+        linked: &mut Linked,
+    ) -> Result<()> {
         let architecture = forms.architecture;
         let made = forms.make()?.unwrap_or_else(|refusals| {
             linked.refusals = refusals;
@@ -173,7 +190,19 @@ impl<'a> Linker<'a> {
             }
             let name = format!("{}.{}.{architecture}.ptx", forms.kernel.name, form.name());
             halves::write_instructions(&module, architecture)?;
-            self.emit(&module, forms.kernel, forms.target, &name)?;
+            let mut chains = assembly.mark(&module);
+            let ptx = self.emit(&module, forms.kernel, forms.target, &name)?;
+            let file = self.request.output.join(&name);
+            // Each form is checked, since only some may have two copies of a block.
+            if !chains.is_empty()
+                && let Some(ptxas) = &self.request.job.settings.ptxas
+                && let Some((block, errors)) = find_mistake(ptxas, &ptx, architecture, &file)?
+            {
+                let need = Need::Assembly { architecture, errors };
+                linked.refusals.push(Refusal { need, chain: chains.swap_remove(block) });
+                break;
+            }
+            fs::write(file, ptx)?;
             linked.modules.push(PtxFile { architecture, form, name });
         }
         Ok(())
@@ -185,7 +214,7 @@ impl<'a> Linker<'a> {
         kernel: &KernelJob,
         target: &Target,
         name: &str,
-    ) -> Result<()> {
+    ) -> Result<String> {
         short_comparisons::shorten(module)?;
         atomics::keep_atomic_orderings(module);
         atomics::drop_compiler_fences(module);
@@ -197,13 +226,13 @@ impl<'a> Linker<'a> {
         lines::point_lines_at_user(module);
         wrapper::name_kernel(module, &kernel.name)?;
         module.verify()?;
-        let file = self.request.output.join(name);
         if settings::keeps_files() {
-            fs::write(file.with_extension("ll"), module.text())?;
+            fs::write(self.request.output.join(name).with_extension("ll"), module.text())?;
         }
         let library = if self.request.job.settings.has_libdevice { "libdevice" } else { "libm" };
         let ptx = assembler_bugs::mend(&lines::without_inlined_calls(&module.emit(target)?));
-        Ok(fs::write(file, format!("// Built by Sikl. Maths library: {library}\n{ptx}"))?)
+        let ptx = with_version(ptx, kernel.options.ptx_version);
+        Ok(format!("// Built by Sikl. Maths library: {library}\n{ptx}"))
     }
 }
 

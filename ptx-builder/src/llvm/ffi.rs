@@ -119,6 +119,9 @@ functions! {
     LLVMGetIncomingBlock(Ref, c_uint) -> Ref;
     LLVMGetInitializer(Ref) -> Ref;
     LLVMGetInlineAsm(Ref, *const u8, usize, *const u8, usize, c_int, c_int, c_uint, c_int) -> Ref;
+    LLVMGetInlineAsmAsmString(Ref, *mut usize) -> Text;
+    LLVMGetInlineAsmConstraintString(Ref, *mut usize) -> Text;
+    LLVMGetInlineAsmFunctionType(Ref) -> Ref;
     LLVMGetInlineAsmHasSideEffects(Ref) -> c_int;
     LLVMGetInstructionOpcode(Ref) -> c_uint;
     LLVMGetInstructionParent(Ref) -> Ref;

@@ -177,12 +177,40 @@ impl Value {
         !call!(LLVMIsAInlineAsm(self.0)).is_null()
     }
 
+    /// What it calls, if it is a call of assembly.
+    pub(crate) fn called_assembly(self) -> Option<Value> {
+        let called = self.is(opcode::CALL).then(|| Value(call!(LLVMGetCalledValue(self.0))));
+        called.filter(|code| code.is_assembly())
+    }
+
     /// Whether it is a call of assembly that only computes its result.
     pub(crate) fn is_pure_assembly(self) -> bool {
-        let called = self.is(opcode::CALL).then(|| Value(call!(LLVMGetCalledValue(self.0))));
-        called.is_some_and(|code| {
-            code.is_assembly() && call!(LLVMGetInlineAsmHasSideEffects(code.0)) == 0
-        })
+        self.called_assembly()
+            .is_some_and(|code| call!(LLVMGetInlineAsmHasSideEffects(code.0)) == 0)
+    }
+
+    pub(crate) fn assembly_text(self) -> String {
+        let mut len = 0;
+        text(call!(LLVMGetInlineAsmAsmString(self.0, &mut len)), len)
+    }
+
+    /// Assembly with the operands and the effects of this one.
+    pub(crate) fn with_assembly_text(self, new: &str) -> Value {
+        let mut len = 0;
+        let registers = text(call!(LLVMGetInlineAsmConstraintString(self.0, &mut len)), len);
+        let signature = call!(LLVMGetInlineAsmFunctionType(self.0));
+        let has_effects = call!(LLVMGetInlineAsmHasSideEffects(self.0));
+        Value(call!(LLVMGetInlineAsm(
+            signature,
+            new.as_ptr(),
+            new.len(),
+            registers.as_ptr(),
+            registers.len(),
+            has_effects,
+            0,
+            0,
+            0
+        )))
     }
 
     pub(crate) fn is_function(self) -> bool {

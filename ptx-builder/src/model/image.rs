@@ -37,6 +37,8 @@ pub struct Image {
     pub lanes: usize,
     /// The launch bound, if it has one.
     pub max_group_size: Option<usize>,
+    /// The work-groups in a cluster, if it has clusters.
+    pub cluster: Option<usize>,
     /// Whether it prints.
     pub prints: bool,
     /// The stack that a thread needs, if the driver cannot work it out. Otherwise 0.

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Architecture;
 use super::position::Position;
 use super::site::Site;
 use super::source_map::FilePosition;
@@ -94,6 +95,14 @@ pub(crate) enum Need {
     Static(String),
     /// A function that has no Rust source.
     Foreign(String),
+    /// A block of `asm!` that the assembler refuses.
+    Assembly {
+        architecture: Architecture,
+        /// The assembler's own words, with the lines that they are about.
+        errors: String,
+    },
+    /// Clusters, which this target lacks.
+    Clusters(Architecture),
     /// An atomic operation in a tile kernel.
     Atomic,
     /// A tile operation whose place in local memory is not known, or is too deep.

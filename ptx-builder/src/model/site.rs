@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Architecture;
 use super::position::Position;
 
 /// How a kernel's floating-point arithmetic may differ from the CPU's.
@@ -23,6 +24,11 @@ pub struct Options {
     pub(crate) float: FloatMode,
     pub(crate) max_group_size: Option<u32>,
     pub(crate) min_resident_groups: Option<u32>,
+    /// The kernel's own targets, oldest first.
+    pub(crate) architectures: Option<Vec<Architecture>>,
+    /// Times ten.
+    pub(crate) ptx_version: Option<u32>,
+    pub(crate) cluster: Option<u32>,
 }
 
 impl Options {
@@ -34,6 +40,11 @@ impl Options {
     /// The launch bound.
     pub fn max_group_size(&self) -> Option<usize> {
         self.max_group_size.map(|size| size as usize)
+    }
+
+    /// The work-groups in a cluster.
+    pub fn cluster(&self) -> Option<usize> {
+        self.cluster.map(|groups| groups as usize)
     }
 }
 

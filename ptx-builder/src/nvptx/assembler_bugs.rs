@@ -4,6 +4,8 @@
 
 use std::collections::HashSet;
 
+use super::assembly::users_line;
+
 pub(crate) fn mend(ptx: &str) -> String {
     let ptx = without_chained_extremes(ptx);
     let mended = |(number, line)| {
@@ -73,6 +75,7 @@ fn with_loops_going_round(function: &str) -> String {
     let code: Vec<usize> = (0..lines.len()).filter(is_code).collect();
     for pair in code.windows(2) {
         let turned = || {
+            users_line(&lines[pair[0]]).is_none().then_some(())?;
             let (predicate, exit) = lines[pair[0]].strip_prefix("\t@")?.split_once(" bra \t")?;
             let start = lines[pair[1]].strip_prefix("\tbra.uni \t")?;
             let label = start.replace(';', ":");
@@ -195,6 +198,14 @@ mod tests {
         assert_eq!(mend(leaving), staying);
         let read_again = format!("{leaving}\tselp.b32 \t%r3, 1, 0, %p6;\n");
         assert_eq!(mend(&read_again), read_again);
+    }
+
+    #[test]
+    fn the_users_assembly_stays_as_it_is() {
+        let block = "\tsub.s16 %a, %b, 1;\nagain:\n\tmax.s32 \t%r1, %r1, 0;\n\tst.b32 [%a], %rd2;\n\
+                     \tsetp.eq.b32 p, %r1, 0;\n\t@p bra \tdone;\n\tbra.uni \tagain;\n";
+        let marked = block.replace('\n', " // asm! 0\n");
+        assert_eq!(mend(&marked), marked);
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! What is particular to PTX: intrinsics, maths, and guards against the bugs of its compilers.
 
 pub(crate) mod assembler_bugs;
+pub(crate) mod assembly;
 pub(crate) mod atomics;
 pub(crate) mod call_graph;
 pub(crate) mod float_bits;

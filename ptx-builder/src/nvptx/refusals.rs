@@ -34,7 +34,7 @@ pub(crate) fn find(module: &Module<'_>) -> Vec<Refusal> {
 }
 
 /// A chain of calls from the kernel to a use of `value`.
-pub(super) fn chain_to(value: Value, seen: &mut HashSet<Value>) -> Vec<Frame> {
+fn chain_to(value: Value, seen: &mut HashSet<Value>) -> Vec<Frame> {
     // LLVM lists the newest use first.
     let Some(user) = value.users().into_iter().rev().find(|&user| seen.insert(user)) else {
         return Vec::new();
@@ -42,17 +42,17 @@ pub(super) fn chain_to(value: Value, seen: &mut HashSet<Value>) -> Vec<Frame> {
     if !user.is_instruction() {
         return chain_to(user, seen);
     }
-    let mut chain = chain_to(user.function(), seen);
-    chain.extend(frames(user));
-    chain
+    chain_through(user, seen)
 }
 
-/// The calls that were inlined to bring `instruction` to its function, the outermost first.
-pub(super) fn frames(instruction: Value) -> impl Iterator<Item = Frame> {
+/// A chain of calls from the kernel to `instruction`.
+pub(super) fn chain_through(instruction: Value, seen: &mut HashSet<Value>) -> Vec<Frame> {
+    let mut chain = chain_to(instruction.function(), seen);
     let frames = instruction.locations().map(|at| Frame {
         function: at.function(),
         place: FilePosition { file: at.file(), at: at.position() },
         is_users: at.is_users(),
     });
-    frames.collect::<Vec<_>>().into_iter().rev()
+    chain.extend(frames.collect::<Vec<_>>().into_iter().rev());
+    chain
 }

@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Context, Result};
 use sikl_proof::TileMemory;
 
-use super::refusals::chain_to;
+use super::refusals::chain_through;
 use super::wrapper;
 use crate::llvm::{Builder, Flow, Module, Target, Value, opcode};
 use crate::model::{Architecture, Facts, Need, Pointer, Refusal};
@@ -65,9 +65,7 @@ pub(crate) fn drain_before_exits(module: &Module<'_>) -> Result<()> {
 }
 
 fn refusal(need: Need, instruction: Value) -> Refusal {
-    let mut chain = chain_to(instruction.function(), &mut HashSet::new());
-    chain.extend(super::refusals::frames(instruction));
-    Refusal { need, chain }
+    Refusal { need, chain: chain_through(instruction, &mut HashSet::new()) }
 }
 
 /// Takes the device crate's notes out of a simplified kernel.

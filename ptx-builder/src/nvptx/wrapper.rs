@@ -46,6 +46,9 @@ pub(crate) fn wrapper(
     if let Some(groups) = kernel.options.min_resident_groups.or(facts.tile_threads.and(Some(1))) {
         write!(ir, " \"nvvm.minctasm\"=\"{groups}\"")?;
     }
+    if let Some(groups) = kernel.options.cluster {
+        write!(ir, " \"nvvm.cluster_dim\"=\"{groups},1,1\"")?;
+    }
     writeln!(ir, " !dbg !3 {{\n%table = alloca [{count} x ptr]")?;
     for index in 0..count {
         writeln!(

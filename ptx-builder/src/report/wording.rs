@@ -94,6 +94,16 @@ impl Problem {
             Need::Foreign(name) => {
                 (format!("a kernel cannot call `{name}`, which has no Rust source"), HOST_ADVICE)
             }
+            Need::Assembly { architecture, errors } => (
+                format!("ptxas refuses this kernel's `asm!` for {architecture}:{errors}"),
+                assembly_advice(errors),
+            ),
+            Need::Clusters(architecture) => (
+                format!(
+                    "clusters need sm_90 or later, and this kernel is built for {architecture}"
+                ),
+                "name its targets, as in `#[kernel(arch = \"sm_90\")]`, or those of all kernels in SIKL_CUDA_ARCH",
+            ),
             Need::Atomic => (
                 "a tile kernel cannot use atomics".to_string(),
                 "to combine a tile's elements, use `reduce`, `reduce_rows` or `reduce_columns`",
@@ -121,6 +131,7 @@ impl Problem {
             let place = map.for_user(failed.unwrap_or(&frame.place));
             let action = match chain.get(index + 1) {
                 Some(callee) => format!("calls {}", function_name(&callee.function)),
+                None if matches!(refusal.need, Need::Assembly { .. }) => "has it".into(),
                 None => "needs it".into(),
             };
             message += &format!("\n  {caller} {action} at {}:{}", place.file, place.at.line);
@@ -142,6 +153,18 @@ const DIFFERENCE_ADVICE: &str = "something that gives a name its meaning, such a
                                  difference that you intend under `cfg(target_arch = \"nvptx64\")`";
 
 const SIZE_ADVICE: &str = "measure the type on the host, and let the kernel capture the result";
+
+fn assembly_advice(errors: &str) -> &'static str {
+    if errors.contains(".target") {
+        "name the kernel's targets, as in `#[kernel(arch = \"sm_90a\")]`, or those of all kernels in SIKL_CUDA_ARCH"
+    } else if errors.contains("PTX ISA") {
+        "ask for that version, as in `#[kernel(ptx_version = \"8.3\")]`"
+    } else if errors.contains("Duplicate") {
+        "a block may be copied, so put one that declares labels or registers between `{{` and `}}`"
+    } else {
+        "see NVIDIA's PTX manual; if the instruction is newer than this ptxas, set CUDA_HOME to a newer toolkit"
+    }
+}
 
 /// What is wrong with the code, and what to do.
 fn verdict(fault: Fault) -> (&'static str, &'static str) {

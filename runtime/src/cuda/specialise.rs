@@ -174,6 +174,17 @@ mod tests {
     }
 
     #[test]
+    fn the_users_assembly_stays_as_it_is() {
+        let block = "{\n.reg .b32 %r1;\nmov.u32 %r1, %ntid.x;\nagain:\n.pragma \"nounroll\";\n\
+                     div.u32 %r2, %r3, 7;\n@%p1 bra again;\n}\n";
+        for block in [block, "div.u32 %r2, %r3, 7;\n", "mov.u32 %r1, %ntid.x;\n"] {
+            let marked = block.replace('\n', " // asm! 0\n");
+            let text = format!("// begin inline asm\n{marked}// end inline asm");
+            assert_eq!(specialised(&text), text);
+        }
+    }
+
+    #[test]
     fn whatever_may_change_is_still_read() {
         for read in [
             "ld.param.b64 %rd1, [k_param_0+16];",

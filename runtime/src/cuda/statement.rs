@@ -30,7 +30,8 @@ pub(super) fn written(statement: &str) -> Vec<&str> {
     found
 }
 
-/// An instruction's name, its first operand and the rest.
+/// An instruction's name, its first operand and the rest. A line of the user's assembly has none,
+/// since the builder ends it in a comment, and so it is never rewritten.
 pub(super) fn parse(line: &str) -> Option<(&str, &str, &str)> {
     let (instruction, operands) = line.trim().strip_suffix(';')?.split_once(' ')?;
     let (result, sources) = operands.trim().split_once(", ")?;

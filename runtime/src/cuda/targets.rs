@@ -103,7 +103,7 @@ fn usable(image: &Image, card: u32, newest: Option<Name>) -> Result<Vec<&'static
         return Err(error!(
             NoKernel,
             "the kernel was compiled for {}, and this GPU is sm_{card}: \
-             build with SIKL_CUDA_ARCH=sm_{card}",
+             build with SIKL_CUDA_ARCH=sm_{card}, unless the kernel has an `arch` of its own",
             built.join(", and for ")
         ));
     };
@@ -147,6 +147,7 @@ mod tests {
         targets: &[target(75), target(80), target(90), target(100)],
         lanes: 1,
         max_group_size: None,
+        cluster: None,
         prints: false,
         stack_bytes: 0,
         tile_memory: sikl_proof::TileMemory::NONE,

@@ -41,6 +41,8 @@ pub struct Image {
     pub lanes: usize,
     /// The most work-items in a group, if the kernel was compiled with such a bound.
     pub max_group_size: Option<usize>,
+    /// The work-groups in a cluster, if the kernel was compiled for clusters.
+    pub cluster: Option<usize>,
     /// Whether the kernel prints.
     pub prints: bool,
     /// The stack that a thread needs, if the driver cannot work it out. Otherwise 0.

@@ -1,4 +1,4 @@
-//! What a launch with work-groups needs for its reductions and for a barrier over its grid.
+//! What a launch with work-groups needs for its reductions, for clusters and for a barrier over its grid.
 
 use std::alloc::Layout;
 
@@ -9,6 +9,7 @@ use sikl_device::__private::{
 use crate::error::{error, require};
 use crate::lowering::Image;
 use crate::memory::{Region, Storage};
+use crate::range::{Groups, Shape};
 use crate::schedule::Use;
 use crate::{Buffer, Queue, Result};
 
@@ -38,6 +39,29 @@ impl Scratch {
         self.0.push((first + 2, Buffer::filled(count_nodes(groups), 0u64)?.region.clone()));
         Ok(())
     }
+}
+
+/// Checks a launch of a kernel that has the option `cluster`. Its groups divide its range.
+pub(super) fn check_clusters<const D: usize>(
+    shape: &Shape<D>,
+    cluster: usize,
+    waits_for_grid: bool,
+) -> Result<()> {
+    const KERNEL: &str = "a kernel with the option `cluster`";
+    let Groups::Work(local) = shape.groups else {
+        return Err(error!(InvalidInput, "{KERNEL} needs an `NdRange`"));
+    };
+    // Clusters leave multiprocessors unused, so fewer groups are resident than the device promises.
+    require!(!waits_for_grid, "{KERNEL} cannot have a `GridBarrier`");
+    // That would run as one group.
+    require!(!shape.space.is_empty(), "{KERNEL} cannot reduce over an empty range");
+    let groups = shape.space.extent[D - 1] / local[D - 1];
+    require!(
+        groups.is_multiple_of(cluster),
+        "the launch has {groups} work-groups along its last dimension, which is not a multiple of \
+         the kernel's `cluster` of {cluster}"
+    );
+    Ok(())
 }
 
 impl Queue {

@@ -9,7 +9,7 @@ use sikl_device::__private::{
 };
 use smallvec::SmallVec;
 
-use super::groups::Scratch;
+use super::groups::{Scratch, check_clusters};
 use super::{lists, packing};
 use crate::error::{error, require};
 use crate::lowering::{__sikl_instance, Image, Lowered, Site, find_image};
@@ -131,6 +131,9 @@ impl Queue {
         let most_items = self.device().max_group_size();
         let most_items = image.max_group_size.map_or(most_items, |most| most.min(most_items));
         shape.check(most_items)?;
+        if let Some(cluster) = image.cluster {
+            check_clusters(&shape, cluster, A::WAITS_FOR_GRID)?;
+        }
         require!(
             !A::REDUCES || matches!(shape.groups, Groups::Work(_)) || most_items >= SWEEP_THREADS,
             "a kernel with a reducer needs a `max_group_size` of {SWEEP_THREADS}, not {most_items}"

@@ -5,6 +5,7 @@ use syn::meta::ParseNestedMeta;
 use syn::parse::Parser;
 
 use crate::model::site::{FloatMode, Options};
+use crate::settings::parse_list;
 
 impl Options {
     /// Parses the tokens between the attribute's parentheses.
@@ -50,12 +51,31 @@ impl Options {
             }
             "max_group_size" => self.max_group_size = Some(count(option, 1024)?),
             "min_resident_groups" => self.min_resident_groups = Some(count(option, 32)?),
+            "arch" => {
+                let list: syn::LitStr = option.value()?.parse()?;
+                let parsed = parse_list("`arch`", &list.value());
+                self.architectures = Some(parsed.map_err(|why| syn::Error::new(list.span(), why))?);
+            }
+            "ptx_version" => self.ptx_version = Some(version(&option.value()?.parse()?)?),
+            // Larger ones are not portable, and a function must opt in to them.
+            "cluster" => self.cluster = Some(count(option, 8)?),
             _ => {
-                let known = "`name`, `float`, `max_group_size` and `min_resident_groups`";
+                let known = "`name`, `float`, `max_group_size`, `min_resident_groups`, `arch`, \
+                             `ptx_version` and `cluster`";
                 return Err(option.error(format!("unknown option; `#[kernel]` takes {known}")));
             }
         }
         Ok(())
+    }
+}
+
+/// Times ten.
+fn version(literal: &syn::LitStr) -> syn::Result<u32> {
+    match *literal.value().as_bytes() {
+        [major @ b'1'..=b'9', b'.', minor @ b'0'..=b'9'] => {
+            Ok(u32::from(10 * (major - b'0') + (minor - b'0')))
+        }
+        _ => Err(syn::Error::new(literal.span(), r#"expected a version of PTX, such as "8.3""#)),
     }
 }
 

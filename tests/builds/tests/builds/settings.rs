@@ -149,3 +149,45 @@ fn machine_code_is_embedded_for_the_cards_that_are_named() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn assembly_and_clusters_are_checked_against_the_kernels_own_target() -> Result<()> {
+    let main = r#"use sikl::prelude::*;
+fn size() -> u32 {
+    #[cfg(target_arch = "nvptx64")]
+    unsafe { std::arch::asm!("mov.u32 {}, %aggr_smem_size;", out(reg32) _) };
+    0
+}
+#[kernel(arch = "sm_90a")]
+fn main() -> sikl::Result<()> {
+    let mut out = Buffer::from(vec![0]);
+    Queue::new()?.parallel_for(1, |i| {
+        out[i] = size();
+    })?;
+    Ok(())
+}
+#[kernel(cluster = 2)]
+pub fn pairs(q: &Queue) -> sikl::Result<Event> {
+    q.parallel_for(NdRange::new([2], [1]), |_| {})
+}
+"#;
+    let project = Project::plain("own_target", main)?;
+    let errors = fail(&mut project.cargo("build"))?;
+    for part in [
+        "ptxas refuses this kernel's `asm!` for sm_90a",
+        "requires PTX ISA .version 8.1",
+        "--> src/main.rs:11:",
+        "`size` has it at src/main.rs:4",
+        "clusters need sm_90 or later, and this kernel is built for sm_80",
+    ] {
+        assert!(errors.contains(part), "{part}: {errors}");
+    }
+
+    project.replace("src/main.rs", "\"sm_90a\"", "\"sm_90a\", ptx_version = \"8.1\"")?;
+    project.replace("src/main.rs", "cluster = 2", "cluster = 2, arch = \"sm_90\"")?;
+    succeed(&mut project.cargo("build"))?;
+    let ptx = project.embedded()?;
+    assert!(ptx.contains(".version 8.1\n.target sm_90a") && !ptx.contains(".target sm_80"));
+    assert!(ptx.contains("\n.reqnctapercluster 2, 1, 1\n"));
+    Ok(())
+}

@@ -1,5 +1,6 @@
 //! Ordinary Rust in kernels, on every device present.
 
+mod assembly;
 mod bounds;
 mod captures;
 mod compiler_faults;
