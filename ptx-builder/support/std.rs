@@ -55,7 +55,7 @@ mod vec_macro {
 
 unsafe extern "Rust" {
     #[doc(hidden)]
-    #[link_name = "sikl_report_print"]
+    #[link_name = "sikl_print"]
     pub safe fn __print(text: fmt::Arguments<'_>);
 }
 

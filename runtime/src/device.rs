@@ -138,6 +138,11 @@ impl Device {
         self.0.compute_units
     }
 
+    /// A GPU's generation, such as `(8, 0)` for an A100. The CPU has none.
+    pub fn compute_capability(&self) -> Option<(u32, u32)> {
+        self.0.card.as_ref().map(|card| (card.architecture / 10, card.architecture % 10))
+    }
+
     /// The size of the device's memory.
     pub fn memory_bytes(&self) -> usize {
         self.0.memory_bytes

@@ -1,139 +1,127 @@
 //! The kernels of a product.
 
-#![allow(unreachable_pub, reason = "`Matmul`'s parameters and bounds name some of these")]
+use std::array::from_fn;
+use std::marker::PhantomData;
 
 use sikl::prelude::*;
-use sikl::{Factor, Result, Staged, Tile};
+use sikl::{Factor, Result, Tile};
 
-/// How two tiles are multiplied.
-pub trait Precision<T: Factor> {
-    const USES_TENSOR_CORES: bool;
+use super::options::{Finish, OnSums, Precision, Terms};
 
-    fn add<const R: usize, const K: usize, const C: usize>(
-        sum: &mut Tile<'_, T::Sum, R, C>,
-        left: Staged<'_, T, R, K>,
-        right: Staged<'_, T, K, C>,
-    );
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Native;
-
-impl<T: Factor> Precision<T> for Native {
-    const USES_TENSOR_CORES: bool = size_of::<T>() != 4;
-
-    fn add<const R: usize, const K: usize, const C: usize>(
-        sum: &mut Tile<'_, T::Sum, R, C>,
-        left: Staged<'_, T, R, K>,
-        right: Staged<'_, T, K, C>,
-    ) {
-        sum.add_product(left, right);
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Tf32;
-
-impl Precision<f32> for Tf32 {
-    const USES_TENSOR_CORES: bool = true;
-
-    fn add<const R: usize, const K: usize, const C: usize>(
-        sum: &mut Tile<'_, f32, R, C>,
-        left: Staged<'_, f32, R, K>,
-        right: Staged<'_, f32, K, C>,
-    ) {
-        sum.add_product_tf32(left, right);
-    }
-}
-
-/// The function that a product applies last.
-pub trait OnSums<S>: Element {
-    fn apply(&self, sum: S) -> S;
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Unchanged;
-
-impl<S> OnSums<S> for Unchanged {
-    fn apply(&self, sum: S) -> S {
-        sum
-    }
-}
-
-impl<S, F: Fn(S) -> S + Element> OnSums<S> for F {
-    fn apply(&self, sum: S) -> S {
-        self(sum)
-    }
-}
-
-/// What becomes of the sums, apart from the bias.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Finish<S, F> {
-    pub(super) alpha: Option<S>,
-    pub(super) beta: Option<S>,
-    pub(super) function: F,
-}
-
-/// Buffers whose shapes match.
-pub(super) struct Operands<'a, T, U, const D: usize> {
+/// A product whose shapes match.
+pub(super) struct Product<'a, T: Factor, U, P, F, X, const D: usize> {
     pub(super) a: &'a Buffer<T, D>,
     pub(super) b: &'a Buffer<T, D>,
     pub(super) c: &'a mut Buffer<U, D>,
-    pub(super) bias: Option<&'a Buffer<U>>,
+    /// It is empty unless `X` has a bias.
+    pub(super) bias: &'a Buffer<U>,
     /// Whether `c` is the transpose of the user's, so that the bias is for its rows.
     pub(super) is_transposed: bool,
+    pub(super) finish: Finish<T::Sum, F>,
+    pub(super) options: PhantomData<(P, X)>,
 }
 
-/// Runs the product in tiles of `R` rows and `C` columns, `K` elements at a time.
-#[kernel(name = "matmul")]
-pub(super) fn product<
-    S,
-    T,
-    U,
-    P,
-    F,
-    const R: usize,
-    const C: usize,
-    const K: usize,
-    const D: usize,
->(
-    q: &Queue,
-    operands: Operands<'_, T, U, D>,
-    finish: Finish<S, F>,
-) -> Result<Event>
+impl<S, T, U, P, F, X, const D: usize> Product<'_, T, U, P, F, X, D>
 where
     S: Factor<Sum = S>,
     T: Factor<Sum = S>,
     U: Factor<Sum = S>,
     P: Precision<T>,
     F: OnSums<S>,
+    X: Terms,
 {
-    let (Operands { a, b, c, bias, is_transposed }, Finish { alpha, beta, function }) =
-        (operands, finish);
-    let (has_bias, none) = (bias.is_some(), Buffer::from(Vec::new()));
-    let bias = bias.unwrap_or(&none);
-    let across = bias.broadcast([1, bias.len()])?;
-    let down = across.permuted_axes([1, 0])?;
-    let (across, down) = (across.tiles::<1, C>(), down.tiles::<R, 1>());
-    let (a, b, mut c) = (a.tiles::<R, K>(), b.tiles::<K, C>(), c.tiles_mut::<R, C>());
-    q.parallel_for(c.range(), |t| {
-        let (mut left, mut right) = (t.coords(), t.coords());
-        (left[D - 1], right[D - 2]) = (0, 0);
-        let mut sum = Tile::<S, R, C>::zero(t);
-        t.stream(a.row_from(left), b.column_from(right), |x, y| P::add(&mut sum, x, y));
+    /// Runs in tiles of `R` rows and `C` columns, `K` terms at a time.
+    #[kernel(name = "matmul")]
+    pub(super) fn in_tiles<const R: usize, const C: usize, const K: usize>(
+        self,
+        q: &Queue,
+    ) -> Result<Event> {
+        let Product {
+            a, b, c, bias, is_transposed, finish: Finish { alpha, beta, function }, ..
+        } = self;
+        let bias = bias.broadcast([1, bias.len()])?;
+        let down = bias.permuted_axes([1, 0])?;
+        let (across, down) = (bias.tiles::<1, C>(), down.tiles::<R, 1>());
+        let (a, b, mut c) = (a.tiles::<R, K>(), b.tiles::<K, C>(), c.tiles_mut::<R, C>());
+        q.parallel_for(c.range(), |t| {
+            let (mut left, mut right) = (t.coords(), t.coords());
+            (left[D - 1], right[D - 2]) = (0, 0);
+            let mut sum = Tile::<S, R, C>::zero(t);
+            t.stream(a.row_from(left), b.column_from(right), |x, y| P::add(&mut sum, x, y));
 
-        if let Some(alpha) = alpha {
-            sum = sum.map(|sum| sum.times(alpha));
-        }
-        if let Some(beta) = beta {
-            sum = sum.zip(&c[t].load(), |sum, old| sum.plus(beta.times(old.to_sum())));
-        }
-        let add = |sum: S, bias: U| sum.plus(bias.to_sum());
-        if has_bias && is_transposed {
-            sum = sum.zip(&down.load(t, [t[D - 2], 0]), add);
-        } else if has_bias {
-            sum = sum.zip(&across.load(t, [0, t[D - 1]]), add);
-        }
-        c[t].store(sum.map(|sum| U::from_sum(function.apply(sum))));
+            if let Some(alpha) = alpha {
+                sum = sum.map(|sum| sum.times(alpha));
+            }
+            if X::HAS_BETA
+                && let Some(beta) = beta
+            {
+                sum = sum.zip(&c[t].load(), |sum, old| sum.plus(beta.times(old.to_sum())));
+            }
+            if X::HAS_BIAS {
+                let add = |sum: S, bias: U| sum.plus(bias.to_sum());
+                sum = match is_transposed {
+                    true => sum.zip(&down.load(t, [t[D - 2], 0]), add),
+                    false => sum.zip(&across.load(t, [0, t[D - 1]]), add),
+                };
+            }
+            c[t].store(sum.map(|sum| U::from_sum(function.apply(sum))));
+        })
+    }
+
+    /// Gives each tile's terms to several groups, `steps` of `K` to each, and then adds up their sums.
+    #[kernel(name = "matmul_total")]
+    pub(super) fn in_parts<const R: usize, const C: usize, const K: usize>(
+        self,
+        q: &Queue,
+        steps: usize,
+    ) -> Result<Event> {
+        let Product { a, b, c, bias, finish: Finish { alpha, beta, function }, .. } = self;
+        let (shape, len, parts) = (c.shape(), c.len(), a.shape()[D - 1].div_ceil(K * steps));
+        let rows = shape[D - 2].next_multiple_of(R);
+        let stacked: [usize; D] = from_fn(|d| if d == D - 2 { parts * rows } else { shape[d] });
+        let mut sums = Buffer::filled(stacked, S::zeroed())?;
+        sums.discard();
+        partial_sums::<S, T, P, R, C, K, D>(q, [a, b], &mut sums, steps)?;
+
+        let c = c.cells();
+        q.parallel_for(len, |i| {
+            let (mut at, mut left) = ([0; D], i[0]);
+            for d in (0..D).rev() {
+                (at[d], left) = (left % shape[d], left / shape[d]);
+            }
+            let of_part = |part: usize| {
+                sums[from_fn::<_, D, _>(|d| at[d] + if d == D - 2 { part * rows } else { 0 })]
+            };
+            let mut sum = (0..parts).map(of_part).fold(S::zeroed(), S::plus);
+            sum = alpha.map_or(sum, |alpha| sum.times(alpha));
+            sum = beta.map_or(sum, |beta| sum.plus(beta.times(c[at].get().to_sum())));
+            sum = if X::HAS_BIAS { sum.plus(bias[at[D - 1]].to_sum()) } else { sum };
+            c[at].set(U::from_sum(function.apply(sum)));
+        })
+    }
+}
+
+/// In `sums`, each part's rows of tiles follow those of the part before.
+#[kernel(name = "matmul_parts")]
+fn partial_sums<S, T, P, const R: usize, const C: usize, const K: usize, const D: usize>(
+    q: &Queue,
+    [a, b]: [&Buffer<T, D>; 2],
+    sums: &mut Buffer<S, D>,
+    steps: usize,
+) -> Result<Event>
+where
+    S: Factor<Sum = S>,
+    T: Factor<Sum = S>,
+    P: Precision<T>,
+{
+    let (a, b, mut sums) = (a.tiles::<R, K>(), b.tiles::<K, C>(), sums.tiles_mut::<R, C>());
+    q.parallel_for(sums.range(), |t| {
+        let (mut left, mut right, rows) = (t.coords(), t.coords(), a.counts()[D - 2]);
+        let first = t[D - 2] / rows * steps;
+        (left[D - 2], left[D - 1], right[D - 2]) = (t[D - 2] % rows, first, first);
+        let (left, right) = (a.row_from(left).take(steps), b.column_from(right).take(steps));
+        let mut sum = Tile::<S, R, C>::zero(t);
+        t.stream(left, right, |x, y| P::add(&mut sum, x, y));
+        sums[t].store(sum);
     })
 }

@@ -1,11 +1,15 @@
 //! The general matrix product.
 
 mod kernels;
+mod options;
 mod tiling;
+
+use std::marker::PhantomData;
 
 use sikl::{Buffer, Element, Error, Event, Factor, Queue, Result};
 
-use kernels::{Finish, Native, OnSums, Operands, Precision, Tf32, Unchanged};
+use kernels::Product;
+use options::{Beta, Bias, Finish, Native, OnSums, Precision, Terms, Tf32, Unchanged};
 
 /// Sets `c` to the matrix product of `a` and `b`. [`Matmul`] says what it takes, and has the options.
 ///
@@ -40,40 +44,46 @@ pub fn matmul<T: Factor, U: Factor<Sum = T::Sum>, const D: usize>(
 /// Its order depends on the device and the shapes, and is the same each time.
 #[derive(Clone, Copy, Debug)]
 #[must_use = "nothing happens before `run`"]
-pub struct Matmul<'a, T: Factor, U, const D: usize = 2, P = Native, F = Unchanged> {
+pub struct Matmul<'a, T: Factor, U, const D: usize = 2, P = Native, F = Unchanged, X = ()> {
     factors: [&'a Buffer<T, D>; 2],
     is_transposed: [bool; 2],
     bias: Option<&'a Buffer<U>>,
     finish: Finish<T::Sum, F>,
-    precision: P,
+    options: PhantomData<(P, X)>,
 }
 
 impl<'a, T: Factor, U: Factor<Sum = T::Sum>, const D: usize> Matmul<'a, T, U, D> {
     /// The plain product of `a` and `b`.
     pub fn new(a: &'a Buffer<T, D>, b: &'a Buffer<T, D>) -> Self {
         let finish = Finish { alpha: None, beta: None, function: Unchanged };
-        Matmul { factors: [a, b], is_transposed: [false; 2], bias: None, finish, precision: Native }
+        Matmul {
+            factors: [a, b],
+            is_transposed: [false; 2],
+            bias: None,
+            finish,
+            options: PhantomData,
+        }
     }
 }
 
-impl<'a, U, const D: usize, F> Matmul<'a, f32, U, D, Native, F> {
+impl<'a, U, const D: usize, F, X> Matmul<'a, f32, U, D, Native, F, X> {
     /// Cuts the factors to [tf32](sikl::Tile::add_product_tf32), so that tensor cores can take them.
-    pub fn tf32(self) -> Matmul<'a, f32, U, D, Tf32, F> {
-        let Matmul { factors, is_transposed, bias, finish, .. } = self;
-        Matmul { factors, is_transposed, bias, finish, precision: Tf32 }
+    pub fn tf32(self) -> Matmul<'a, f32, U, D, Tf32, F, X> {
+        self.with(|function| function)
     }
 }
 
-impl<'a, T: Factor, U, const D: usize, P> Matmul<'a, T, U, D, P, Unchanged> {
+impl<'a, T: Factor, U, const D: usize, P, X> Matmul<'a, T, U, D, P, Unchanged, X> {
     /// Applies `function`, a closure marked `#[kernel]`, to each result before it is stored.
-    pub fn map<F: Fn(T::Sum) -> T::Sum + Element>(self, function: F) -> Matmul<'a, T, U, D, P, F> {
-        let Matmul { factors, is_transposed, bias, finish: Finish { alpha, beta, .. }, precision } =
-            self;
-        Matmul { factors, is_transposed, bias, finish: Finish { alpha, beta, function }, precision }
+    pub fn map<F: Fn(T::Sum) -> T::Sum + Element>(
+        self,
+        function: F,
+    ) -> Matmul<'a, T, U, D, P, F, X> {
+        self.with(|_| function)
     }
 }
 
-impl<'a, T: Factor, U: Factor<Sum = T::Sum>, const D: usize, P, F> Matmul<'a, T, U, D, P, F> {
+impl<'a, T: Factor, U, const D: usize, P, F, X> Matmul<'a, T, U, D, P, F, X> {
     /// Takes the transpose of each matrix of `a`. No element moves.
     pub fn transpose_a(mut self) -> Self {
         self.is_transposed[0] ^= true;
@@ -93,25 +103,27 @@ impl<'a, T: Factor, U: Factor<Sum = T::Sum>, const D: usize, P, F> Matmul<'a, T,
     }
 
     /// Adds `beta` times the old `c`. With zero, as in BLAS, `c` is not read.
-    pub fn beta(mut self, beta: T::Sum) -> Self
+    pub fn beta(mut self, beta: T::Sum) -> Matmul<'a, T, U, D, P, F, Beta<X>>
     where
         T::Sum: PartialEq,
     {
         self.finish.beta = (beta != bytemuck::Zeroable::zeroed()).then_some(beta);
-        self
+        self.with(|function| function)
     }
 
     /// Adds `bias[j]` to each element of column `j`.
-    pub fn bias(mut self, bias: &'a Buffer<U>) -> Self {
+    pub fn bias(mut self, bias: &'a Buffer<U>) -> Matmul<'a, T, U, D, P, F, Bias<X>> {
         self.bias = Some(bias);
-        self
+        self.with(|function| function)
     }
 
     /// Submits the product. It is an error if the shapes do not match.
     pub fn run(self, q: &Queue, c: &mut Buffer<U, D>) -> Result<Event>
     where
+        U: Factor<Sum = T::Sum>,
         P: Precision<T>,
         F: OnSums<T::Sum>,
+        X: Terms,
     {
         const { assert!(matches!(D, 2..=4), "a product takes buffers of 2, 3 or 4 dimensions") };
         let oriented = |n: usize| self.factors[n].permuted_axes(axes(self.is_transposed[n]));
@@ -122,8 +134,19 @@ impl<'a, T: Factor, U: Factor<Sum = T::Sum>, const D: usize, P, F> Matmul<'a, T,
             shape
         };
         let (a, b) = (a.broadcast(batch(a.shape()))?, b.broadcast(batch(b.shape()))?);
-        let operands = Operands { a: &a, b: &b, c, bias: self.bias, is_transposed: false };
-        tiling::launch::<T, U, P, F, D>(q, operands, self.finish)
+        let none = Buffer::from(Vec::new());
+        let (bias, finish, options) = (self.bias.unwrap_or(&none), self.finish, self.options);
+        let product = Product { a: &a, b: &b, c, bias, is_transposed: false, finish, options };
+        T::__with_tile_sizes(tiling::Launch { q, product })
+    }
+
+    /// The same with other options, and another function.
+    fn with<Q, G, Y>(self, change: impl FnOnce(F) -> G) -> Matmul<'a, T, U, D, Q, G, Y> {
+        let Matmul {
+            factors, is_transposed, bias, finish: Finish { alpha, beta, function }, ..
+        } = self;
+        let finish = Finish { alpha, beta, function: change(function) };
+        Matmul { factors, is_transposed, bias, finish, options: PhantomData }
     }
 }
 

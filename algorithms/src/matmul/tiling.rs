@@ -1,62 +1,79 @@
 //! Chooses the tiles of a product.
 
-use std::marker::PhantomData;
-
 use sikl::__private::WithTileSizes;
 use sikl::{Event, Factor, Queue, Result};
 
 use super::axes;
-use super::kernels::{Finish, OnSums, Operands, Precision, product};
+use super::kernels::Product;
+use super::options::{OnSums, Precision, Terms};
 
-pub(super) fn launch<T, U, P, F, const D: usize>(
-    q: &Queue,
-    operands: Operands<'_, T, U, D>,
-    finish: Finish<T::Sum, F>,
-) -> Result<Event>
+/// A part with fewer steps than this does not pay for the launch that adds up the parts.
+const FEWEST_STEPS_OF_A_PART: usize = 4;
+const FEWEST_STEPS_TO_SPLIT: usize = 16;
+
+pub(super) struct Launch<'a, T: Factor, U, P, F, X, const D: usize> {
+    pub(super) q: &'a Queue,
+    pub(super) product: Product<'a, T, U, P, F, X, D>,
+}
+
+impl<T, U, P, F, X, const D: usize> WithTileSizes for Launch<'_, T, U, P, F, X, D>
 where
     T: Factor,
     U: Factor<Sum = T::Sum>,
     P: Precision<T>,
     F: OnSums<T::Sum>,
-{
-    let launch = |operands| {
-        T::__with_tile_sizes(Launch { q, operands, finish, _precision: PhantomData::<P> })
-    };
-    // `wgmma` takes an 8-bit or 32-bit right factor only if its columns are dense.
-    let Operands { a, b, .. } = operands;
-    let is_better_transposed = a.strides()[D - 1] == 1 && b.strides()[D - 2] != 1;
-    if !(P::USES_TENSOR_CORES && matches!(size_of::<T>(), 1 | 4) && is_better_transposed) {
-        return launch(operands);
-    }
-    let (a, b) = (b.permuted_axes(axes(true))?, a.permuted_axes(axes(true))?);
-    let mut c = operands.c.permuted_axes_mut(axes(true))?;
-    let operands = Operands { a: &a, b: &b, c: &mut c, bias: operands.bias, is_transposed: true };
-    T::__with_tile_sizes(Launch { q, operands, finish, _precision: PhantomData::<P> })
-}
-
-struct Launch<'a, T: Factor, U, P, F, const D: usize> {
-    q: &'a Queue,
-    operands: Operands<'a, T, U, D>,
-    finish: Finish<T::Sum, F>,
-    _precision: PhantomData<P>,
-}
-
-impl<T, U, P, F, const D: usize> WithTileSizes for Launch<'_, T, U, P, F, D>
-where
-    T: Factor,
-    U: Factor<Sum = T::Sum>,
-    P: Precision<T>,
-    F: OnSums<T::Sum>,
+    X: Terms,
 {
     type Output = Result<Event>;
 
-    fn run<const DEPTH: usize, const WIDEST: usize, const WIDE: usize>(self) -> Result<Event> {
-        let Launch { q, operands, finish, .. } = self;
-        match std::env::var("TILE").as_deref() {
-            Ok("0") => product::<_, T, U, P, F, 64, 64, DEPTH, D>(q, operands, finish),
-            Ok("1") => product::<_, T, U, P, F, 128, WIDE, DEPTH, D>(q, operands, finish),
-            Ok("3") => product::<_, T, U, P, F, 256, WIDE, DEPTH, D>(q, operands, finish),
-            _ => product::<_, T, U, P, F, 128, WIDEST, DEPTH, D>(q, operands, finish),
+    fn run<const DEPTH: usize, const DEEP: usize, const WIDEST: usize, const WIDE: usize>(
+        self,
+    ) -> Result<Event> {
+        let Launch { q, product } = self;
+        let (units, terms) = (q.device().compute_units(), product.a.shape()[D - 1]);
+        let small = tiles(product.c.shape(), [64, WIDE]);
+        let steps = terms.div_ceil(DEEP);
+        if steps >= FEWEST_STEPS_TO_SPLIT && (1..=units / 2).contains(&small) {
+            return product.in_parts::<64, WIDE, DEEP>(
+                q,
+                steps.div_ceil(units / small).max(FEWEST_STEPS_OF_A_PART),
+            );
+        }
+
+        // `wgmma` takes an 8-bit or 32-bit right factor only if its columns are dense.
+        let capability = q.device().compute_capability();
+        let has_wgmma = P::USES_TENSOR_CORES && size_of::<T>() < 8 && capability == Some((9, 0));
+        let is_unfit = has_wgmma && size_of::<T>() != 2 && product.b.strides()[D - 2] != 1;
+        let is_transposed = is_unfit && product.a.strides()[D - 2] != 1;
+        let (a, b, mut c);
+        let product = if is_transposed {
+            (a, b) = (product.b.permuted_axes(axes(true))?, product.a.permuted_axes(axes(true))?);
+            c = product.c.permuted_axes_mut(axes(true))?;
+            Product { a: &a, b: &b, c: &mut c, is_transposed, ..product }
+        } else {
+            Product { c: &mut *product.c, ..product }
+        };
+
+        // With `mma.sync` each warp loads the whole right factor, so it is best to have more rows.
+        let is_wide = size_of::<T>() == 8 || has_wgmma && is_unfit == is_transposed;
+        let waves = |tile| tiles(product.c.shape(), tile).div_ceil(units) as f64;
+        // In the time of a large tile's step. A small one has a quarter of the work, and is slower at it.
+        let steps = terms.div_ceil(DEPTH) as f64;
+        let small_step = if P::USES_TENSOR_CORES && size_of::<T>() < 8 { 0.42 } else { 0.3 };
+        let in_small = waves([64, WIDE]) * (small_step * steps + 1.0);
+        let in_large = waves(if is_wide { [128, WIDEST] } else { [256, WIDE] }) * (steps + 4.0);
+        let force = std::env::var("TILE").unwrap_or_default();
+        if force != "2" && (force == "0" || in_small < in_large || capability.is_none()) {
+            product.in_tiles::<64, WIDE, DEEP>(q)
+        } else if const { size_of::<T>() < 8 } && !is_wide {
+            product.in_tiles::<256, WIDE, DEPTH>(q)
+        } else {
+            product.in_tiles::<128, WIDEST, DEPTH>(q)
         }
     }
+}
+
+fn tiles<const D: usize>(shape: [usize; D], [rows, columns]: [usize; 2]) -> usize {
+    let batch = shape[..D - 2].iter().fold(1usize, |count, &extent| count.wrapping_mul(extent));
+    batch.wrapping_mul(shape[D - 2].div_ceil(rows)).wrapping_mul(shape[D - 1].div_ceil(columns))
 }

@@ -4,7 +4,7 @@
 //! the same functions to name the work-item of a thread that faulted.
 
 use super::sweep::Sweep;
-use super::tile_order::tile_of_block;
+use super::tile_order::{reciprocals, tile_of_block};
 use super::{
     GroupPlace, MOST_DIMENSIONS, Space, Survey, each_dimension, per_dimension, product, unflatten,
 };
@@ -64,11 +64,12 @@ pub struct Header {
     pub fault_slot: u64,
     start: [usize; MOST_DIMENSIONS],
     extent: [usize; MOST_DIMENSIONS],
-    /// The extents of a work-group. In a launch over tiles, each is the number of stages.
+    /// The extents of a work-group. In a launch over tiles, the [`reciprocals`] of their counts.
     local: [usize; MOST_DIMENSIONS],
     /// Whether blocks and threads are only counted, because the shape does not fit the hardware's.
     flat: usize,
     /// Where the first thread of a row is, in the narrow variant. It may be before the start.
+    /// In a launch over tiles, the number of stages.
     origin: usize,
 }
 
@@ -245,13 +246,16 @@ impl Header {
     #[inline(always)]
     pub(crate) fn tile<const D: usize>(&self, at: &Thread) -> (Space<D>, [usize; D]) {
         let extent = self.space::<D>(Variant::Narrow).extent;
-        (Space { start: [0; D], extent }, tile_of_block(at.block[0], extent))
+        (
+            Space { start: [0; D], extent },
+            tile_of_block(at.block[0], extent, per_dimension(|d| self.local[d])),
+        )
     }
 
     #[cfg(target_arch = "nvptx64")]
     #[inline(always)]
     pub(crate) fn tile_stages(&self) -> u32 {
-        self.local[0] as u32
+        self.origin as u32
     }
 
     /// A thread's place in a launch with work-groups, or `None` for a block past the end.
@@ -461,7 +465,10 @@ impl Geometry {
             variant: Variant::General,
             grid: [space.len() as u32, 1, 1],
             block: [threads as u32, 1, 1],
-            header: Header::new(space, [stages; D], false),
+            header: Header {
+                origin: stages,
+                ..Header::new(space, reciprocals(space.extent), false)
+            },
             items: 1,
             blocks: Blocks::Tiles,
         })

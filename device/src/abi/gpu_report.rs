@@ -27,6 +27,8 @@ unsafe extern "C" {
     safe fn sikl_read_thread(registers: &mut Thread);
     safe fn sikl_stack_is_full() -> u32;
     safe fn sikl_exit() -> !;
+    /// Not zero if another thread does the same for the same tile, and speaks for this one.
+    safe fn sikl_is_echo() -> u32;
     fn vprintf(format: *const u8, arguments: *const *const u8) -> i32;
 }
 
@@ -165,6 +167,7 @@ fn panic(info: &PanicInfo<'_>) -> ! {
 
 /// Gathers text, so that a line of usual length reaches the host in one piece.
 struct Line {
+    is_echo: bool,
     len: usize,
     bytes: [u8; 256],
 }
@@ -172,8 +175,10 @@ struct Line {
 impl Line {
     fn flush(&mut self) {
         self.bytes[self.len % 256] = 0;
-        // SAFETY: both strings end in a zero, and the format takes the one argument given.
-        unsafe { vprintf(c"%s".as_ptr().cast(), &self.bytes.as_ptr()) };
+        if !self.is_echo {
+            // SAFETY: both strings end in a zero, and the format takes the one argument given.
+            unsafe { vprintf(c"%s".as_ptr().cast(), &self.bytes.as_ptr()) };
+        }
         self.len = 0;
     }
 }
@@ -194,8 +199,14 @@ impl Write for Line {
 
 /// What the GPU's `print!` calls.
 #[unsafe(no_mangle)]
-fn sikl_report_print(text: fmt::Arguments<'_>) {
-    let mut line = Line { len: 0, bytes: [0; 256] };
+fn sikl_print(text: fmt::Arguments<'_>) {
+    sikl_report_print(text, sikl_is_echo() != 0);
+}
+
+/// An echo formats too, since that runs the user's code, which all of a tile's threads must.
+#[unsafe(no_mangle)]
+fn sikl_report_print(text: fmt::Arguments<'_>, is_echo: bool) {
+    let mut line = Line { is_echo, len: 0, bytes: [0; 256] };
     // As above.
     let _ = line.write_fmt(text);
     line.flush();

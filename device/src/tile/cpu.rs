@@ -5,6 +5,8 @@ extern crate alloc;
 use alloc::vec::Vec;
 use core::marker::PhantomData;
 
+use bytemuck::Pod;
+
 use super::factor::widened;
 use super::{Factor, Staged, Strip, TileId};
 use crate::Id;
@@ -24,7 +26,7 @@ impl Group {
 
     #[inline(always)]
     pub(super) fn place<const R: usize, const C: usize>(&self, spot: Spot) -> [u32; 2] {
-        [spot.row as u32, spot.column as u32]
+        spot.distance()
     }
 
     pub(super) fn is_first_holder<const R: usize, const C: usize>(&self) -> bool {
@@ -54,6 +56,29 @@ pub(super) unsafe fn data_of(memory: *mut u8) -> *mut u8 {
     memory
 }
 
+#[inline(always)]
+pub(super) fn anew(number: usize) -> usize {
+    number
+}
+
+/// # Safety
+/// The element can be read if it exists.
+#[inline(always)]
+pub(super) unsafe fn read_or_zero<T: Pod>((element, exists): (*mut T, bool)) -> T {
+    // SAFETY: passed on from the caller.
+    if exists { unsafe { element.read() } } else { T::zeroed() }
+}
+
+/// # Safety
+/// The element can be written if it exists.
+#[inline(always)]
+pub(super) unsafe fn write_if<T: Pod>((element, exists): (*mut T, bool), value: T) {
+    if exists {
+        // SAFETY: passed on from the caller.
+        unsafe { element.write(value) }
+    }
+}
+
 /// One of a tile's elements.
 #[derive(Clone, Copy)]
 pub(super) struct Spot {
@@ -62,6 +87,11 @@ pub(super) struct Spot {
 }
 
 impl Spot {
+    #[inline(always)]
+    pub(super) fn distance(self) -> [u32; 2] {
+        [self.row as u32, self.column as u32]
+    }
+
     #[inline(always)]
     pub(super) fn each<const R: usize, const C: usize>(mut visit: impl FnMut(Spot)) {
         for row in 0..R {

@@ -45,8 +45,10 @@ pub trait WithTileSizes {
     /// What it returns.
     type Output;
 
-    /// `DEPTH` factors make 128 bytes. A sum of 128 rows has at most `WIDEST` columns, which is twice `WIDE`.
-    fn run<const DEPTH: usize, const WIDEST: usize, const WIDE: usize>(self) -> Self::Output;
+    /// `DEPTH` factors make 128 bytes, and `DEEP` twice that. A sum of 128 rows has at most `WIDEST` columns, which is twice `WIDE`.
+    fn run<const DEPTH: usize, const DEEP: usize, const WIDEST: usize, const WIDE: usize>(
+        self,
+    ) -> Self::Output;
 }
 
 /// What a tensor core takes a factor as.
@@ -104,16 +106,16 @@ macro_rules! factors {
 }
 
 factors! {
-    f32 as Plain => f32, [32, 256, 128], Self::from, add, mul;
-    f64 as F64 => f64, [16, 128, 64], Self::from, add, mul;
-    i8 as I8 => i32, [128, 256, 128], |sum: i32| sum.clamp(-128, 127) as i8, wrapping_add, wrapping_mul;
-    i32 as Plain => i32, [32, 256, 128], Self::from, wrapping_add, wrapping_mul;
+    f32 as Plain => f32, [32, 64, 256, 128], Self::from, add, mul;
+    f64 as F64 => f64, [16, 32, 128, 64], Self::from, add, mul;
+    i8 as I8 => i32, [128, 256, 256, 128], |sum: i32| sum.clamp(-128, 127) as i8, wrapping_add, wrapping_mul;
+    i32 as Plain => i32, [32, 64, 256, 128], Self::from, wrapping_add, wrapping_mul;
 }
 
 #[cfg(feature = "half")]
 factors! {
-    half::f16 as F16 => f32, [64, 256, 128], Self::from_f32, add, mul;
-    half::bf16 as Bf16 => f32, [64, 256, 128], Self::from_f32, add, mul;
+    half::f16 as F16 => f32, [64, 128, 256, 128], Self::from_f32, add, mul;
+    half::bf16 as Bf16 => f32, [64, 128, 256, 128], Self::from_f32, add, mul;
 }
 
 /// A factor as a product in plain arithmetic takes it. With `TF32`, it is an `f32` that is cut to

@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use super::device::{Group, Held, Spot};
+use super::device::{Group, Held, Spot, anew, read_or_zero, write_if};
 use crate::abi::{per_dimension, strided};
 use crate::index::Locate;
 
@@ -64,11 +64,21 @@ pub(super) struct Window<T> {
 }
 
 impl<T: Pod> Window<T> {
+    /// Gives the address of each of this thread's elements, and whether it is within the matrix.
     #[inline(always)]
-    pub(super) fn element(&self, [row, column]: [u32; 2]) -> Option<*mut T> {
-        let offset = strided([row as usize, column as usize], self.strides);
-        ((row < self.extents[0]) & (column < self.extents[1]))
-            .then(|| self.first.wrapping_add(offset))
+    fn elements<const R: usize, const C: usize>(
+        &self,
+        group: &Group,
+    ) -> impl Fn(Spot) -> (*mut T, bool) {
+        let [row, column] = group.place::<R, C>(Spot { row: 0, column: 0 });
+        let strides = [anew(self.strides[0]), anew(self.strides[1])];
+        let first = self.first.wrapping_add(strided([row as usize, column as usize], strides));
+        let left = [self.extents[0].saturating_sub(row), self.extents[1].saturating_sub(column)];
+        move |spot| {
+            let [row, column] = spot.distance();
+            let offset = strided([row as usize, column as usize], strides);
+            (first.wrapping_add(offset), (row < left[0]) & (column < left[1]))
+        }
     }
 
     /// # Safety
@@ -83,11 +93,9 @@ impl<T: Pod> Window<T> {
             // SAFETY: passed on from the caller.
             return unsafe { self.load_wide(group) };
         }
-        Held::build(|spot| match self.element(group.place::<R, C>(spot)) {
-            // SAFETY: it is one of the window's elements.
-            Some(element) => unsafe { element.read() },
-            None => T::zeroed(),
-        })
+        let element = self.elements::<R, C>(group);
+        // SAFETY: only the window's elements are read.
+        Held::build(|spot| unsafe { read_or_zero(element(spot)) })
     }
 
     /// # Safety
@@ -104,12 +112,9 @@ impl<T: Pod> Window<T> {
             return unsafe { self.store_wide(group, held) };
         }
         if group.is_first_holder::<R, C>() {
-            Spot::each::<R, C>(|spot| {
-                if let Some(element) = self.element(group.place::<R, C>(spot)) {
-                    // SAFETY: it is one of the window's elements, and no other thread writes it.
-                    unsafe { element.write(held.get(spot)) };
-                }
-            });
+            let element = self.elements::<R, C>(group);
+            // SAFETY: only the window's elements are written, and each by one thread.
+            Spot::each::<R, C>(|spot| unsafe { write_if(element(spot), held.get(spot)) });
         }
     }
 }

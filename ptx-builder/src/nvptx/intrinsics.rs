@@ -211,6 +211,11 @@ exit:
   ret float %old
 }
 
+; `tiles` gives a tile kernel another answer.
+define i32 @sikl_is_echo() {
+  ret i32 0
+}
+
 define void @sikl_exit() noreturn {
   call void @llvm.nvvm.exit()
   unreachable

@@ -145,6 +145,10 @@ fn library_name(function: Value, approximate: bool) -> Option<String> {
         [name] => (name.strip_suffix('f')?, true),
         _ => return None,
     };
+    if approximate && is_f32 && name == "exp2" {
+        // libdevice has no such form, and spends three more instructions on subnormal results.
+        return Some("llvm.nvvm.ex2.approx.ftz.f32".into());
+    }
     let fast = if approximate && is_f32 && APPROXIMATED.contains(&name) { "fast_" } else { "" };
     is_known(name).then(|| format!("__nv_{fast}{name}{}", if is_f32 { "f" } else { "" }))
 }

@@ -19,6 +19,7 @@ const MOST_OPEN: usize = 8;
 const DRAIN: &str = "sikl_soft_drain_copies";
 const TAKE: &str = "sikl_note_take_memory";
 const RETURN: &str = "sikl_note_return_memory";
+const IS_ECHO: &str = "sikl_note_is_echo";
 const STAGED: &str = "sikl_note_staged";
 const ELEMENTS_START: &str = "sikl_note_elements_start";
 const ELEMENTS_MAY_FAIL: &str = "sikl_note_elements_may_fail";
@@ -40,12 +41,12 @@ pub(crate) fn prepare(module: &Module<'_>) -> Option<Refusal> {
             return Some(refusal(Need::Atomic, instruction));
         }
         // rustc does not say so, and LLVM would copy such an instruction into both arms of a branch.
-        if instruction.is(opcode::CALL)
-            && instruction.callee().is_none()
-            && !instruction.is_pure_assembly()
-        {
+        if instruction.called_assembly().is_some() && !instruction.is_pure_assembly() {
             instruction.add_attribute("convergent");
         }
+    }
+    if let Some(never) = module.function("sikl_is_echo") {
+        never.replace_by(module.declare(IS_ECHO, never.held_type()));
     }
     for note in
         [TAKE, RETURN, STAGED, ELEMENTS_START, ELEMENTS_MAY_FAIL].map(|it| module.function(it))
@@ -85,12 +86,29 @@ pub(crate) fn settle(module: &Module<'_>, facts: &Facts) -> Result<Result<TileMe
         note.erase();
     }
 
-    let starts = module.calls_of(ELEMENTS_START);
-    let failing: HashSet<_> =
-        starts.iter().flat_map(|&start| ends_after_a_failure(start)).collect();
+    let (starts, mut failing, mut on_elements) =
+        (module.calls_of(ELEMENTS_START), HashSet::new(), HashSet::new());
+    for &start in &starts {
+        let (calls, ends) = work_on_elements(start);
+        if calls.iter().any(|&call| may_exit(call)) {
+            failing.extend(ends);
+        }
+        on_elements.extend(calls);
+    }
     for end in module.calls_of(ELEMENTS_MAY_FAIL) {
         end.replace_by(end.ty().integer(failing.contains(&end).into()));
         end.erase();
+    }
+    // The first thread prints for its tile. A function that stays a call may be an element's.
+    for question in module.calls_of(IS_ECHO) {
+        let thread = module.declare("llvm.nvvm.read.ptx.sreg.tid.x", question.ty().function(&[]));
+        question.replace_by(
+            match question.function() == kernel && !on_elements.contains(&question) {
+                true => Builder::before(question).call(thread, &[]),
+                false => question.ty().zero(),
+            },
+        );
+        question.erase();
     }
     starts.into_iter().for_each(Value::erase);
     module.run("function(instsimplify,simplifycfg)", &Target::neutral())?;
@@ -150,22 +168,16 @@ pub(crate) fn larger(first: TileMemory, second: TileMemory) -> TileMemory {
     }
 }
 
-/// The ends of the work on elements that follows `start`, if a thread may exit during it.
-fn ends_after_a_failure(start: Value) -> Vec<Value> {
-    let (mut ends, mut may_fail) = (Vec::new(), false);
+/// The calls in the work on elements that follows `start`, and the notes that end it.
+fn work_on_elements(start: Value) -> (Vec<Value>, Vec<Value>) {
+    let (mut calls, mut ends) = (Vec::new(), Vec::new());
     let (mut waiting, mut seen) = (Vec::from_iter(start.next()), HashSet::new());
     while let Some(instruction) = waiting.pop() {
-        match instruction.callee().map(Value::name) {
-            Some(name) if name == ELEMENTS_MAY_FAIL => {
-                ends.push(instruction);
-                continue;
-            }
-            Some(name) => may_fail |= !name.starts_with("llvm.") || name == "llvm.nvvm.exit",
-            None if instruction.is(opcode::CALL) => {
-                may_fail |= !instruction.operands().last().is_some_and(|it| it.is_assembly())
-            }
-            None => {}
+        if instruction.callee().is_some_and(|callee| callee.name() == ELEMENTS_MAY_FAIL) {
+            ends.push(instruction);
+            continue;
         }
+        calls.extend(instruction.is(opcode::CALL).then_some(instruction));
         match instruction.next() {
             Some(next) => waiting.push(next),
             None => {
@@ -175,5 +187,12 @@ fn ends_after_a_failure(start: Value) -> Vec<Value> {
             }
         }
     }
-    if may_fail { ends } else { Vec::new() }
+    (calls, ends)
+}
+
+fn may_exit(call: Value) -> bool {
+    match call.callee().map(Value::name) {
+        Some(name) => !name.starts_with("llvm.") || name == "llvm.nvvm.exit",
+        None => call.called_assembly().is_none(),
+    }
 }

@@ -198,7 +198,7 @@ impl<T: Element + Pod, const R: usize, const C: usize, const D: usize> Stage
         let will_do = (strides[D - 1] == 1 || shape[D - 1] == 1)
             && own.strides[2] >= shape[D - 1] * size_of::<T>()
             && own.strides.iter().all(is_aligned)
-            && buffer.region.first_byte() % ROW_ALIGN == 0;
+            && buffer.region.first_byte().is_multiple_of(ROW_ALIGN);
         if will_do || buffer.is_empty() {
             return Ok((own, None));
         }

@@ -17,6 +17,8 @@ use crate::{Aspect, Device, Result};
 /// A GPU that may not be open yet.
 pub(crate) struct Card {
     pub(crate) index: usize,
+    /// Such as 90 for `sm_90`.
+    pub(crate) architecture: u32,
     handle: CUdevice,
     gpu: OnceLock<Result<Gpu>>,
 }
@@ -111,6 +113,11 @@ fn describe(index: i32) -> Result<Description> {
         // A kernel's few static bytes come first, and are padded to this alignment.
         max_local_bytes: shared_bytes.saturating_sub(LOCAL_ALIGN),
         aspects,
-        card: Some(Card { index: index as usize, handle, gpu: OnceLock::new() }),
+        card: Some(Card {
+            index: index as usize,
+            architecture: attributes::architecture(handle)?,
+            handle,
+            gpu: OnceLock::new(),
+        }),
     })
 }

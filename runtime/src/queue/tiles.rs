@@ -14,8 +14,9 @@ use crate::{Device, Event, Queue, Result, TileId, cpu, cuda};
 
 /// With fewer stages than this, a stream waits for memory.
 const STAGES_TO_HIDE_LATENCY: usize = 3;
-/// No more groups than this gain from sharing a multiprocessor.
-const MOST_RESIDENT: usize = 4;
+const MOST_THREADS_WORTH_SHARING: usize = 512;
+/// A multiprocessor has registers for these, however many each takes.
+const THREADS_THAT_ALWAYS_FIT: usize = 256;
 /// What the driver keeps of a multiprocessor's local memory for each group.
 const DRIVER_BYTES: usize = 1024;
 
@@ -82,8 +83,12 @@ fn group_for(
         let fitting = share.saturating_sub(fixed).checked_div(memory.stage_bytes);
         fitting.unwrap_or(1).min(MOST_TILE_STAGES)
     };
-    let wanted = tiles.div_ceil(device.compute_units()).min(MOST_RESIDENT * 128 / threads);
-    let mut shared = (2..=wanted).rev().map(stages);
-    let stages = shared.find(|&it| it >= STAGES_TO_HIDE_LATENCY).unwrap_or_else(|| stages(1));
+    let wanted = tiles.div_ceil(device.compute_units()).min(MOST_THREADS_WORTH_SHARING / threads);
+    // Where registers surely allow all of them, one group's copies also hide another's.
+    let is_enough = |&resident: &usize| {
+        stages(resident) + usize::from(resident * threads <= THREADS_THAT_ALWAYS_FIT)
+            >= STAGES_TO_HIDE_LATENCY
+    };
+    let stages = stages((2..=wanted).rev().find(is_enough).unwrap_or(1));
     Ok(TileGroup { threads, stages, local_bytes: fixed + stages * memory.stage_bytes })
 }

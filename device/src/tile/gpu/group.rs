@@ -92,9 +92,8 @@ impl Group {
     /// 128, and four neighbouring lanes share one. This is how tensor cores hold their sums.
     #[inline(always)]
     pub(in crate::tile) fn place<const R: usize, const C: usize>(&self, spot: Spot) -> [u32; 2] {
-        let (row, column) = (spot.row as u32, spot.column as u32);
-        let row = (row / 2 * 128 + row % 2 * 8) | self.warp * 16 | self.lane / 4;
-        let column = (column / 2 * 8 + column % 2) | self.lane % 4 * 2;
+        let [row, column] = spot.distance();
+        let (row, column) = (row | self.warp << 4 | self.lane >> 2, column | (self.lane & 3) << 1);
         [if R == 1 { 0 } else { row }, if C == 1 { 0 } else { column }]
     }
 
@@ -110,7 +109,7 @@ impl Group {
         PEERS.barrier();
     }
 
-    /// As `meet`, also for the copy engine and `wgmma`.
+    /// As `meet`, also for the copy engine and `wgmma`. It follows every thread's store to the stack.
     #[inline(always)]
     pub(super) fn publish(&self) {
         if has_copy_engine() {
@@ -145,7 +144,7 @@ impl Group {
         let held_bytes = more.held_bytes.next_multiple_of(STAGED_ALIGN as u32);
         let below = sikl_note_take_memory(held_bytes, more.stage_bytes, more.depth);
         let part = |index: u32| (below >> (24 * index)) as u32 & 0xFF_FFFF;
-        self.publish();
+        self.meet();
         let offset = part(0).wrapping_add(part(1).wrapping_mul(self.stages));
         let output =
             body(local_start().wrapping_add(STAGED_ALIGN as u32).wrapping_add(offset), part(2));

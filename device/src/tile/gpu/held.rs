@@ -32,6 +32,13 @@ pub(in crate::tile) struct Spot {
 }
 
 impl Spot {
+    /// How many rows and columns it lies from the thread's first element.
+    #[inline(always)]
+    pub(in crate::tile) fn distance(self) -> [u32; 2] {
+        let (row, column) = (self.row as u32, self.column as u32);
+        [(row >> 1) << 7 | (row & 1) << 3, (column >> 1) << 3 | column & 1]
+    }
+
     #[inline(always)]
     pub(in crate::tile) fn each<const R: usize, const C: usize>(mut visit: impl FnMut(Spot)) {
         each!(row < rows_held(R), {
@@ -158,7 +165,7 @@ impl<T: Pod, const R: usize, const C: usize> Held<T, R, C> {
                     local::store_words(at(group.warp, spot), of_warp.get(spot))
                 });
             }
-            group.meet();
+            group.publish();
             let mut totals = Held::build(|spot| local::load_words(at(0, spot)));
             for warp in 1..warps {
                 totals = Held::build(|spot| {

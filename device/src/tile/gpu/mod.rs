@@ -22,6 +22,7 @@ macro_rules! each {
     )*};
 }
 
+mod edges;
 mod engine;
 mod entry;
 mod fetch;
@@ -34,6 +35,7 @@ mod stream;
 mod wgmma;
 mod wide;
 
+pub(super) use edges::{read_or_zero, write_if};
 pub(super) use group::Group;
 pub(super) use held::{Held, Spot};
 pub(super) use local::Stored;
@@ -73,4 +75,13 @@ fn bits<A: bytemuck::Pod, B: bytemuck::Pod>(value: A) -> B {
     assert!(size_of::<A>() == size_of::<B>());
     // SAFETY: the sizes are equal, and any bits are a `B`.
     unsafe { core::mem::transmute_copy(&value) }
+}
+
+/// The same number. LLVM would work out all that follows from it before any loop around this, and
+/// keep the results in registers that the tiles need.
+#[inline(always)]
+pub(super) fn anew(mut number: usize) -> usize {
+    // SAFETY: this changes nothing.
+    unsafe { core::arch::asm!("mov.b64 {0}, {0};", inout(reg64) number, options(nomem, nostack)) };
+    number
 }

@@ -173,8 +173,8 @@ fn multiply_plainly<
     let [first_row, first_column] = group.place::<R, C>(Spot { row: 0, column: 0 });
     for k in 0..K as u32 {
         crate::unroll::<1>();
-        let xs = Held::<_, R, 1>::build(|Spot { row, .. }| {
-            let further = (row / 2 * 128 + row % 2 * 8) as u32;
+        let xs = Held::<_, R, 1>::build(|spot| {
+            let [further, _] = spot.distance();
             widened::<T, TF32>(local::load(left.address([first_row, k], [further, 0])))
         });
         each!(pair < C / 8, {

@@ -75,13 +75,16 @@ impl<S: Source> Ring<'_, S> {
 
     #[inline(always)]
     fn start_engine(&self) {
-        if self.group.warp == 0 && is_elected() {
-            for stage in 0..self.stages.min(self.len) {
-                crate::unroll::<1>();
+        // Starting a copy takes long, so the warps share the stages.
+        let mut stage = self.group.warp;
+        while stage < self.stages.min(self.len) {
+            crate::unroll::<1>();
+            if is_elected() {
                 Slot::new(self.depth, stage).restart();
                 // SAFETY: the memory has just been lent.
                 unsafe { self.fill(stage, stage, 0) };
             }
+            stage = stage.wrapping_add(self.group.threads / 32);
         }
         self.group.meet();
     }

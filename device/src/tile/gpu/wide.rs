@@ -47,13 +47,13 @@ fn regroup<T>(group: &Group, mut words: [u32; 4]) -> [u32; 4] {
 }
 
 /// How many elements one piece has, or 0 if there are no wide accesses to such a tile.
-const fn piece_len<T>(rows: usize, columns: usize) -> usize {
+const fn piece_len<T>(columns: usize) -> usize {
     let size = size_of::<T>();
-    if matches!(size, 2 | 4 | 8) && rows > 1 && columns * size >= 64 { 16 / size } else { 0 }
+    if matches!(size, 2 | 4 | 8) && columns * size >= 64 { 16 / size } else { 0 }
 }
 
-const fn pieces<T>(rows: usize, columns: usize) -> usize {
-    match piece_len::<T>(rows, columns) {
+const fn pieces<T>(columns: usize) -> usize {
+    match piece_len::<T>(columns) {
         0 => 0,
         len => columns / (4 * len),
     }
@@ -62,10 +62,12 @@ const fn pieces<T>(rows: usize, columns: usize) -> usize {
 impl<T: Pod> Window<T> {
     #[inline(always)]
     pub(in crate::tile) fn has_wide_rows<const R: usize, const C: usize>(&self) -> bool {
-        let is_aligned =
-            (self.first.addr() | self.strides[0].wrapping_mul(size_of::<T>())) % 16 == 0;
+        let is_aligned = (self.first.addr()
+            | if R == 1 { 0 } else { self.strides[0].wrapping_mul(size_of::<T>()) })
+            % 16
+            == 0;
         let is_whole = (self.strides[1] == 1) & (self.extents[1] == C as u32);
-        let is_wide = const { piece_len::<T>(R, C) > 0 };
+        let is_wide = const { piece_len::<T>(C) > 0 };
         is_wide && is_aligned & is_whole
     }
 
@@ -83,8 +85,8 @@ impl<T: Pod> Window<T> {
             let [line, _] = group.place::<R, C>(Spot { row, column: 0 });
             let first = self.first.wrapping_add(self.strides[0].wrapping_mul(line as usize));
             let first = first.cast::<u8>().wrapping_add(16 * turn);
-            each!(piece < pieces::<T>(R, C), {
-                let spot = Spot { row, column: piece * piece_len::<T>(R, C) };
+            each!(piece < pieces::<T>(C), {
+                let spot = Spot { row, column: piece * piece_len::<T>(C) };
                 visit(spot, (line < self.extents[0]).then(|| first.wrapping_add(64 * piece)));
             });
         });
@@ -119,7 +121,7 @@ impl<T: Pod> Window<T> {
     ) {
         self.each_piece::<R, C>(group, |spot, address| {
             let [a, b, c, d] = regroup::<T>(group, held.piece(spot));
-            if let Some(to) = address {
+            if let Some(to) = address.filter(|_| group.is_first_holder::<R, C>()) {
                 // SAFETY: the piece is within the window, and no other thread has it.
                 unsafe {
                     asm!(
@@ -137,7 +139,7 @@ impl<T: Pod, const R: usize, const C: usize> Held<T, R, C> {
     #[inline(always)]
     fn piece(&self, first: Spot) -> [u32; 4] {
         let mut words = [0u32; 4];
-        each!(index < piece_len::<T>(R, C), {
+        each!(index < piece_len::<T>(C), {
             let element = self.get(Spot { column: first.column + index, ..first });
             // SAFETY: the words have room for that many elements.
             unsafe { words.as_mut_ptr().cast::<T>().add(index).write_unaligned(element) };
@@ -147,7 +149,7 @@ impl<T: Pod, const R: usize, const C: usize> Held<T, R, C> {
 
     #[inline(always)]
     fn set_piece(&mut self, first: Spot, words: [u32; 4]) {
-        each!(index < piece_len::<T>(R, C), {
+        each!(index < piece_len::<T>(C), {
             // SAFETY: the words have that many elements, and any bits are one.
             let element = unsafe { words.as_ptr().cast::<T>().add(index).read_unaligned() };
             self.set(Spot { column: first.column + index, ..first }, element);

@@ -72,11 +72,12 @@ fn check_reductions<const R: usize>() {
             highest[t].store(&best);
             sums[t].store(&of_columns);
             if inside.reduce(i64::max) < 0 {
-                let moved =
-                    tile.zip(&best, |v, [best, _]| v - best).zip(&of_columns, |v, sum| v + sum);
+                let moved = tile
+                    .zip(&best, |v, [best, _]| v.wrapping_sub(best))
+                    .zip(&of_columns, |v, sum| v.wrapping_add(sum));
                 out[t].store(
                     moved.zip(&Tile::<_, 1, 32>::from_fn(t, |[_, c]| offsets[c]), |v, more| {
-                        v + more
+                        v.wrapping_add(more)
                     }),
                 );
             }
