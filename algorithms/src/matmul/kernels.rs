@@ -21,6 +21,51 @@ pub(super) struct Product<'a, T: Factor, U, P, F, X, const D: usize> {
     pub(super) options: PhantomData<(P, X)>,
 }
 
+macro_rules! in_tiles {
+    ($name:ident, $float:literal) => {
+        #[kernel(name = "matmul", float = $float)]
+        fn $name<const R: usize, const C: usize, const K: usize>(self, q: &Queue) -> Result<Event> {
+            let Product {
+                a,
+                b,
+                c,
+                bias,
+                is_transposed,
+                finish: Finish { alpha, beta, function },
+                ..
+            } = self;
+            let bias = bias.broadcast([1, bias.len()])?;
+            let down = bias.permuted_axes([1, 0])?;
+            let (across, down) = (bias.tiles::<1, C>(), down.tiles::<R, 1>());
+            let (a, b, mut c) = (a.tiles::<R, K>(), b.tiles::<K, C>(), c.tiles_mut::<R, C>());
+            q.parallel_for(c.range(), |t| {
+                let (mut left, mut right) = (t.coords(), t.coords());
+                (left[D - 1], right[D - 2]) = (0, 0);
+                let mut sum = Tile::<S, R, C>::zero(t);
+                t.stream(a.row_from(left), b.column_from(right), |x, y| P::add(&mut sum, x, y));
+
+                if let Some(alpha) = alpha {
+                    sum = sum.map(|sum| sum.times(alpha));
+                }
+                if X::HAS_BETA
+                    && let Some(beta) = beta
+                {
+                    sum = sum.zip(&c[t].load(), |sum, old| sum.plus(beta.times(old.to_sum())));
+                }
+                // A test at run time gives this a block of its own, so that its registers are free for the function.
+                if X::HAS_BIAS && across.shape()[1] > 0 {
+                    let add = |sum: S, bias: U| sum.plus(bias.to_sum());
+                    sum = match matches!(size_of::<T>(), 1 | 4) && is_transposed {
+                        true => sum.zip(&down.load(t, [t[D - 2], 0]), add),
+                        false => sum.zip(&across.load(t, [0, t[D - 1]]), add),
+                    };
+                }
+                c[t].store(sum.map(|sum| U::from_sum(function.apply(sum))));
+            })
+        }
+    };
+}
+
 impl<S, T, U, P, F, X, const D: usize> Product<'_, T, U, P, F, X, D>
 where
     S: Factor<Sum = S>,
@@ -31,42 +76,19 @@ where
     X: Terms,
 {
     /// Runs in tiles of `R` rows and `C` columns, `K` terms at a time.
-    #[kernel(name = "matmul")]
     pub(super) fn in_tiles<const R: usize, const C: usize, const K: usize>(
         self,
         q: &Queue,
     ) -> Result<Event> {
-        let Product {
-            a, b, c, bias, is_transposed, finish: Finish { alpha, beta, function }, ..
-        } = self;
-        let bias = bias.broadcast([1, bias.len()])?;
-        let down = bias.permuted_axes([1, 0])?;
-        let (across, down) = (bias.tiles::<1, C>(), down.tiles::<R, 1>());
-        let (a, b, mut c) = (a.tiles::<R, K>(), b.tiles::<K, C>(), c.tiles_mut::<R, C>());
-        q.parallel_for(c.range(), |t| {
-            let (mut left, mut right) = (t.coords(), t.coords());
-            (left[D - 1], right[D - 2]) = (0, 0);
-            let mut sum = Tile::<S, R, C>::zero(t);
-            t.stream(a.row_from(left), b.column_from(right), |x, y| P::add(&mut sum, x, y));
-
-            if let Some(alpha) = alpha {
-                sum = sum.map(|sum| sum.times(alpha));
-            }
-            if X::HAS_BETA
-                && let Some(beta) = beta
-            {
-                sum = sum.zip(&c[t].load(), |sum, old| sum.plus(beta.times(old.to_sum())));
-            }
-            if X::HAS_BIAS {
-                let add = |sum: S, bias: U| sum.plus(bias.to_sum());
-                sum = match is_transposed {
-                    true => sum.zip(&down.load(t, [t[D - 2], 0]), add),
-                    false => sum.zip(&across.load(t, [0, t[D - 1]]), add),
-                };
-            }
-            c[t].store(sum.map(|sum| U::from_sum(function.apply(sum))));
-        })
+        if const { F::IS_APPROXIMATE } {
+            self.approximately::<R, C, K>(q)
+        } else {
+            self.exactly::<R, C, K>(q)
+        }
     }
+
+    in_tiles!(exactly, "contract");
+    in_tiles!(approximately, "fast");
 
     /// Gives each tile's terms to several groups, `steps` of `K` to each, and then adds up their sums.
     #[kernel(name = "matmul_total")]

@@ -9,7 +9,7 @@ use std::marker::PhantomData;
 use sikl::{Buffer, Element, Error, Event, Factor, Queue, Result};
 
 use kernels::Product;
-use options::{Beta, Bias, Finish, Native, OnSums, Precision, Terms, Tf32, Unchanged};
+use options::{Approximate, Beta, Bias, Finish, Native, OnSums, Precision, Terms, Tf32, Unchanged};
 
 /// Sets `c` to the matrix product of `a` and `b`. [`Matmul`] says what it takes, and has the options.
 ///
@@ -80,6 +80,15 @@ impl<'a, T: Factor, U, const D: usize, P, X> Matmul<'a, T, U, D, P, Unchanged, X
         function: F,
     ) -> Matmul<'a, T, U, D, P, F, X> {
         self.with(|_| function)
+    }
+
+    /// As [`map`](Matmul::map), but a GPU may compile `function` with `float = "fast"`. Its `exp`, `tanh`
+    /// and divisions of `f32`s are then the hardware's approximations, which suit a 16-bit result.
+    pub fn map_fast<F: Fn(T::Sum) -> T::Sum + Element>(
+        self,
+        function: F,
+    ) -> Matmul<'a, T, U, D, P, Approximate<F>, X> {
+        self.with(|_| Approximate(function))
     }
 }
 

@@ -47,6 +47,8 @@ impl Precision<f32> for Tf32 {
 
 /// The function that a product applies last.
 pub trait OnSums<S>: Element {
+    const IS_APPROXIMATE: bool = false;
+
     fn apply(&self, sum: S) -> S;
 }
 
@@ -62,6 +64,18 @@ impl<S> OnSums<S> for Unchanged {
 impl<S, F: Fn(S) -> S + Element> OnSums<S> for F {
     fn apply(&self, sum: S) -> S {
         self(sum)
+    }
+}
+
+/// A function that is compiled with `float = "fast"`.
+#[derive(Clone, Copy, Debug)]
+pub struct Approximate<F>(pub(super) F);
+
+impl<S, F: Fn(S) -> S + Element> OnSums<S> for Approximate<F> {
+    const IS_APPROXIMATE: bool = true;
+
+    fn apply(&self, sum: S) -> S {
+        self.0(sum)
     }
 }
 

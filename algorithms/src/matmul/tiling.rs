@@ -7,8 +7,9 @@ use super::axes;
 use super::kernels::Product;
 use super::options::{OnSums, Precision, Terms};
 
-/// A part with fewer steps than this does not pay for the launch that adds up the parts.
 const FEWEST_STEPS_OF_A_PART: usize = 4;
+/// A shorter product does not pay for the launch that adds up its parts. Twice as many are needed
+/// where its tiles fill more than half of the card.
 const FEWEST_STEPS_TO_SPLIT: usize = 16;
 
 pub(super) struct Launch<'a, T: Factor, U, P, F, X, const D: usize> {
@@ -33,11 +34,12 @@ where
         let (units, terms) = (q.device().compute_units(), product.a.shape()[D - 1]);
         let small = tiles(product.c.shape(), [64, WIDE]);
         let steps = terms.div_ceil(DEEP);
-        if steps >= FEWEST_STEPS_TO_SPLIT && (1..=units / 2).contains(&small) {
-            return product.in_parts::<64, WIDE, DEEP>(
-                q,
-                steps.div_ceil(units / small).max(FEWEST_STEPS_OF_A_PART),
-            );
+        if (1..=units).contains(&small)
+            && steps >= FEWEST_STEPS_TO_SPLIT * (2 * small).div_ceil(units)
+        {
+            // One group alone leaves its multiprocessor idle between steps.
+            let steps = steps.div_ceil((units / small).max(2)).max(FEWEST_STEPS_OF_A_PART);
+            return product.in_parts::<64, WIDE, DEEP>(q, steps);
         }
 
         // `wgmma` takes an 8-bit or 32-bit right factor only if its columns are dense.
@@ -62,9 +64,8 @@ where
         let small_step = if P::USES_TENSOR_CORES && size_of::<T>() < 8 { 0.42 } else { 0.3 };
         let in_small = waves([64, WIDE]) * (small_step * steps + 1.0);
         let in_large = waves(if is_wide { [128, WIDEST] } else { [256, WIDE] }) * (steps + 4.0);
-        let force = std::env::var("TILE").unwrap_or_default();
-        if force != "2" && (force == "0" || in_small < in_large || capability.is_none()) {
-            product.in_tiles::<64, WIDE, DEEP>(q)
+        if in_small < in_large || capability.is_none() {
+            product.in_tiles::<64, WIDE, DEPTH>(q)
         } else if const { size_of::<T>() < 8 } && !is_wide {
             product.in_tiles::<256, WIDE, DEPTH>(q)
         } else {

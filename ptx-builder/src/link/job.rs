@@ -81,6 +81,8 @@ pub(crate) struct Linked {
     /// What a thread's stack must hold, if the driver cannot work that out. Otherwise 0.
     pub(crate) stack_bytes: u64,
     pub(crate) tile_memory: TileMemory,
+    /// Whether formatting text slows its tensor cores down.
+    pub(crate) serialises_products: bool,
     /// The calls of `sikl::unroll` that are in no loop.
     pub(crate) idle_hints: Vec<FilePosition>,
     /// If there are any, the modules are not to be used.

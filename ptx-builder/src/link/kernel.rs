@@ -84,23 +84,35 @@ impl<'a> Linker<'a> {
         let support = self.support.get(|| prepare::Support::read(&job.settings.support))?;
         support.complete(&module, &context, &target)?;
         let assembly = UsersAssembly::adopt(&module);
+        let facts = read_facts(&module, kernel)?;
+        let all = if facts.tile_threads.is_some() {
+            &job.settings.tile_architectures
+        } else {
+            &job.settings.architectures
+        };
+        let architectures = kernel.options.architectures.as_ref().unwrap_or(all);
+        if facts.tile_threads.is_some()
+            && kernel.options.float == FloatMode::Fast
+            && architectures[0].number >= 75
+        {
+            tiles::approximate_tanh(&module);
+        }
         let mut linked = Linked {
             files_key,
             code_key,
-            facts: read_facts(&module, kernel)?,
+            facts,
             modules: Vec::new(),
             panic_places: lines::detach_panic_places(&module),
             calls_maths: self.add_maths(&module, &context, kernel.options.float)?,
             prints: false,
             stack_bytes: 0,
             tile_memory: TileMemory::NONE,
+            serialises_products: false,
             idle_hints: Vec::new(),
             refusals: Vec::new(),
         };
-        let mut architectures = &job.settings.architectures;
         if linked.facts.tile_threads.is_some() {
             linked.refusals.extend(tiles::prepare(&module));
-            architectures = &job.settings.tile_architectures;
         }
         if !linked.refusals.is_empty() {
             return Ok(linked);
@@ -114,8 +126,7 @@ impl<'a> Linker<'a> {
         let entry = module.function(&format!("__{}", kernel.symbol)).context("no entry")?;
         let (may_fail_in_a_call, facts) =
             (lanes::may_fail_in_a_call(entry, &calls), &linked.facts.clone());
-        let chosen = kernel.options.architectures.as_ref();
-        for &architecture in chosen.unwrap_or(architectures) {
+        for &architecture in architectures {
             if kernel.options.cluster.is_some() && architecture < Architecture::SM_90 {
                 linked.refusals =
                     vec![Refusal { need: Need::Clusters(architecture), chain: Vec::new() }];
@@ -183,6 +194,7 @@ impl<'a> Linker<'a> {
         linked.idle_hints = forms.idle_hints.take();
         linked.tile_memory = tiles::larger(linked.tile_memory, forms.tile_memory.get());
         for (module, form) in made {
+            linked.serialises_products |= form.is_tiled && tiles::serialises_products(&module);
             linked.prints |= module.function("vprintf").is_some();
             if let once_through @ 1.. = stack::bytes_to_reserve(&module)? {
                 let bytes = once_through + forms.recursion_bytes.get();

@@ -11,12 +11,12 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::intrinsics::ADDS_BF16_ATOMICALLY;
-use crate::llvm::{Builder, Context, Module, Value, opcode};
+use crate::llvm::{Builder, Context, Module, Value};
 use crate::model::Architecture;
 use crate::model::site::FloatMode;
 
 /// With this name, every pass takes them for instructions and not for calls.
-const INSTRUCTION_PREFIX: &str = "llvm.sikl.";
+pub(super) const INSTRUCTION_PREFIX: &str = "llvm.sikl.";
 
 const FIXED: &str = r#"
 attributes #0 = { nounwind willreturn nosync nofree nocallback speculatable memory(none) }
@@ -202,7 +202,9 @@ fn operator(path: &str) -> Option<String> {
 pub(crate) fn write_instructions(module: &Module<'_>, architecture: Architecture) -> Result<()> {
     choose_atomics(module, architecture)?;
     if architecture >= Architecture::SM_80 {
-        ["f16", "bf16"].into_iter().for_each(|half| narrow_in_pairs(module, half));
+        ["f16", "bf16"]
+            .into_iter()
+            .for_each(|half| super::half_pairs::narrow_in_pairs(module, half));
     }
     for function in module.functions() {
         let name = function.name();
@@ -217,52 +219,6 @@ pub(crate) fn write_instructions(module: &Module<'_>, architecture: Architecture
         }
     }
     Ok(())
-}
-
-/// Rounds two `f32`s in one instruction where their results make one word. That is also a faster
-/// kind of instruction.
-fn narrow_in_pairs(module: &Module<'_>, half: &str) {
-    let Some(narrow) = module.function(&format!("{INSTRUCTION_PREFIX}narrow.{half}")) else {
-        return;
-    };
-    let widened = |word: Value| {
-        let narrowed = *word.is(opcode::ZERO_EXTEND).then(|| word.operands())?.first()?;
-        (narrowed.is_instruction() && narrowed.callee() == Some(narrow)).then_some(narrowed)
-    };
-    let shifted = |word: Value| match word.is(opcode::SHIFT_LEFT).then(|| word.operands())?[..] {
-        [value, bits] if bits.constant() == Some(16) => widened(value),
-        _ => None,
-    };
-    let mut paired = Vec::new();
-    for word in module
-        .instructions()
-        .into_iter()
-        .filter(|it| it.is(opcode::OR) && it.ty().width() == Some(32))
-    {
-        let (first, second) = (word.operands()[0], word.operands()[1]);
-        let Some((high, low)) =
-            shifted(first).zip(widened(second)).or(shifted(second).zip(widened(first)))
-        else {
-            continue;
-        };
-        let (text, floats) =
-            (format!("cvt.rn.{half}x2.f32 $0, $1, $2;"), [high, low].map(|it| it.operands()[0]));
-        word.replace_by(Builder::before(word).pure_assembly(word.ty(), &text, "=r,f,f", &floats));
-        word.erase();
-        paired.extend([high, low]);
-    }
-    // Another branch that wants one alone rounds it there.
-    for single in paired {
-        for user in single
-            .users()
-            .into_iter()
-            .filter(|it| !it.is(opcode::PHI) && it.block() != single.block())
-        {
-            let again = Builder::before(user).call(narrow, &single.operands()[..1]);
-            let places = user.operands().into_iter().enumerate().filter(|(_, it)| *it == single);
-            places.for_each(|(at, _)| user.set_operand(at, again));
-        }
-    }
 }
 
 /// Keeps either the atomic addition of `bf16`s or the loop that stands in for it.

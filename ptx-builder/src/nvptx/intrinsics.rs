@@ -211,6 +211,11 @@ exit:
   ret float %old
 }
 
+define float @sikl_soft_approximate_tanh(float %x) {
+  %tanh = call float asm "tanh.approx.f32 $0, $1;", "=f,f"(float %x) nounwind memory(none)
+  ret float %tanh
+}
+
 ; `tiles` gives a tile kernel another answer.
 define i32 @sikl_is_echo() {
   ret i32 0

@@ -56,6 +56,26 @@ pub(crate) fn prepare(module: &Module<'_>) -> Option<Refusal> {
     None
 }
 
+/// In fast mode. Other kernels keep libdevice's, since this one has only 11 bits.
+pub(crate) fn approximate_tanh(module: &Module<'_>) {
+    if let Some(approximate) = module.function("sikl_soft_approximate_tanh") {
+        let exact = ["tanhf", "llvm.tanh.f32"].into_iter().filter_map(|name| module.function(name));
+        exact.for_each(|exact| exact.replace_by(approximate));
+    }
+}
+
+/// Whether the assembler will run a finished form's `wgmma`s one at a time. It does if the kernel
+/// has a call that it cannot inline, as formatting has.
+pub(crate) fn serialises_products(module: &Module<'_>) -> bool {
+    let is_product = |call: &Value| {
+        call.called_assembly().is_some_and(|it| it.assembly_text().contains("wgmma"))
+    };
+    let formats = ["sikl_report_formatted", "sikl_report_print"]
+        .iter()
+        .any(|name| module.function(name).is_some());
+    formats && module.instructions().iter().any(is_product)
+}
+
 /// This follows the search for recursion, to which the drain's own dead panics would look like some.
 pub(crate) fn drain_before_exits(module: &Module<'_>) -> Result<()> {
     let drain = module.function(DRAIN).context("the device crate cannot drain copies")?;

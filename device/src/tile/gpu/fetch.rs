@@ -206,9 +206,7 @@ unsafe fn copy_piece(to: u32, from: u64, bytes: u32) {
             );
             return;
         }
-        let [low, high] = if bytes == 16 { super::wide::load_piece(from as _) } else { [0u64; 2] };
-        local::store(to, low);
-        local::store(to.wrapping_add(8), high);
+        local::store(to, if bytes == 16 { super::wide::load_piece(from as _) } else { [0u64; 2] });
         for byte in 0..bytes % 16 {
             crate::unroll::<1>();
             local::store(to.wrapping_add(byte), *(from as *const u8).add(byte as usize));

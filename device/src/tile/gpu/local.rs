@@ -98,7 +98,7 @@ pub(super) fn load<T: Pod>(address: u32) -> T {
     }
 }
 
-/// As [`load`], up to 8 bytes.
+/// As [`load`].
 #[inline(always)]
 pub(super) fn store<T: Pod>(address: u32, value: T) {
     macro_rules! store {
@@ -113,7 +113,14 @@ pub(super) fn store<T: Pod>(address: u32, value: T) {
         1 => store!("u8", reg16, u16::from(bits::<T, u8>(value))),
         2 => store!("u16", reg16, bits::<T, u16>(value)),
         4 => store!("b32", reg32, bits::<T, u32>(value)),
-        _ => store!("b64", reg64, bits::<T, u64>(value)),
+        8 => store!("b64", reg64, bits::<T, u64>(value)),
+        _ => {
+            let [low, high]: [u64; 2] = bits(value);
+            // SAFETY: see above.
+            unsafe {
+                asm!("st.shared.v2.b64 [{}], {{{}, {}}};", in(reg32) address, in(reg64) low, in(reg64) high, options(nostack))
+            }
+        }
     }
 }
 
