@@ -42,6 +42,7 @@ step_test() {
     for program in "$scratch"/tests/*; do
         check "${program#"$scratch"/}" "$program" --quiet
     done
+    check "tests/tiles for sm_80" env SIKL_NEWEST_ARCH=sm_80 "$scratch/tests/tiles" --quiet
     for program in "$scratch"/examples/*; do
         launcher=()
         if [[ ${program##*/} =~ ^(heat|flow)$ ]]; then

@@ -24,6 +24,9 @@ mod manual {
     #[doc = include_str!("../../docs/memory-and-queues.md")]
     struct MemoryAndQueues;
 
+    #[doc = include_str!("../../docs/tiles.md")]
+    struct Tiles;
+
     #[doc = include_str!("../../docs/views.md")]
     struct Views;
 

@@ -28,6 +28,7 @@ pub(crate) const SAMPLE: Scope = Scope {
         "ptx::",
         "settings::a_request_to_unroll",
         "settings::settings_rebuild_the_ptx",
+        "tiles::",
         // These depend on where cargo keeps its records.
         "dependencies::",
         "differences::a_dependency_is_compared",

@@ -125,6 +125,7 @@ impl Case {
             (Group::Width, _) => COPY,
             (Group::Spelling, "heat_3d_unaligned") => "heat_3d_f64",
             (Group::Spelling, _) => "column_sums_f32",
+            (_, "bias_gelu_fast_bf16") => "bias_gelu_bf16",
             (_, "user_kernel_bf16") => "product_bf16_4096",
             (_, name) => name.trim_end_matches("_graph"),
         }
@@ -175,7 +176,7 @@ cases! {
     Library: algorithms::cub_reduce_f32, algorithms::cub_scan_u32, algorithms::cub_sort_u32;
     Tensor: products::product_bf16_4096, products::product_bf16_8192, products::product_f16_4096,
         products::product_f16_8192, products::product_f64_4096, products::product_tf32_4096,
-        products::bias_gelu_bf16, attention::attention_bf16, products::user_kernel_bf16,
+        products::bias_gelu_bf16, products::bias_gelu_fast_bf16, attention::attention_bf16, products::user_kernel_bf16,
         products::user_kernel_sm80_bf16;
     TensorShape: products::shape_256, products::shape_512, products::shape_1024, products::shape_2048,
         products::shape_16x4096x4096, products::shape_8192x128x8192_bt, products::shape_256x256x32768,

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::fs;
+use std::path::Path;
 use std::sync::OnceLock;
 
 use anyhow::{Context as _, Result, anyhow};
@@ -145,7 +146,13 @@ impl<'a> Linker<'a> {
                 recursion_bytes: Cell::default(),
                 idle_hints: Cell::default(),
             };
-            self.add_forms(&forms, &assembly, &mut linked)?;
+            // Older targets may lack an instruction, if no card that needs them runs the kernel.
+            let ptxas = job
+                .settings
+                .ptxas
+                .as_deref()
+                .filter(|_| Some(&architecture) == architectures.last());
+            self.add_forms(&forms, &assembly, ptxas, &mut linked)?;
             if !linked.refusals.is_empty() {
                 break;
             }
@@ -184,6 +191,7 @@ impl<'a> Linker<'a> {
         &self,
         forms: &Forms<'_, '_>,
         assembly: &UsersAssembly,
+        ptxas: Option<&Path>,
         linked: &mut Linked,
     ) -> Result<()> {
         let architecture = forms.architecture;
@@ -207,7 +215,7 @@ impl<'a> Linker<'a> {
             let file = self.request.output.join(&name);
             // Each form is checked, since only some may have two copies of a block.
             if !chains.is_empty()
-                && let Some(ptxas) = &self.request.job.settings.ptxas
+                && let Some(ptxas) = ptxas
                 && let Some((block, errors)) = find_mistake(ptxas, &ptx, architecture, &file)?
             {
                 let need = Need::Assembly { architecture, errors };

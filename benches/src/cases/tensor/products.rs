@@ -144,19 +144,38 @@ pub(crate) fn product_tf32_4096(device: Device) -> Result<Measured> {
     Ok(Measured { digest: measured.digest.with_tolerance(4e-3), ..measured })
 }
 
-#[kernel]
+fn gelu(x: f32) -> f32 {
+    0.5 * x * (1.0 + (0.797_884_6 * (x + 0.044715 * x * x * x)).tanh())
+}
+
 pub(crate) fn bias_gelu_bf16(device: Device) -> Result<Measured> {
+    bias_gelu(device, false)
+}
+
+pub(crate) fn bias_gelu_fast_bf16(device: Device) -> Result<Measured> {
+    bias_gelu(device, true)
+}
+
+#[kernel]
+fn bias_gelu(device: Device, is_fast: bool) -> Result<Measured> {
     const STEEPEST_SLOPE: f64 = 1.13;
+    let tanh_error = if is_fast { 2f64.powi(-11) } else { 0.0 };
     let mut p: Product<_> = Product::new(device, LARGE, SignedBf16)?;
     let bias = generate(&p.q, LARGE.n, SignedBf16(3))?;
-    let gelu = #[kernel]
-    |x: f32| 0.5 * x * (1.0 + (0.797_884_6 * (x + 0.044715 * x * x * x)).tanh());
-    let us = on_device(|| Matmul::new(&p.a, &p.b).bias(&bias).map(gelu).run(&p.q, &mut p.c))?;
+    let (product, function) = (
+        Matmul::new(&p.a, &p.b).bias(&bias),
+        #[kernel]
+        |x: f32| gelu(x),
+    );
+    let us = on_device(|| match is_fast {
+        true => product.map_fast(function).run(&p.q, &mut p.c),
+        false => product.map(function).run(&p.q, &mut p.c),
+    })?;
     p.checked(us, |i| {
         let sum = p.sum(i, f64::from);
         let x = sum.value + f64::from(SignedBf16(3).at(i % LARGE.n));
         let value = 0.5 * x * (1.0 + (FRAC_2_PI.sqrt() * (x + 0.044715 * x.powi(3))).tanh());
-        Expected { value, tolerance: STEEPEST_SLOPE * sum.tolerance }
+        Expected { value, tolerance: STEEPEST_SLOPE * sum.tolerance + tanh_error * x.abs() }
     })
 }
 

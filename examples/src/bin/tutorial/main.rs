@@ -12,13 +12,14 @@ mod step09_sums;
 mod step10_sub_groups;
 mod step11_races;
 mod step12_algorithms;
+mod step13_tiles;
 
 use anyhow::{Context, Result, ensure};
 use sikl::Queue;
 
 type Step = fn(&Queue) -> Result<()>;
 
-const STEPS: [(&str, Step); 12] = [
+const STEPS: [(&str, Step); 13] = [
     ("One work-item", step01_single_task::run),
     ("Choosing a device", step02_devices::run),
     ("Ranges and work-groups", step03_ranges::run),
@@ -31,12 +32,13 @@ const STEPS: [(&str, Step); 12] = [
     ("Sub-groups", step10_sub_groups::run),
     ("Races and atomics", step11_races::run),
     ("Ready-made algorithms", step12_algorithms::run),
+    ("Tensor cores", step13_tiles::run),
 ];
 
 /// Runs the tutorial.
 #[derive(argh::FromArgs)]
 struct Options {
-    /// the steps to run, from 1 to 12 (default: all)
+    /// the steps to run, from 1 to 13 (default: all)
     #[argh(positional)]
     steps: Vec<usize>,
 }

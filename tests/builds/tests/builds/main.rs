@@ -11,6 +11,7 @@ mod rebuilds;
 mod reuse;
 mod same_program;
 mod settings;
+mod tiles;
 
 /// Each rejected program gets its message, on the user's own line.
 #[test]

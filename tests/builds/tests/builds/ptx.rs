@@ -9,19 +9,27 @@ use sikl::prelude::*;
 pub(crate) type Launch = sikl::Result<Event>;
 
 pub(crate) fn ptx(kernel: &str, variant: &str) -> Option<String> {
+    ptx_for(kernel, variant, "sm_80")
+}
+
+fn ptx_for(kernel: &str, variant: &str, target: &str) -> Option<String> {
     let program = std::env::current_exe().unwrap();
     // The profile's folder is two or five above, by cargo's layout.
     let mut outputs =
         program.ancestors().map(|folder| folder.join("sikl").join(program.file_name().unwrap()));
     let folder = outputs.find(|folder| folder.is_dir()).unwrap();
     assert!(folder.join("crate/src/lib.rs").is_file());
-    std::fs::read_to_string(folder.join(format!("ptx/{kernel}.{variant}.sm_80.ptx"))).ok()
+    std::fs::read_to_string(folder.join(format!("ptx/{kernel}.{variant}.{target}.ptx"))).ok()
 }
 
 /// The kernel's own instructions, without the functions that report its failures.
 pub(crate) fn entry(kernel: &str, variant: &str) -> String {
-    let module =
-        ptx(kernel, variant).unwrap_or_else(|| panic!("{kernel} has no {variant} variant"));
+    entry_for(kernel, variant, "sm_80")
+}
+
+pub(crate) fn entry_for(kernel: &str, variant: &str, target: &str) -> String {
+    let module = ptx_for(kernel, variant, target)
+        .unwrap_or_else(|| panic!("{kernel} has no {variant} variant"));
     let (_, rest) =
         module.split_once(&format!(".entry {kernel}(")).expect("the entry has the kernel's name");
     rest.split("\n}").next().unwrap().into()
