@@ -122,7 +122,8 @@ impl<T, const R: usize, const C: usize, const ROWS: usize, const D: usize>
     #[inline(always)]
     #[track_caller]
     fn index_mut(&mut self, t: TileId<'_, ROWS, D>) -> &mut Self::Output {
-        self.index(t);
+        const { check_held::<T>(ROWS, R, C) };
+        self.matrices.check(t.coords);
         &mut self.own
     }
 }

@@ -21,7 +21,6 @@ pub struct Staged<'stage, T, const R: usize, const C: usize> {
 impl<'stage, T, const R: usize, const C: usize> Staged<'stage, T, R, C> {
     #[inline(always)]
     pub(super) fn new(stored: Stored<'stage, T>, is_flipped: bool, coords: [usize; 2]) -> Self {
-        const { staged_bytes::<T>(R, C) };
         Staged { stored, is_flipped, coords, _stays_with_its_group: PhantomData }
     }
 
@@ -106,6 +105,7 @@ impl<S: Factor, const R: usize, const C: usize> Tile<'_, S, R, C> {
     /// Lends the tile to `body` as a factor, which can also be transposed.
     #[inline(always)]
     pub fn stage<Output>(&self, body: impl FnOnce(Staged<'_, S, R, C>) -> Output) -> Output {
+        const { staged_bytes::<S>(R, C) };
         self.held.stage(self.group, |stored| body(Staged::new(stored, false, [0, 0])))
     }
 }

@@ -1,4 +1,5 @@
-//! The sizes that tiles may have. Each check runs when the kernel is built.
+//! The sizes that tiles may have. Each check runs when the kernel is built, in a function that the
+//! user calls, so that rustc names the user's line.
 
 /// The most steps of a stream that are in local memory at once.
 pub const MOST_TILE_STAGES: usize = 8;

@@ -3,6 +3,7 @@
 use core::fmt;
 
 use super::matrix::Matrices;
+use super::sizes::staged_bytes;
 use super::{Factor, Staged, TileId, TilesView, device};
 use crate::abi::per_dimension;
 
@@ -16,15 +17,19 @@ pub struct Strip<'item, T, const R: usize, const C: usize, const D: usize = 2> {
     len: usize,
 }
 
-impl<'item, T: Factor, const R: usize, const C: usize> TilesView<'item, T, R, C> {
+impl<'item, T: Copy, const R: usize, const C: usize> TilesView<'item, T, R, C> {
     /// The tiles of one row, from left to right.
     ///
     /// # Panics
     /// If there is no such row of tiles.
     #[inline(always)]
     #[track_caller]
-    pub fn row(&self, row: usize) -> Strip<'item, T, R, C> {
-        self.row_from([row, 0])
+    pub fn row(&self, row: usize) -> Strip<'item, T, R, C>
+    where
+        T: Factor,
+    {
+        const { staged_bytes::<T>(R, C) };
+        self.strip([row, 0], 1)
     }
 
     /// The tiles of one column, from top to bottom.
@@ -33,12 +38,16 @@ impl<'item, T: Factor, const R: usize, const C: usize> TilesView<'item, T, R, C>
     /// If there is no such column of tiles.
     #[inline(always)]
     #[track_caller]
-    pub fn column(&self, column: usize) -> Strip<'item, T, R, C> {
-        self.column_from([0, column])
+    pub fn column(&self, column: usize) -> Strip<'item, T, R, C>
+    where
+        T: Factor,
+    {
+        const { staged_bytes::<T>(R, C) };
+        self.strip([0, column], 0)
     }
 }
 
-impl<'item, T: Factor, const R: usize, const C: usize, const D: usize>
+impl<'item, T: Copy, const R: usize, const C: usize, const D: usize>
     TilesView<'item, T, R, C, D>
 {
     /// The tile at `first` and those to its right. There are none if it lies beyond the last column.
@@ -47,7 +56,11 @@ impl<'item, T: Factor, const R: usize, const C: usize, const D: usize>
     /// If another coordinate is out of bounds.
     #[inline(always)]
     #[track_caller]
-    pub fn row_from(&self, first: [usize; D]) -> Strip<'item, T, R, C, D> {
+    pub fn row_from(&self, first: [usize; D]) -> Strip<'item, T, R, C, D>
+    where
+        T: Factor,
+    {
+        const { staged_bytes::<T>(R, C) };
         self.strip(first, D - 1)
     }
 
@@ -57,7 +70,11 @@ impl<'item, T: Factor, const R: usize, const C: usize, const D: usize>
     /// If another coordinate is out of bounds.
     #[inline(always)]
     #[track_caller]
-    pub fn column_from(&self, first: [usize; D]) -> Strip<'item, T, R, C, D> {
+    pub fn column_from(&self, first: [usize; D]) -> Strip<'item, T, R, C, D>
+    where
+        T: Factor,
+    {
+        const { staged_bytes::<T>(R, C) };
         self.strip(first, D - 2)
     }
 
@@ -72,7 +89,11 @@ impl<'item, T: Factor, const R: usize, const C: usize, const D: usize>
         t: TileId<'_, ROWS, E>,
         coords: [usize; D],
         body: impl FnOnce(Staged<'_, T, R, C>) -> Output,
-    ) -> Output {
+    ) -> Output
+    where
+        T: Factor,
+    {
+        const { staged_bytes::<T>(R, C) };
         self.matrices.check(coords);
         let alone = Strip { tiles: *self, first: coords, axis: D - 1, len: 1 };
         device::hold::<ROWS, _, _>(t.group, &alone, body)

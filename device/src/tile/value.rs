@@ -28,7 +28,8 @@ impl<'item, T: Element, const R: usize, const C: usize> Tile<'item, T, R, C> {
     where
         T: Pod,
     {
-        Tile::filled(t, T::zeroed())
+        const { check_held::<T>(ROWS, R, C) };
+        Tile { held: Held::build(|_| T::zeroed()), group: t.group }
     }
 
     /// A tile in which every element is `value`.
@@ -51,6 +52,7 @@ impl<'item, T: Element, const R: usize, const C: usize> Tile<'item, T, R, C> {
     /// The tile of what `function` makes of each element.
     #[inline(always)]
     pub fn map<U: Element>(&self, function: impl Fn(T) -> U + Sync) -> Tile<'item, U, R, C> {
+        const { check_registers::<U>(R, C) };
         Tile::computed(self.group, |spot| function(self.held.get(spot)))
     }
 
@@ -60,6 +62,7 @@ impl<'item, T: Element, const R: usize, const C: usize> Tile<'item, T, R, C> {
         &self,
         function: impl Fn([usize; 2], T) -> U + Sync,
     ) -> Tile<'item, U, R, C> {
+        const { check_registers::<U>(R, C) };
         let element = |spot| function(Self::position(self.group, spot), self.held.get(spot));
         Tile::computed(self.group, element)
     }
@@ -80,6 +83,7 @@ impl<'item, T: Element, const R: usize, const C: usize> Tile<'item, T, R, C> {
         function: impl Fn(T, U) -> V + Sync,
     ) -> Tile<'item, V, R, C> {
         const {
+            check_registers::<V>(R, C);
             assert!(
                 (OTHER_R == R || OTHER_R == 1) && (OTHER_C == C || OTHER_C == 1),
                 "in `a.zip(&b, ..)`, `b` has the extents of `a`, or one row, or one column"
@@ -97,7 +101,6 @@ impl<'item, T: Element, const R: usize, const C: usize> Tile<'item, T, R, C> {
     /// A tile whose elements come from the user's code.
     #[inline(always)]
     fn computed(group: &'item Group, element: impl Fn(Spot) -> T) -> Self {
-        const { check_registers::<T>(R, C) };
         Tile { held: group.failing_together(|| Held::build(element)), group }
     }
 }
