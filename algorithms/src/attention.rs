@@ -145,11 +145,10 @@ fn attend<T: Factor<Sum = f32>, const WIDTH: usize, const KEYS: usize>(
                         |score, is_seen| if is_seen { score } else { f32::NEG_INFINITY },
                     );
                 }
-                let new = scores
-                    .reduce_rows(f32::max)
-                    .zip(&highest, |score, old| (score * scale).max(old));
-                let shrink = highest.zip(&new, |old, new| (old - new).exp2());
-                let weights = scores.zip(&new, |score, new| (score * scale - new).exp2());
+                let new = scores.reduce_rows(f32::max).zip(&highest, f32::max);
+                // Subtracting first keeps the highest score's weight at 1, however large that is.
+                let weight = |score: f32, new: f32| ((score - new) * scale).exp2();
+                let (shrink, weights) = (highest.zip(&new, weight), scores.zip(&new, weight));
                 total = total
                     .zip(&shrink, |a, b| a * b)
                     .zip(&weights.reduce_rows(|a, b| a + b), |a, b| a + b);

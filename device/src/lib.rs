@@ -98,6 +98,7 @@ pub mod __private {
     pub use crate::scatter::{ScatterArg, ScatteringArg};
     pub use crate::tile::{
         MOST_TILE_STAGES, MOST_TILED_CAPTURES, TILE_RESERVED_BYTES, TileKind, TiledParameter,
-        TilesArg, TilesMutArg, WithTileSizes, check_tile_size, panel_bytes, tile_threads,
+        TilesArg, TilesMutArg, WithTileSizes, can_stage, check_tile_size, panel_bytes,
+        tile_threads,
     };
 }

@@ -67,7 +67,7 @@ pub struct TileMemory {
     pub held_bytes: usize,
     /// The most that one stage of each open stream takes.
     pub stage_bytes: usize,
-    /// Bit `n` is set if it stages the `n`th of the captures whose tiles it reads.
+    /// Bit `n` is set if it may stage the `n`th of the captures whose tiles it reads.
     pub staged: u32,
 }
 

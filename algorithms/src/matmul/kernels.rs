@@ -60,6 +60,14 @@ macro_rules! in_tiles {
                         false => sum.zip(&across.load(t, [0, t[D - 1]]), add),
                     };
                 }
+                let (rows, columns) =
+                    (a.shape()[D - 2] - t[D - 2] * R, b.shape()[D - 1] - t[D - 1] * C);
+                if F::IS_USERS && (rows < R || columns < C) {
+                    // The function must see only real results, since it may panic on others.
+                    let first = sum.mask(|at| at == [0, 0], S::zeroed()).reduce(S::plus);
+                    let (rows, columns) = (rows.min(R) as u32, columns.min(C) as u32);
+                    sum = sum.mask(|[r, c]| (r as u32) < rows && (c as u32) < columns, first);
+                }
                 c[t].store(sum.map(|sum| U::from_sum(function.apply(sum))));
             })
         }

@@ -48,6 +48,7 @@ impl Precision<f32> for Tf32 {
 /// The function that a product applies last.
 pub trait OnSums<S>: Element {
     const IS_APPROXIMATE: bool = false;
+    const IS_USERS: bool = true;
 
     fn apply(&self, sum: S) -> S;
 }
@@ -56,6 +57,8 @@ pub trait OnSums<S>: Element {
 pub struct Unchanged;
 
 impl<S> OnSums<S> for Unchanged {
+    const IS_USERS: bool = false;
+
     fn apply(&self, sum: S) -> S {
         sum
     }

@@ -144,6 +144,12 @@ impl<T: Copy, const R: usize, const C: usize> Held<T, R, C> {
     }
 }
 
+impl<T: Copy> Held<T, 1, 1> {
+    pub(super) fn only(&self) -> T {
+        self.0[0][0]
+    }
+}
+
 /// A staged tile's elements, one row after another.
 pub(super) type Stored<'stage, T> = &'stage [T];
 

@@ -27,8 +27,8 @@ pub use factor::{Factor, WithTileSizes};
 pub use id::{TileId, TileKind};
 pub use product::{LeftFactor, Staged};
 pub use sizes::{
-    MOST_TILE_STAGES, MOST_TILED_CAPTURES, TILE_RESERVED_BYTES, check_tile_size, panel_bytes,
-    tile_threads,
+    MOST_TILE_STAGES, MOST_TILED_CAPTURES, TILE_RESERVED_BYTES, can_stage, check_tile_size,
+    panel_bytes, tile_threads,
 };
 pub use strip::Strip;
 pub use value::Tile;

@@ -52,14 +52,21 @@ pub(super) const fn check_registers<T>(rows: usize, columns: usize) {
     );
 }
 
-/// The local memory that a [`Staged`](super::Staged) tile takes.
-pub(super) const fn staged_bytes<T>(rows: usize, columns: usize) -> usize {
-    check_tile_size(rows, columns);
+/// Whether a [`Staged`](super::Staged) tile can have these extents, which a buffer's tiles can.
+pub const fn can_stage<T>(rows: usize, columns: usize) -> bool {
     let (shorter, bytes) = (if rows < columns { rows } else { columns }, size_of::<T>());
+    matches!(bytes, 1 | 2 | 4 | 8)
+        && shorter >= 16
+        && shorter * bytes >= 32
+        && rows * columns * bytes <= 64 << 10
+}
+
+/// The local memory that such a tile takes.
+pub(super) const fn staged_bytes<T>(rows: usize, columns: usize) -> usize {
     assert!(
-        shorter >= 16 && shorter * bytes >= 32,
-        "a factor has 16, 32, 64, 128 or 256 rows and columns, and at least 32 of each if it is of `i8`s"
+        can_stage::<T>(rows, columns),
+        "a factor has 16, 32, 64, 128 or 256 rows and columns, at least 32 of each if it is of `i8`s, \
+         and at most 64 KiB"
     );
-    assert!(rows * columns * bytes <= 64 << 10, "a staged tile holds at most 64 KiB");
-    (rows * columns * bytes).next_multiple_of(STAGED_ALIGN)
+    (rows * columns * size_of::<T>()).next_multiple_of(STAGED_ALIGN)
 }

@@ -47,9 +47,7 @@ impl<'item, T: Copy, const R: usize, const C: usize> TilesView<'item, T, R, C> {
     }
 }
 
-impl<'item, T: Copy, const R: usize, const C: usize, const D: usize>
-    TilesView<'item, T, R, C, D>
-{
+impl<'item, T: Copy, const R: usize, const C: usize, const D: usize> TilesView<'item, T, R, C, D> {
     /// The tile at `first` and those to its right. There are none if it lies beyond the last column.
     ///
     /// # Panics

@@ -126,7 +126,7 @@ impl<'item, T: Pod + Element, const R: usize, const C: usize> Tile<'item, T, R, 
     /// Combines all elements. The kernel may branch on the result.
     #[inline(always)]
     pub fn reduce(&self, combine: impl Fn(T, T) -> T + Sync) -> T {
-        self.reduce_rows(&combine).reduce_columns(&combine).held.get(Spot { row: 0, column: 0 })
+        self.reduce_rows(&combine).reduce_columns(&combine).held.only()
     }
 }
 

@@ -209,6 +209,9 @@ impl<'a> Linker<'a> {
                 linked.stack_bytes = linked.stack_bytes.max(bytes);
             }
             let name = format!("{}.{}.{architecture}.ptx", forms.kernel.name, form.name());
+            if form.is_tiled {
+                tiles::narrow_in_pairs(&module, architecture);
+            }
             halves::write_instructions(&module, architecture)?;
             let mut chains = assembly.mark(&module);
             let ptx = self.emit(&module, forms.kernel, forms.target, &name)?;

@@ -512,7 +512,6 @@ impl Value {
         call!(LLVMSetFastMathFlags(self.0, old | flags));
     }
 
-    /// The ordering of an atomic instruction; of a compare-exchange, that on success.
     pub(crate) fn is_atomic(self) -> bool {
         match self.opcode() {
             opcode::LOAD | opcode::STORE => self.ordering() != 0,
@@ -520,6 +519,7 @@ impl Value {
         }
     }
 
+    /// The ordering of an atomic instruction; of a compare-exchange, that on success.
     pub(crate) fn ordering(self) -> u32 {
         match self.opcode() {
             opcode::COMPARE_EXCHANGE => call!(LLVMGetCmpXchgSuccessOrdering(self.0)),

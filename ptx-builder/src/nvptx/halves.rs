@@ -201,11 +201,6 @@ fn operator(path: &str) -> Option<String> {
 /// This runs after the last pass.
 pub(crate) fn write_instructions(module: &Module<'_>, architecture: Architecture) -> Result<()> {
     choose_atomics(module, architecture)?;
-    if architecture >= Architecture::SM_80 {
-        ["f16", "bf16"]
-            .into_iter()
-            .for_each(|half| super::half_pairs::narrow_in_pairs(module, half));
-    }
     for function in module.functions() {
         let name = function.name();
         let Some(name) = name.strip_prefix(INSTRUCTION_PREFIX) else { continue };

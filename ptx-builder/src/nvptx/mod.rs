@@ -5,7 +5,6 @@ pub(crate) mod assembly;
 pub(crate) mod atomics;
 pub(crate) mod call_graph;
 pub(crate) mod float_bits;
-mod half_pairs;
 pub(crate) mod halves;
 pub(crate) mod intrinsics;
 pub(crate) mod lanes;

@@ -5,7 +5,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use bytemuck::Pod;
-use sikl_device::__private::{TilesArg, TilesMutArg, check_tile_size};
+use sikl_device::__private::{TilesArg, TilesMutArg, can_stage, check_tile_size};
 
 use super::layout_of;
 use crate::error::require;
@@ -154,6 +154,9 @@ pub(crate) struct StagedMatrices {
 }
 
 pub(crate) trait Stage {
+    /// Whether its tiles could be factors.
+    fn can_stage(&self) -> bool;
+
     /// What a GPU is to stage, and the copy that `queue` makes if the buffer itself will not do.
     fn stage(&self, queue: &Queue) -> Result<(StagedMatrices, Option<Region>)>;
 }
@@ -161,6 +164,10 @@ pub(crate) trait Stage {
 impl<T: Element + Pod, const R: usize, const C: usize, const D: usize> Stage
     for Tiles<'_, T, R, C, D>
 {
+    fn can_stage(&self) -> bool {
+        can_stage::<T>(R, C)
+    }
+
     fn stage(&self, queue: &Queue) -> Result<(StagedMatrices, Option<Region>)> {
         let buffer = self.0;
         let (mut shape, mut strides) = (buffer.shape, buffer.strides());

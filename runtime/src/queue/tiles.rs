@@ -41,8 +41,11 @@ impl<const ROWS: usize, const D: usize> LaunchKind for TileKind<ROWS, D> {
             let tiles = checked_product(shape.space.extent).unwrap_or(usize::MAX);
             shape.groups =
                 Groups::Tiles(group_for(queue.device(), memory, tile_threads(ROWS), tiles)?);
-            for (_, tiled) in
-                uses.2.iter_mut().enumerate().filter(|(n, _)| memory.staged >> n & 1 != 0)
+            for (_, tiled) in uses
+                .2
+                .iter_mut()
+                .enumerate()
+                .filter(|(n, it)| memory.staged >> n & 1 != 0 && it.tiles.can_stage())
             {
                 let (matrices, copy) = tiled.tiles.stage(queue)?;
                 let read =

@@ -8,8 +8,9 @@ use crate::tile::MOST_TILE_STAGES;
 use crate::tile::sizes::STAGED_ALIGN;
 
 const SLOT_BYTES: u32 = 16;
-/// The builder refuses a kernel that would need more.
 const SLOTS: u32 = STAGED_ALIGN as u32 / SLOT_BYTES;
+// The builder refuses a kernel with more open streams than this.
+const _: () = assert!(SLOTS as usize / MOST_TILE_STAGES == 8);
 
 /// The state of one stage of a stream: a barrier that its copies complete, a count of the warps that
 /// are done with it, and 2 plus the phase of its last copies, or 0 if it has had none.
@@ -40,8 +41,10 @@ pub(super) fn is_elected() -> bool {
 /// Orders this thread's accesses to local memory before those of the copy engine and of `wgmma`.
 #[inline(always)]
 pub(super) fn fence() {
-    // SAFETY: a fence changes no value.
-    unsafe { asm!("fence.proxy.async.shared::cta;", options(nostack)) }
+    if has_copy_engine() {
+        // SAFETY: a fence changes no value.
+        unsafe { asm!("fence.proxy.async.shared::cta;", options(nostack)) }
+    }
 }
 
 impl Slot {
@@ -136,7 +139,7 @@ impl Slot {
         // SAFETY: the count is reached only atomically, and wraps to 0 with the last.
         unsafe {
             asm!(
-                "atom.relaxed.cta.shared.inc.u32 {}, [{}], {};",
+                "atom.acq_rel.cta.shared.inc.u32 {}, [{}], {};",
                 out(reg32) earlier, in(reg32) self.count(), in(reg32) warps - 1, options(nostack)
             );
         }

@@ -112,9 +112,7 @@ impl Group {
     /// As `meet`, also for the copy engine and `wgmma`. It follows every thread's store to the stack.
     #[inline(always)]
     pub(super) fn publish(&self) {
-        if has_copy_engine() {
-            engine::fence();
-        }
+        engine::fence();
         self.meet();
     }
 

@@ -100,7 +100,18 @@ impl<T: Copy, const R: usize, const C: usize> Held<T, R, C> {
     }
 }
 
-/// Combines the values of two lanes. The lower one's is on the left, so both get the same result.
+impl<T: Pod> Held<T, 1, 1> {
+    /// The same bits in every thread. Warps agree, but LLVM may round for each lane in its own way.
+    #[inline(always)]
+    pub(in crate::tile) fn only(&self) -> T {
+        let own = self.get(Spot { row: 0, column: 0 });
+        let first = map_words!(own: T, |word| PEERS.shuffle(*word, 0));
+        // SAFETY: any words are a `T`.
+        unsafe { first.assume_init() }
+    }
+}
+
+/// Combines the values of two lanes. The lower one's is on the left in both.
 #[inline(always)]
 fn with_lane<T: Pod>(group: &Group, own: T, mask: u32, combine: impl Fn(T, T) -> T) -> T {
     let other = map_words!(own: T, |word| PEERS.shuffle_xor(*word, mask as usize));

@@ -3,7 +3,7 @@
 use core::arch::asm;
 
 use super::multiply::{Operand, blocks, depth, format};
-use super::{Group, Held, Spot, bits, has_copy_engine, local};
+use super::{Group, Held, Spot, bits, engine, has_copy_engine, local};
 use crate::tile::Factor;
 use crate::tile::factor::Format;
 
@@ -119,6 +119,8 @@ pub(super) fn multiply<
             });
         });
     });
+    // The copy engine may fill the stage again as soon as this returns.
+    engine::fence();
 }
 
 /// Adds the product of 16 rows and 8 columns.

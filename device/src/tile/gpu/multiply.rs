@@ -4,7 +4,7 @@ use bytemuck::Pod;
 
 use super::held::rows_held;
 use super::local::{self, Panels};
-use super::{Group, Held, Spot, bits, has_tensor_cores, mma, sikl_has_wgmma, wgmma};
+use super::{Group, Held, Spot, bits, engine, has_tensor_cores, mma, sikl_has_wgmma, wgmma};
 use crate::tile::factor::{Format, widened};
 use crate::tile::{Factor, Staged};
 
@@ -96,7 +96,11 @@ fn multiply_as<
     if const { wgmma::reads::<T>(RIGHT_ACROSS) } && sikl_has_wgmma() {
         return match const { wgmma::reads::<T>(LEFT_ACROSS) } {
             true => wgmma::multiply::<_, _, _, _, TF32, _, _>(group, left, right, sum),
-            false => wgmma::multiply_fragments::<_, _, _, _, TF32, _>(fragment, right, sum),
+            false => {
+                wgmma::multiply_fragments::<_, _, _, _, TF32, _>(fragment, right, sum);
+                // The fragments came by plain loads.
+                engine::fence();
+            }
         };
     }
     mma::multiply::<_, _, _, _, TF32, _>(group, fragment, right, sum);
@@ -190,4 +194,6 @@ fn multiply_plainly<
             });
         });
     }
+    // The copy engine may fill the stage again as soon as this returns.
+    engine::fence();
 }

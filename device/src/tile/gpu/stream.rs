@@ -2,7 +2,7 @@
 
 use super::engine::{Slot, is_elected};
 use super::fetch::{self, MOST_BATCHES_LEFT, Source};
-use super::group::Taken;
+use super::group::{PEERS, Taken};
 use super::{Group, has_copy_engine};
 
 /// The stages of one stream, which its steps take in turn.
@@ -99,6 +99,7 @@ impl<S: Source> Ring<'_, S> {
             let slot = Slot::new(self.depth, stage);
             slot.wait(phase);
             body(self.source.staged(step, self.address(stage)));
+            PEERS.sub_barrier();
             let next = step.wrapping_add(self.stages);
             if next < self.len && is_elected() && slot.release(self.group.threads / 32) {
                 // SAFETY: every warp has released the stage.

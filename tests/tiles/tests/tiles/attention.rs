@@ -91,3 +91,20 @@ fn shapes_that_do_not_match_are_named() -> anyhow::Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn huge_scores_give_the_mean_of_the_values() {
+    each_device(|q| {
+        let values = Buffer::from_vec(
+            [1, 1, 2, 64],
+            [[1.0; 64], [3.0; 64]].concat().into_iter().map(f16::of).collect(),
+        )?;
+        for size in [20_000.0, 30_000.0, 60_000.0] {
+            let (equal, mut output) =
+                (Buffer::filled([1, 1, 2, 64], f16::of(size))?, random([1, 1, 2, 64], 1)?);
+            Attention::new(&equal, &equal, &values).run(q, &mut output)?;
+            assert_eq!(wide(&output)?, [2.0; 128], "for {size}");
+        }
+        Ok(())
+    });
+}

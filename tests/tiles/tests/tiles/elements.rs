@@ -120,3 +120,20 @@ fn each_tile_of_a_batch_knows_its_place() {
         Ok(())
     });
 }
+
+#[test]
+#[kernel]
+fn a_reduced_value_is_the_same_for_the_whole_tile() {
+    each_device_and_checker(|q| {
+        let x = Buffer::from_vec([1, 16], (0..16).map(|at| (at as f32 + 0.7).sqrt()).collect())?;
+        let mut copies = Buffer::filled([64, 16], f32::NAN)?;
+        let (x, mut out) = (x.tiles::<1, 16>(), copies.tiles_mut::<64, 16>());
+        // Each lane could fuse its own product into the sum.
+        q.parallel_for(out.range(), |t| {
+            out[t].store(Tile::filled(t, x.load(t, [0, 0]).reduce(|a, b| (a + b) * 0.3)));
+        })?;
+        let copies = copies.to_vec()?;
+        assert_eq!(copies, [copies[0]; 64 * 16]);
+        Ok(())
+    });
+}

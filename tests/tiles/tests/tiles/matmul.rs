@@ -27,7 +27,10 @@ fn every_option_applies_to_each_product_of_a_batch() {
             call = if transposed[1] { call.transpose_b() } else { call };
             call.map(
                 #[kernel]
-                move |v: f32| v.max(floor),
+                move |v: f32| {
+                    assert!(v != 0.0, "only what lies beyond the edges is zero");
+                    v.max(floor)
+                },
             )
             .run(q, &mut c)?;
 

@@ -182,3 +182,27 @@ fn a_graph_streams_the_new_contents_of_a_matrix_that_needs_a_copy() {
         Ok(())
     });
 }
+
+#[test]
+#[kernel]
+fn a_strip_may_be_chosen_at_run_time() {
+    each_device(|q| {
+        let (ones, twos) =
+            (Buffer::filled([16, 16], f16::ONE)?, Buffer::filled([16, 16], f16::from_f32(2.0))?);
+        let (scales, mut result) =
+            (Buffer::filled([128, 1], [3u8; 3])?, Buffer::filled([128, 16], 0.0)?);
+        let (ones, twos, scales) =
+            (ones.tiles::<16, 16>(), twos.tiles::<16, 16>(), scales.tiles::<64, 1>());
+        let mut out = result.tiles_mut::<64, 16>();
+        q.parallel_for(out.range(), |t| {
+            let (left, mut sum) =
+                (Tile::<f16, 64, 16>::filled(t, f16::ONE), Tile::<f32, 64, 16>::zero(t));
+            t.for_each(if t[0] == 0 { ones.row(0) } else { twos.row(0) }, |y| {
+                sum.add_product(&left, y)
+            });
+            out[t].store(sum.zip(&scales.load(t, t.coords()), |v, scale| v * f32::from(scale[2])));
+        })?;
+        assert_eq!(result.to_vec()?, [[48.0; 1024], [96.0; 1024]].as_flattened());
+        Ok(())
+    });
+}

@@ -3,11 +3,18 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::halves::INSTRUCTION_PREFIX;
 use crate::llvm::{Builder, Module, Value, opcode};
+use crate::model::Architecture;
+use crate::nvptx::halves::INSTRUCTION_PREFIX;
 
-/// `half` is `f16` or `bf16`, and the target is sm_80 or later.
-pub(super) fn narrow_in_pairs(module: &Module<'_>, half: &str) {
+/// This follows the last pass.
+pub(crate) fn narrow_in_pairs(module: &Module<'_>, architecture: Architecture) {
+    if architecture >= Architecture::SM_80 {
+        ["f16", "bf16"].into_iter().for_each(|half| pair(module, half));
+    }
+}
+
+fn pair(module: &Module<'_>, half: &str) {
     let Some(narrow) = module.function(&format!("{INSTRUCTION_PREFIX}narrow.{half}")) else {
         return;
     };
