@@ -27,7 +27,8 @@ fn add_wait(ptx: &CStr) -> Option<CString> {
     let (functions, entry) = rest.split_once(".entry ")?;
     let (name, (head, body)) = (entry.split_once('(')?.0, entry.split_once("\n{\n")?);
     // The wait alone does not hold back a load of read-only memory.
-    let wait = format!("griddepcontrol.wait;\n{}", Fence::AfterWait.text(name));
+    let fence = if rest.contains("ld.") { Fence::AfterWait.text(name) } else { String::new() };
+    let wait = format!("griddepcontrol.wait;\n{fence}");
     CString::new(format!(
         "{before}\n.target sm_{number}{suffix}\n{functions}.entry {head}\n{{\n{wait}{body}"
     ))
@@ -40,7 +41,7 @@ mod tests {
 
     fn module(version: &str, target: &str) -> CString {
         let text = format!(
-            ".version {version}\n.target sm_{target}\n.func f()\n{{\n}}\n.entry k(\n)\n{{\nret;\n}}"
+            ".version {version}\n.target sm_{target}\n.func f()\n{{\n}}\n.entry k(\n)\n{{\nld.global.nc.b32 %r1, [%rd1];\nret;\n}}"
         );
         CString::new(text).unwrap()
     }

@@ -18,7 +18,7 @@ use sikl_proof::Batch;
 
 use super::address::{Addresses, Precision};
 use super::neighbours::Neighbours;
-use super::reach::{has_loop, with_users};
+use super::reach::{has_loop, origins, with_users};
 use super::unroll;
 use crate::llvm::{Builder, Flow, Module, Value, opcode};
 use crate::nvptx::intrinsics::READABLE;
@@ -51,6 +51,7 @@ pub(crate) fn sizes(module: &Module<'_>) -> Result<Vec<usize>> {
     /// Beyond this, a larger batch takes more registers than it is worth.
     const MOST_BYTES: u64 = 512;
     const STENCIL_LOADS: usize = 5;
+    const STENCIL_LOADS_OF_ONE_BUFFER: usize = 3;
 
     let (kernel, own) =
         (wrapper::kernel(module)?, with_users(module.calls_of(COORDINATE).into_iter()));
@@ -62,12 +63,18 @@ pub(crate) fn sizes(module: &Module<'_>) -> Result<Vec<usize>> {
         return Ok(Vec::new());
     };
     let size = (BYTES_OF_A_LOAD / widest.max(1)).clamp(2, 8).next_power_of_two() as usize;
+    let buffers = Vec::from_iter(
+        own.iter().filter(|it| it.is(opcode::LOAD)).flat_map(|it| origins(it.address())),
+    );
+    let loads_of = |buffer: &Value| buffers.iter().filter(|other| *other == buffer).count();
+    let is_stencil = sizes(opcode::LOAD).count() >= STENCIL_LOADS
+        || buffers.iter().any(|buffer| loads_of(buffer) >= STENCIL_LOADS_OF_ONE_BUFFER);
     Ok(match has_loop(kernel) {
         // How much the items of a loop share, and so gain, only a measurement shows.
         true => vec![4, 8],
         false if size as u64 * sizes(opcode::LOAD).sum::<u64>() > MOST_BYTES => vec![2],
         // The more items, the more of a stencil's loads they share.
-        false if sizes(opcode::LOAD).count() >= STENCIL_LOADS && size < 8 => vec![size, 2 * size],
+        false if is_stencil && size < 8 => vec![size, 2 * size],
         false => vec![size],
     })
 }
