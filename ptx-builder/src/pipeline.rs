@@ -203,14 +203,12 @@ impl Pipeline<'_> {
                 "warning: the request to unroll at {file}:{line} is in no loop; put it first in the loop's body"
             );
         }
-        let slowed = origins.iter().zip(&linked).filter(|(_, kernel)| kernel.serialises_products);
-        for (file, line) in
-            BTreeSet::from_iter(slowed.map(|((site, _), _)| (&site.file, site.at.line)))
-        {
-            eprintln!(
-                "warning: the tile kernel at {file}:{line} formats text, which slows its products on an H100; \
-                 give each of its panics a plain message"
-            );
+        let slowed = origins
+            .iter()
+            .zip(&linked)
+            .filter_map(|((site, _), kernel)| Some((&site.file, site.at.line, kernel.slowdown?)));
+        for (file, line, why) in BTreeSet::from_iter(slowed) {
+            eprintln!("warning: the tile kernel at {file}:{line} {why}");
         }
         Ok(())
     }

@@ -79,7 +79,7 @@ impl<const D: usize> Grouped<D> {
 /// [`TilesMut::range`](crate::TilesMut::range) gives the usual one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TileRange<const ROWS: usize, const D: usize = 2> {
-    counts: [usize; D],
+    pub(crate) counts: [usize; D],
 }
 
 impl<const ROWS: usize, const D: usize> TileRange<ROWS, D> {

@@ -1,11 +1,11 @@
 //! The kernels of a product.
 
-use std::array::from_fn;
 use std::marker::PhantomData;
 
 use sikl::prelude::*;
 use sikl::{Factor, Result, Tile};
 
+use super::axes;
 use super::options::{Finish, OnSums, Precision, Terms};
 
 /// A product whose shapes match.
@@ -105,30 +105,50 @@ where
         q: &Queue,
         steps: usize,
     ) -> Result<Event> {
-        let Product { a, b, c, bias, finish: Finish { alpha, beta, function }, .. } = self;
+        let Product { a, b, c, bias, finish, .. } = self;
         let (shape, len, parts) = (c.shape(), c.len(), a.shape()[D - 1].div_ceil(K * steps));
         let rows = shape[D - 2].next_multiple_of(R);
-        let stacked: [usize; D] = from_fn(|d| if d == D - 2 { parts * rows } else { shape[d] });
-        let mut sums = Buffer::filled(stacked, S::zeroed())?;
+        let mut sums = Buffer::filled(with(shape, D - 2, parts * rows), S::zeroed())?;
         sums.discard();
         partial_sums::<S, T, P, R, C, K, D>(q, [a, b], &mut sums, steps)?;
 
         let c = c.cells();
         q.parallel_for(len, |i| {
-            let (mut at, mut left) = ([0; D], i[0]);
-            for d in (0..D).rev() {
-                (at[d], left) = (left % shape[d], left / shape[d]);
-            }
-            let of_part = |part: usize| {
-                sums[from_fn::<_, D, _>(|d| at[d] + if d == D - 2 { part * rows } else { 0 })]
-            };
-            let mut sum = (0..parts).map(of_part).fold(S::zeroed(), S::plus);
-            sum = alpha.map_or(sum, |alpha| sum.times(alpha));
-            sum = beta.map_or(sum, |beta| sum.plus(beta.times(c[at].get().to_sum())));
-            sum = if X::HAS_BIAS { sum.plus(bias[at[D - 1]].to_sum()) } else { sum };
-            c[at].set(U::from_sum(function.apply(sum)));
+            let at = index_of(i[0], shape);
+            let of_part = |part: usize| sums[with(at, D - 2, at[D - 2] + part * rows)];
+            let sum = (0..parts).map(of_part).fold(S::zeroed(), S::plus);
+            c[at].set(finish.element(sum, || c[at].get(), X::HAS_BIAS.then(|| bias[at[D - 1]])));
         })
     }
+
+    /// Gives each element a work-item.
+    #[kernel(name = "matmul_elements")]
+    pub(super) fn by_elements(self, q: &Queue) -> Result<Event> {
+        let Product { a, b, c, bias, finish, .. } = self;
+        // As views, they are read in place.
+        let (a, b) = (a.permuted_axes(axes(false))?, b.permuted_axes(axes(false))?);
+        let (shape, len, terms, c) = (c.shape(), c.len(), a.shape()[D - 1], c.cells());
+        q.parallel_for(len, |i| {
+            let at = index_of(i[0], shape);
+            let term = |k| P::cut(a[with(at, D - 1, k)]).times(P::cut(b[with(at, D - 2, k)]));
+            let sum = (0..terms).map(term).fold(S::zeroed(), S::plus);
+            c[at].set(finish.element(sum, || c[at].get(), X::HAS_BIAS.then(|| bias[at[D - 1]])));
+        })
+    }
+}
+
+/// The index of the element at `position` in row-major order.
+fn index_of<const D: usize>(mut position: usize, shape: [usize; D]) -> [usize; D] {
+    let mut index = [0; D];
+    for d in (1..D).rev() {
+        (index[d], position) = (position % shape[d], position / shape[d]);
+    }
+    with(index, 0, position)
+}
+
+fn with<const D: usize>(mut index: [usize; D], axis: usize, value: usize) -> [usize; D] {
+    index[axis] = value;
+    index
 }
 
 /// In `sums`, each part's rows of tiles follow those of the part before.

@@ -183,5 +183,7 @@ fn check_shapes<const D: usize>(
     } else {
         return Ok(());
     };
-    Err(Error::invalid_input(format!("cannot multiply {a:?} by {b:?} into {c:?}: {mistake}")))
+    Err(Error::invalid_input(format!(
+        "cannot multiply {a:?} by {b:?}, after any transposing, into {c:?}: {mistake}"
+    )))
 }

@@ -8,6 +8,11 @@ use sikl::{Element, Factor, Staged, Tile};
 pub trait Precision<T: Factor> {
     const USES_TENSOR_CORES: bool;
 
+    /// A factor as [`add`](Precision::add) takes it.
+    fn cut(factor: T) -> T {
+        factor
+    }
+
     fn add<const R: usize, const K: usize, const C: usize>(
         sum: &mut Tile<'_, T::Sum, R, C>,
         left: Staged<'_, T, R, K>,
@@ -35,6 +40,10 @@ pub struct Tf32;
 
 impl Precision<f32> for Tf32 {
     const USES_TENSOR_CORES: bool = true;
+
+    fn cut(factor: f32) -> f32 {
+        f32::from_bits(factor.to_bits() >> 13 << 13)
+    }
 
     fn add<const R: usize, const K: usize, const C: usize>(
         sum: &mut Tile<'_, f32, R, C>,
@@ -88,6 +97,20 @@ pub(super) struct Finish<S, F> {
     pub(super) alpha: Option<S>,
     pub(super) beta: Option<S>,
     pub(super) function: F,
+}
+
+impl<S: Factor<Sum = S>, F: OnSums<S>> Finish<S, F> {
+    /// One element of the result, from its sum of products.
+    pub(super) fn element<U: Factor<Sum = S>>(
+        &self,
+        sum: S,
+        old: impl FnOnce() -> U,
+        bias: Option<U>,
+    ) -> U {
+        let sum = self.alpha.map_or(sum, |alpha| sum.times(alpha));
+        let sum = self.beta.map_or(sum, |beta| sum.plus(beta.times(old().to_sum())));
+        U::from_sum(self.function.apply(bias.map_or(sum, |bias| sum.plus(bias.to_sum()))))
+    }
 }
 
 /// Which terms a product may add to its sums.

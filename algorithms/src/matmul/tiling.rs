@@ -7,6 +7,9 @@ use super::axes;
 use super::kernels::Product;
 use super::options::{OnSums, Precision, Terms};
 
+/// A tile would be nearly all padding for a smaller matrix.
+const MOST_ELEMENTS_WITHOUT_TILES: usize = 256;
+const ELEMENTS_TO_FILL_A_UNIT: usize = 256;
 const FEWEST_STEPS_OF_A_PART: usize = 4;
 /// A shorter product does not pay for the launch that adds up its parts. Twice as many are needed
 /// where its tiles fill more than half of the card.
@@ -32,6 +35,11 @@ where
     ) -> Result<Event> {
         let Launch { q, product } = self;
         let (units, terms) = (q.device().compute_units(), product.a.shape()[D - 1]);
+        let (shape, len) = (product.c.shape(), product.c.len());
+        let is_tiny = shape[D - 2].saturating_mul(shape[D - 1]) <= MOST_ELEMENTS_WITHOUT_TILES;
+        if const { D > 2 } && is_tiny && len >= units * ELEMENTS_TO_FILL_A_UNIT {
+            return product.by_elements(q);
+        }
         let small = tiles(product.c.shape(), [64, WIDE]);
         let steps = terms.div_ceil(DEEP);
         if (1..=units).contains(&small)
@@ -62,11 +70,13 @@ where
         // In the time of a large tile's step. A small one has a quarter of the work, and is slower at it.
         let steps = terms.div_ceil(DEPTH) as f64;
         let small_step = if P::USES_TENSOR_CORES && size_of::<T>() < 8 { 0.42 } else { 0.3 };
-        let in_small = waves([64, WIDE]) * (small_step * steps + 1.0);
-        let in_large = waves(if is_wide { [128, WIDEST] } else { [256, WIDE] }) * (steps + 4.0);
+        let in_small = waves([64, WIDE]) * (small_step * steps + 0.7);
+        let in_large = waves(if is_wide { [128, WIDEST] } else { [256, WIDE] }) * (steps + 6.5);
         if in_small < in_large || capability.is_none() {
             product.in_tiles::<64, WIDE, DEPTH>(q)
-        } else if const { size_of::<T>() < 8 } && !is_wide {
+        } else if const { size_of::<T>() == 8 } {
+            product.in_tiles::<128, WIDEST, DEEP>(q)
+        } else if !is_wide {
             product.in_tiles::<256, WIDE, DEPTH>(q)
         } else {
             product.in_tiles::<128, WIDEST, DEPTH>(q)

@@ -8,12 +8,13 @@ use core::marker::PhantomData;
 use bytemuck::Pod;
 
 use super::factor::widened;
+use super::id::CallCoordsBeforeTheClosure;
 use super::{Factor, Staged, Strip, TileId};
 use crate::Id;
 use crate::abi::Cursor;
 
 /// What runs one tile. It is not `Sync`, as the GPU's is not.
-pub(super) struct Group(PhantomData<*const ()>);
+pub(super) struct Group(PhantomData<CallCoordsBeforeTheClosure>);
 
 impl Group {
     const ONLY: &'static Group = &Group(PhantomData);

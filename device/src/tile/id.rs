@@ -1,10 +1,14 @@
 //! The argument of a tile kernel.
 
 use core::fmt;
+use core::marker::PhantomData;
 use core::ops::Index;
 
 use super::device::Group;
 use crate::abi::Kind;
+
+/// Keeps ids and tiles out of the elements' closures. rustc's error shows its name, which is the advice.
+pub(super) struct CallCoordsBeforeTheClosure(PhantomData<*const ()>);
 
 /// A launch over tiles of `ROWS` rows.
 #[derive(Debug)]

@@ -12,10 +12,7 @@ pub const TILE_RESERVED_BYTES: usize = 2 * STAGED_ALIGN;
 
 /// The threads of a group, in a launch whose tiles have this many rows.
 pub const fn tile_threads(rows: usize) -> usize {
-    assert!(
-        matches!(rows, 64 | 128 | 256),
-        "a launch is over tiles of 64, 128 or 256 rows; to choose them, use `TileRange::new`"
-    );
+    assert!(matches!(rows, 64 | 128 | 256), "a launch is over tiles of 64, 128 or 256 rows");
     if rows == 64 { 128 } else { 256 }
 }
 
@@ -29,7 +26,7 @@ pub const fn check_tile_size(rows: usize, columns: usize) {
     assert!(
         matches!(rows, 1 | 16 | 32 | 64 | 128 | 256)
             && matches!(columns, 1 | 16 | 32 | 64 | 128 | 256),
-        "a tile has 1, 16, 32, 64, 128 or 256 rows, and as many columns as one of those"
+        "each side of a tile is 1, 16, 32, 64, 128 or 256"
     );
 }
 
@@ -37,7 +34,8 @@ pub const fn check_tile_size(rows: usize, columns: usize) {
 pub(super) const fn check_held<T>(launch_rows: usize, rows: usize, columns: usize) {
     assert!(
         rows == launch_rows || rows == 1,
-        "a `Tile` has one row, or as many as the tiles of its launch: 64, 128 or 256"
+        "a `Tile` has one row, or as many as the tiles of its launch: 64, 128 or 256; for a right \
+         factor, use `tiles.stage(t, coords, |y| ..)` or a stream"
     );
     check_registers::<T>(rows, columns);
 }

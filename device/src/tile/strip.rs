@@ -132,6 +132,19 @@ impl<T, const R: usize, const C: usize, const D: usize> Strip<'_, T, R, C, D> {
         per_dimension(|d| self.first[d].wrapping_add(if d == self.axis { step } else { 0 }))
     }
 
+    #[inline(always)]
+    #[track_caller]
+    fn check_partner<U, const OTHER_R: usize, const OTHER_C: usize, const OTHER_D: usize>(
+        &self,
+        other: &Strip<'_, U, OTHER_R, OTHER_C, OTHER_D>,
+    ) {
+        let ((tile, elements), (other_tile, other_elements)) = (self.extents(), other.extents());
+        assert!(
+            self.len == other.len && (tile != other_tile || elements == other_elements),
+            "the strips of a stream differ in length: the shapes of their matrices do not match"
+        );
+    }
+
     /// The extent of one tile along the strip, and that of its elements which lie within the matrix.
     #[inline(always)]
     fn extents(&self) -> (usize, usize) {
@@ -167,12 +180,39 @@ impl<const ROWS: usize, const E: usize> TileId<'_, ROWS, E> {
         right: Strip<'_, U, RIGHT_R, RIGHT_C, RIGHT_D>,
         mut body: impl FnMut(Staged<'_, T, R, C>, Staged<'_, U, RIGHT_R, RIGHT_C>),
     ) {
-        let ((tile, elements), (right_tile, right_elements)) = (left.extents(), right.extents());
-        assert!(
-            left.len == right.len && (tile != right_tile || elements == right_elements),
-            "the two strips of a stream differ in length: the shapes of their matrices do not match"
-        );
+        left.check_partner(&right);
         device::stream::<ROWS, _>(self.group, &(left, right), left.len, |(x, y)| body(x, y));
+    }
+
+    /// As [`stream`](TileId::stream), with two right strips of one type.
+    #[inline(always)]
+    #[track_caller]
+    pub fn stream3<
+        T: Factor,
+        U: Factor,
+        const R: usize,
+        const C: usize,
+        const D: usize,
+        const RIGHT_R: usize,
+        const RIGHT_C: usize,
+        const RIGHT_D: usize,
+    >(
+        self,
+        left: Strip<'_, T, R, C, D>,
+        second: Strip<'_, U, RIGHT_R, RIGHT_C, RIGHT_D>,
+        third: Strip<'_, U, RIGHT_R, RIGHT_C, RIGHT_D>,
+        mut body: impl FnMut(
+            Staged<'_, T, R, C>,
+            Staged<'_, U, RIGHT_R, RIGHT_C>,
+            Staged<'_, U, RIGHT_R, RIGHT_C>,
+        ),
+    ) {
+        left.check_partner(&second);
+        left.check_partner(&third);
+        second.check_partner(&third);
+        device::stream::<ROWS, _>(self.group, &(left, (second, third)), left.len, |(x, (y, z))| {
+            body(x, y, z)
+        });
     }
 
     /// As [`stream`](TileId::stream), for one strip.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use sikl_proof::{Form, TileMemory};
 
 use crate::cache::FileState;
-use crate::model::{Architecture, Facts, FilePosition, KernelJob, Refusal};
+use crate::model::{Architecture, Facts, FilePosition, KernelJob, Refusal, Slowdown};
 use crate::settings;
 
 /// Names the file of the child's [`Request`].
@@ -81,8 +81,7 @@ pub(crate) struct Linked {
     /// What a thread's stack must hold, if the driver cannot work that out. Otherwise 0.
     pub(crate) stack_bytes: u64,
     pub(crate) tile_memory: TileMemory,
-    /// Whether formatting text slows its tensor cores down.
-    pub(crate) serialises_products: bool,
+    pub(crate) slowdown: Option<Slowdown>,
     /// The calls of `sikl::unroll` that are in no loop.
     pub(crate) idle_hints: Vec<FilePosition>,
     /// If there are any, the modules are not to be used.

@@ -108,7 +108,7 @@ impl<'a> Linker<'a> {
             prints: false,
             stack_bytes: 0,
             tile_memory: TileMemory::NONE,
-            serialises_products: false,
+            slowdown: None,
             idle_hints: Vec::new(),
             refusals: Vec::new(),
         };
@@ -202,7 +202,6 @@ impl<'a> Linker<'a> {
         linked.idle_hints = forms.idle_hints.take();
         linked.tile_memory = tiles::larger(linked.tile_memory, forms.tile_memory.get());
         for (module, form) in made {
-            linked.serialises_products |= form.is_tiled && tiles::serialises_products(&module);
             linked.prints |= module.function("vprintf").is_some();
             if let once_through @ 1.. = stack::bytes_to_reserve(&module)? {
                 let bytes = once_through + forms.recursion_bytes.get();
@@ -210,6 +209,7 @@ impl<'a> Linker<'a> {
             }
             let name = format!("{}.{}.{architecture}.ptx", forms.kernel.name, form.name());
             if form.is_tiled {
+                linked.slowdown = linked.slowdown.max(tiles::find_slowdown(&module)?);
                 tiles::narrow_in_pairs(&module, architecture);
             }
             halves::write_instructions(&module, architecture)?;

@@ -26,7 +26,7 @@ pub(crate) use names::{
 };
 pub use position::Position;
 pub use problem::Problem;
-pub(crate) use problem::{Failure, Fault, Frame, Need, Problems, Refusal, Withheld};
+pub(crate) use problem::{Failure, Fault, Frame, Need, Problems, Refusal, Slowdown, Withheld};
 pub(crate) use sikl_proof::{Proof, Variant};
 pub(crate) use source_map::{FilePosition, SourceMap};
 pub(crate) use unit::{Recipe, UnitId};

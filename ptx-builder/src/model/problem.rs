@@ -123,3 +123,24 @@ pub(crate) struct Refusal {
     /// From the kernel inwards.
     pub(crate) chain: Vec<Frame>,
 }
+
+/// Why a tile kernel is slower than it could be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Slowdown {
+    Formatting,
+    TileInMemory,
+}
+
+impl std::fmt::Display for Slowdown {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Slowdown::Formatting => {
+                "formats text, which slows its products on an H100; take out `println!`, and give each panic a plain message"
+            }
+            Slowdown::TileInMemory => {
+                "keeps a tile or a large array in memory, which is several times slower than registers; \
+                 index none by a variable, and pass none to a function that is `#[inline(never)]`"
+            }
+        })
+    }
+}

@@ -5,7 +5,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use bytemuck::Pod;
-use sikl_device::__private::{TilesArg, TilesMutArg, can_stage, check_tile_size};
+use sikl_device::__private::{TilesArg, TilesMutArg, can_stage, check_tile_size, tile_threads};
 
 use super::layout_of;
 use crate::error::require;
@@ -88,7 +88,8 @@ macro_rules! tiles {
 
             /// The launch that runs once for each tile. `R` must be 64, 128 or 256.
             pub fn range(&self) -> TileRange<R, D> {
-                TileRange::new(self.counts())
+                const { tile_threads(R) };
+                TileRange { counts: self.counts() }
             }
         }
 

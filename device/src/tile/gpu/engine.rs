@@ -132,14 +132,15 @@ impl Slot {
         while !self.has_landed(phase) {}
     }
 
-    /// Counts one of `warps` as done with the stage. Returns whether it is the last.
+    /// Counts one of `warps` as done with the stage. Returns whether it is the last. Its reads are over:
+    /// each product waits for its `wgmma`s, or ends in a [`fence`].
     #[inline(always)]
     pub(super) fn release(self, warps: u32) -> bool {
         let earlier: u32;
         // SAFETY: the count is reached only atomically, and wraps to 0 with the last.
         unsafe {
             asm!(
-                "atom.acq_rel.cta.shared.inc.u32 {}, [{}], {};",
+                "atom.relaxed.cta.shared.inc.u32 {}, [{}], {};",
                 out(reg32) earlier, in(reg32) self.count(), in(reg32) warps - 1, options(nostack)
             );
         }

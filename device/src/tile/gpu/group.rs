@@ -6,6 +6,7 @@ use core::marker::PhantomData;
 use super::{Spot, engine, has_copy_engine};
 use crate::abi::{Cursor, Thread};
 use crate::target::{Peers, exit};
+use crate::tile::id::CallCoordsBeforeTheClosure;
 use crate::tile::sizes::STAGED_ALIGN;
 
 unsafe extern "C" {
@@ -38,7 +39,7 @@ pub(in crate::tile) struct Group {
     pub(super) lane: u32,
     /// How many steps of a stream fit in local memory.
     pub(super) stages: u32,
-    _stays_with_its_thread: PhantomData<*const ()>,
+    _stays_with_its_thread: PhantomData<CallCoordsBeforeTheClosure>,
 }
 
 /// The address of the table of the copy engine's slots, which the stack follows.

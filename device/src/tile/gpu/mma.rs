@@ -2,6 +2,7 @@
 
 use core::arch::asm;
 
+use super::group::PEERS;
 use super::multiply::{Operand, blocks, depth, format};
 use super::{Group, Held, Spot, bits, engine, has_copy_engine, local};
 use crate::tile::Factor;
@@ -44,21 +45,23 @@ impl<T: Factor, const LINES: usize, const K: usize, const ACROSS: bool>
             let (first, second): ([u64; 2], _) = (pair(0), pair(1));
             return [first[0], second[0], first[1], second[1]];
         }
-        if const { ACROSS && size_of::<T>() != 2 } {
-            let register = |index: u32| {
-                let (len, mut word) = (depth / 8, 0u32);
-                each!(part < 4 / size_of::<T>(), {
-                    let k = index / 2 * depth / 2 | turn * len | part as u32;
-                    let address = self.address([line, k], [fixed + index % 2 * 8, start]);
-                    word |= if len == 1 {
-                        local::load(address)
-                    } else {
-                        u32::from(local::load::<u8>(address)) << (8 * part)
-                    };
-                });
-                u64::from(word)
+        if const { ACROSS && size_of::<T>() == 4 } {
+            // Odd lanes start with the further half, so that no two are in one bank.
+            let pair = |half: u32| {
+                let load = |further: u32| {
+                    local::load::<u32>(self.address(
+                        [line, (further ^ turn % 2) * 4 | turn],
+                        [fixed + 8 * half, start],
+                    ))
+                };
+                let (first, second) = (load(0), load(1));
+                if turn % 2 == 0 { [first, second] } else { [second, first] }
             };
-            return [register(0), register(1), register(2), register(3)];
+            let (first, second) = (pair(0), pair(1));
+            return [first[0].into(), second[0].into(), first[1].into(), second[1].into()];
+        }
+        if const { ACROSS && size_of::<T>() == 1 } {
+            return self.bytes_across(lane, own, [fixed, start]);
         }
         // Each eight lanes name the rows of one square. An instruction wants its registers side by side.
         let (square, row) = (lane / 8, lane % 8);
@@ -67,26 +70,65 @@ impl<T: Factor, const LINES: usize, const K: usize, const ACROSS: bool>
         let (line, k) = (own | 8 * half, further * depth / 2);
         let address =
             self.address(if ACROSS { [line, k | row] } else { [line | row, k] }, [fixed, start]);
-        let (a, b, c, d): (u32, u32, u32, u32);
-        macro_rules! load {
-            ($how:literal) => {
-                // SAFETY: the rows are within the staged tile, and the whole warp is here.
-                unsafe {
-                    asm!(
-                        concat!("ldmatrix.sync.aligned.m8n8.x4", $how, ".shared.b16 {{{}, {}, {}, {}}}, [{}];"),
-                        out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d, in(reg32) address, options(nostack)
-                    )
-                }
-            };
-        }
-        if ACROSS {
-            load!(".trans")
-        } else {
-            load!("")
-        }
+        let [a, b, c, d] = load_squares::<ACROSS>(address);
         let (b, c) = if IS_RIGHT { (c, b) } else { (b, c) };
         [a.into(), b.into(), c.into(), d.into()]
     }
+
+    /// `ldmatrix` transposes only pairs of bytes, so a lane gets two neighbouring lines, and then trades them.
+    #[inline(always)]
+    fn bytes_across(self, lane: u32, own: u32, fixed: [u32; 2]) -> Fragment {
+        // Two squares have a lane's four `k`s. Half of the lanes have them the other way round, which
+        // keeps a square's rows in different banks.
+        let (square, row) = (lane / 8, lane % 8);
+        let k = square / 2 * 16 | row / 2 * 4 | (square ^ row / 4) % 2 * 2 | row % 2;
+        let squares = load_squares::<true>(self.address([own, k], fixed));
+
+        let (line, turn) = (lane / 4, lane % 4);
+        let even_bytes = if turn < 2 { 0x6420 } else { 0x2064 };
+        let lines = |further: usize| {
+            let trade = |round: u32| {
+                let sent: u32;
+                let bytes: u32 = if line / 4 == round { even_bytes } else { even_bytes | 0x1111 };
+                // SAFETY: this only picks bytes.
+                unsafe {
+                    asm!(
+                        "prmt.b32 {}, {}, {}, {};",
+                        out(reg32) sent, in(reg32) squares[2 * further], in(reg32) squares[2 * further + 1], in(reg32) bytes,
+                        options(pure, nomem, nostack)
+                    );
+                }
+                u64::from(PEERS.shuffle_word(sent, (line % 2 ^ round) * 16 | line / 2 * 4 | turn))
+            };
+            let (first, second) = (trade(0), trade(1));
+            if line % 2 == 0 { [first, second] } else { [second, first] }
+        };
+        let (near, far) = (lines(0), lines(1));
+        [near[0], near[1], far[0], far[1]]
+    }
+}
+
+/// Loads four squares of 8 by 8 pairs of bytes. Each lane names one row, within a staged tile.
+#[inline(always)]
+fn load_squares<const TRANSPOSED: bool>(address: u32) -> [u32; 4] {
+    let (a, b, c, d);
+    macro_rules! load {
+        ($how:literal) => {
+            // SAFETY: the rows can be read, and the whole warp is here.
+            unsafe {
+                asm!(
+                    concat!("ldmatrix.sync.aligned.m8n8.x4", $how, ".shared.b16 {{{}, {}, {}, {}}}, [{}];"),
+                    out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d, in(reg32) address, options(nostack)
+                )
+            }
+        };
+    }
+    if TRANSPOSED {
+        load!(".trans")
+    } else {
+        load!("")
+    }
+    [a, b, c, d]
 }
 
 /// `left` gives the fragment of a block of rows and a step.

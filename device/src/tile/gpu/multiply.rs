@@ -96,11 +96,7 @@ fn multiply_as<
     if const { wgmma::reads::<T>(RIGHT_ACROSS) } && sikl_has_wgmma() {
         return match const { wgmma::reads::<T>(LEFT_ACROSS) } {
             true => wgmma::multiply::<_, _, _, _, TF32, _, _>(group, left, right, sum),
-            false => {
-                wgmma::multiply_fragments::<_, _, _, _, TF32, _>(fragment, right, sum);
-                // The fragments came by plain loads.
-                engine::fence();
-            }
+            false => wgmma::multiply_fragments::<_, _, _, _, TF32, _>(fragment, right, sum),
         };
     }
     mma::multiply::<_, _, _, _, TF32, _>(group, fragment, right, sum);

@@ -61,17 +61,22 @@ const fn pieces<T>(columns: usize) -> usize {
 
 impl<T: Pod> Window<T> {
     #[inline(always)]
+    fn row_bytes(&self) -> u32 {
+        self.extents[1].wrapping_mul(size_of::<T>() as u32)
+    }
+
+    #[inline(always)]
     pub(in crate::tile) fn has_wide_rows<const R: usize, const C: usize>(&self) -> bool {
         let is_aligned = (self.first.addr()
             | if R == 1 { 0 } else { self.strides[0].wrapping_mul(size_of::<T>()) })
             % 16
             == 0;
-        let is_whole = (self.strides[1] == 1) & (self.extents[1] == C as u32);
+        let is_whole = (self.strides[1] == 1) & (self.row_bytes() % 16 == 0);
         let is_wide = const { piece_len::<T>(C) > 0 };
         is_wide && is_aligned & is_whole
     }
 
-    /// Visits each piece of this thread with the spot of its first element, and its address if its row
+    /// Visits each piece of this thread with the spot of its first element, and its address if it
     /// is within the matrix.
     #[inline(always)]
     fn each_piece<const R: usize, const C: usize>(
@@ -85,9 +90,14 @@ impl<T: Pod> Window<T> {
             let [line, _] = group.place::<R, C>(Spot { row, column: 0 });
             let first = self.first.wrapping_add(self.strides[0].wrapping_mul(line as usize));
             let first = first.cast::<u8>().wrapping_add(16 * turn);
+            let left = if line < self.extents[0] {
+                self.row_bytes().saturating_sub(16 * turn as u32)
+            } else {
+                0
+            };
             each!(piece < pieces::<T>(C), {
                 let spot = Spot { row, column: piece * piece_len::<T>(C) };
-                visit(spot, (line < self.extents[0]).then(|| first.wrapping_add(64 * piece)));
+                visit(spot, (64 * (piece as u32) < left).then(|| first.wrapping_add(64 * piece)));
             });
         });
     }

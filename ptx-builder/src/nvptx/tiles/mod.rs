@@ -14,8 +14,8 @@ pub(crate) use memory::larger;
 
 use super::refusals::chain_through;
 use super::wrapper;
-use crate::llvm::{Builder, Module, Target, Value};
-use crate::model::{Architecture, Facts, Need, Refusal};
+use crate::llvm::{Builder, Module, Target, Value, opcode};
+use crate::model::{Architecture, Facts, Need, Refusal, Slowdown};
 
 const DRAIN: &str = "sikl_soft_drain_copies";
 
@@ -59,16 +59,23 @@ pub(crate) fn approximate_tanh(module: &Module<'_>) {
     }
 }
 
-/// Whether the assembler will run a finished form's `wgmma`s one at a time. It does if the kernel
-/// has a call that it cannot inline, as formatting has.
-pub(crate) fn serialises_products(module: &Module<'_>) -> bool {
+/// What makes a finished form slow, and the user can mend.
+pub(crate) fn find_slowdown(module: &Module<'_>) -> Result<Option<Slowdown>> {
+    /// A formatted message takes less than this of a thread's stack, and a tile worth the name no less.
+    const BYTES_OF_A_TILE: u64 = 256;
+    let mut variables =
+        wrapper::kernel(module)?.instructions().into_iter().filter(|it| it.is(opcode::VARIABLE));
+    if variables.any(|variable| module.stack_bytes(variable) >= BYTES_OF_A_TILE) {
+        return Ok(Some(Slowdown::TileInMemory));
+    }
+    // The assembler runs `wgmma`s one at a time if there is a call that it cannot inline.
     let is_product = |call: &Value| {
         call.called_assembly().is_some_and(|it| it.assembly_text().contains("wgmma"))
     };
     let formats = ["sikl_report_formatted", "sikl_report_print"]
         .iter()
         .any(|name| module.function(name).is_some());
-    formats && module.instructions().iter().any(is_product)
+    Ok((formats && module.instructions().iter().any(is_product)).then_some(Slowdown::Formatting))
 }
 
 /// This follows the search for recursion, to which the drain's own dead panics would look like some.

@@ -154,7 +154,7 @@ impl Size {
             let target = self.kernel.ptx(plan.choice.recipe.form).to_string_lossy();
             let target =
                 target.lines().find_map(|line| line.strip_prefix(".target ")).unwrap_or_default();
-            return format!("tiles for {target}; {threads} threads for each; {stages} stages");
+            return format!("tiles for {target}; {threads} threads for each; stages: {stages}");
         }
         let items = match form.variant {
             Variant::Wide => self.kernel.image.lanes,

@@ -11,16 +11,20 @@ use crate::support::{Expected, Number, assert_close, cut_to_tf32, product, rando
 #[test]
 #[kernel]
 fn every_option_applies_to_each_product_of_a_batch() {
-    let [m, n, k] = [70, 45, 52];
+    // The second has one work-item for each element, and the third splits its terms.
+    let shapes = [[3, 70, 45, 52], [1100, 7, 5, 6], [1, 9, 20, 2100]];
+    let orders = [[false, false], [false, true], [true, false], [true, true]];
     each_device(|q| {
-        for transposed in [[false, false], [false, true], [true, false], [true, true]] {
+        for (case @ [batch, m, n, k], transposed) in
+            shapes.into_iter().flat_map(|it| orders.map(|order| (it, order)))
+        {
             let stored = |batch, [rows, columns]: [usize; 2], n: usize| match transposed[n] {
                 true => ([batch, columns, rows], [0, 2, 1]),
                 false => ([batch, rows, columns], [0, 1, 2]),
             };
-            let ((a, a_axes), (b, b_axes)) = (stored(3, [m, k], 0), stored(1, [k, n], 1));
+            let ((a, a_axes), (b, b_axes)) = (stored(batch, [m, k], 0), stored(1, [k, n], 1));
             let (a, b) = (random::<f32, 3>(a, 1)?, random(b, 2)?);
-            let (mut c, bias) = (random::<f32, 3>([3, m, n], 3)?, random([n], 4)?);
+            let (mut c, bias) = (random::<f32, 3>([batch, m, n], 3)?, random([n], 4)?);
             let (old, floor) = (wide(&c)?, -1.5f32);
             let mut call = Matmul::new(&a, &b).tf32().alpha(0.5).beta(-2.0).bias(&bias);
             call = if transposed[0] { call.transpose_a() } else { call };
@@ -41,8 +45,8 @@ fn every_option_applies_to_each_product_of_a_batch() {
                 error: sum.error + 8.0 * f32::ROUNDING,
             };
             let expected =
-                product::<f32>(&a, &b, [3 * m, n, k]).into_iter().enumerate().map(finish);
-            assert_close(&wide(&c)?, &Vec::from_iter(expected), transposed);
+                product::<f32>(&a, &b, [batch * m, n, k]).into_iter().enumerate().map(finish);
+            assert_close(&wide(&c)?, &Vec::from_iter(expected), (case, transposed));
         }
         Ok(())
     });

@@ -63,6 +63,7 @@ fn check<T: Number<Sum: Number>, W: Way<T>, const R: usize, const K: usize, cons
     let ragged = [R + 5, C + 9, 2 * K + 3];
     let cases = [
         (ragged, [Rows, Rows, Rows]),
+        ([R + 5, C + 16, K], [Rows, Rows, Rows]),
         (ragged, [Rows, Columns, Columns]),
         (ragged, [Columns, Rows, Unaligned]),
         (ragged, [Columns, Columns, Spread]),
@@ -203,6 +204,32 @@ fn a_strip_may_be_chosen_at_run_time() {
             out[t].store(sum.zip(&scales.load(t, t.coords()), |v, scale| v * f32::from(scale[2])));
         })?;
         assert_eq!(result.to_vec()?, [[48.0; 1024], [96.0; 1024]].as_flattened());
+        Ok(())
+    });
+}
+
+#[test]
+#[kernel]
+fn one_stream_feeds_two_products() {
+    each_device(|q| {
+        let [a, b, gate] = [([70, 300], 1), ([300, 20], 2), ([300, 20], 3)]
+            .map(|(shape, seed)| random::<i8, 2>(shape, seed));
+        let (a, b, gate, mut result) = (a?, b?, gate?, Buffer::filled([70, 20], [0; 2])?);
+        let (x, y, z) = (a.tiles::<64, 32>(), b.tiles::<32, 32>(), gate.tiles::<32, 32>());
+        let mut out = result.tiles_mut::<64, 32>();
+        q.parallel_for(out.range(), |t| {
+            let (mut first, mut second) =
+                (Tile::<i32, 64, 32>::zero(t), Tile::<i32, 64, 32>::zero(t));
+            t.stream3(x.row(t[0]), y.column(0), z.column(0), |x, y, z| {
+                first.add_product(x, y);
+                second.add_product(x, z);
+            });
+            out[t].store(first.zip(&second, |first, second| [first, second]));
+        })?;
+        for (index, right) in [b, gate].iter().enumerate() {
+            let found: Vec<_> = result.to_vec()?.iter().map(|pair| pair[index].wide()).collect();
+            assert_close(&found, &product::<i32>(&wide(&a)?, &wide(right)?, [70, 20, 300]), index);
+        }
         Ok(())
     });
 }
