@@ -4,6 +4,7 @@
 #[cfg(feature = "cust")]
 mod adopt;
 mod attributes;
+mod beacon;
 mod builtins;
 mod clock;
 mod copies;
@@ -44,6 +45,7 @@ pub mod diagnosis {
     pub use super::driver::{Found, Start, find, version};
 }
 
+pub(crate) use beacon::Beacon;
 pub(crate) use builtins::Builtins;
 pub(crate) use clock::Timer;
 pub(crate) use copies::WithCopies;

@@ -56,6 +56,9 @@ impl Gpu {
         let module = assembled.map_or_else(|| self.compile(waiting.as_deref().unwrap_or(ptx)), Ok);
         let module =
             module.map_err(|error| error.context(format_args!("cannot load kernel {name}")))?;
+        if image.prints {
+            super::beacon::note_printing_kernel();
+        }
         self.reserve_stack(image.stack_bytes)?;
         let mut function = Function {
             handle: Handle::null(),

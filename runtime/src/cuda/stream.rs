@@ -10,7 +10,7 @@ use super::driver::types::{
     CU_EVENT_DISABLE_TIMING, CU_STREAM_NON_BLOCKING, CUDA_ERROR_NOT_READY, CUevent_st, CUstream_st,
 };
 use super::driver::{Handle, call};
-use super::{Allocation, Gpu};
+use super::{Allocation, Beacon, Gpu};
 use crate::Result;
 
 /// The handles that nothing uses now.
@@ -19,6 +19,7 @@ pub(super) struct Spares {
     streams: Mutex<Vec<Handle<CUstream_st>>>,
     /// Events without and with timing.
     events: [Mutex<Vec<Handle<CUevent_st>>>; 2],
+    pub(super) beacons: Mutex<Vec<Beacon>>,
     pub(super) landings: Mutex<Vec<Allocation>>,
 }
 
@@ -44,6 +45,7 @@ impl Stream {
 
     /// The `CUstream`, for another library.
     pub(crate) fn as_raw(&self) -> *mut c_void {
+        super::beacon::note_printing_kernel();
         self.handle.0.cast()
     }
 

@@ -49,7 +49,12 @@ impl Stream {
         drop(state);
         let (reached, result) = match marked {
             Some((marked, marker)) => (marked, marker.synchronize()),
-            None => (issued, gpu.stream.synchronize()),
+            None => (
+                issued,
+                gpu.beacon
+                    .as_ref()
+                    .map_or_else(|| gpu.stream.synchronize(), |it| it.wait(&gpu.stream)),
+            ),
         };
         self.retire(reached, result.err());
     }

@@ -53,6 +53,7 @@ pub(crate) struct Stream {
 pub(super) struct GpuSide {
     pub(super) stream: cuda::Stream,
     pub(super) slots: FaultSlots,
+    pub(super) beacon: Option<cuda::Beacon>,
 }
 
 impl GpuSide {
@@ -106,7 +107,8 @@ impl Stream {
     ) -> Result<Arc<Stream>> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let gpu = on_gpu.map(|stream| -> Result<_> {
-            Ok(GpuSide { slots: FaultSlots::take(stream.gpu, MOST_IN_FLIGHT as usize)?, stream })
+            let slots = FaultSlots::take(stream.gpu, MOST_IN_FLIGHT as usize)?;
+            Ok(GpuSide { slots, beacon: cuda::Beacon::for_stream(&stream)?, stream })
         });
         options.is_timed |= trace::is_on();
         let stream = Arc::new(Stream {
@@ -330,6 +332,7 @@ impl Drop for Stream {
     fn drop(&mut self) {
         if let Some(gpu) = self.gpu.take() {
             gpu.slots.give_back();
+            gpu.beacon.into_iter().for_each(cuda::Beacon::give_back);
         }
     }
 }

@@ -46,19 +46,12 @@ impl<T: Factor, const LINES: usize, const K: usize, const ACROSS: bool>
             return [first[0], second[0], first[1], second[1]];
         }
         if const { ACROSS && size_of::<T>() == 4 } {
-            // Odd lanes start with the further half, so that no two are in one bank.
-            let pair = |half: u32| {
-                let load = |further: u32| {
-                    local::load::<u32>(self.address(
-                        [line, (further ^ turn % 2) * 4 | turn],
-                        [fixed + 8 * half, start],
-                    ))
-                };
-                let (first, second) = (load(0), load(1));
-                if turn % 2 == 0 { [first, second] } else { [second, first] }
+            let register = |index: u32| {
+                let address =
+                    self.address([line, index / 2 * 4 | turn], [fixed + index % 2 * 8, start]);
+                u64::from(local::load::<u32>(address))
             };
-            let (first, second) = (pair(0), pair(1));
-            return [first[0].into(), second[0].into(), first[1].into(), second[1].into()];
+            return [register(0), register(1), register(2), register(3)];
         }
         if const { ACROSS && size_of::<T>() == 1 } {
             return self.bytes_across(lane, own, [fixed, start]);

@@ -145,6 +145,7 @@ functions! {
     fn cuStreamGetCtx(stream: CUstream, context: *mut CUcontext);
     fn cuStreamSynchronize(stream: CUstream);
     fn cuStreamWaitEvent(stream: CUstream, event: CUevent, flags: c_uint);
+    fn cuStreamWriteValue32_v2(stream: CUstream, address: CUdeviceptr, value: u32, flags: c_uint);
 
     fn cuEventCreate(event: *mut CUevent, flags: c_uint);
     fn cuEventElapsedTime(milliseconds: *mut f32, start: CUevent, end: CUevent);
