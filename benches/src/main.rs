@@ -2,7 +2,12 @@
 //!
 //! `sikl-bench [CASE..]` prints the baseline's JSON line for each case, and
 //! `sikl-bench --against BASELINE [CASE..]` runs that program too and prints the tables of ratios.
-//! The word `tensor` stands for all cases on tensor cores.
+//! The word `tensor` stands for all cases on tensor cores, which need the feature of that name.
+
+#![cfg_attr(
+    not(feature = "tensor"),
+    allow(dead_code, reason = "some inputs and checks serve only those cases")
+)]
 
 mod baselines;
 mod cases;
@@ -18,7 +23,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use sikl::{Device, DeviceKind};
 
-use cases::{CASES, Case, Group, Measured};
+use cases::{Case, Group, Measured};
 use digest::Digest;
 
 /// The host's speed drifts by a tenth within seconds, so the two sides take this many turns at the
@@ -53,7 +58,7 @@ fn main() -> Result<ExitCode> {
     let is_gpu = device.kind() == DeviceKind::Gpu;
     let mut cases = names.iter().map(|name| select(name)).collect::<Result<Vec<_>>>()?.concat();
     if cases.is_empty() {
-        cases.extend(CASES.iter().filter(|case| is_gpu != case.is_for_cpu()));
+        cases.extend(Case::all().filter(|case| is_gpu != case.is_for_cpu()));
     }
     ensure!(
         is_gpu || cases.iter().all(|case| case.is_for_cpu()),
@@ -81,9 +86,10 @@ fn main() -> Result<ExitCode> {
 
 fn select(word: &str) -> Result<Vec<&'static Case>> {
     if word == "tensor" {
-        return Ok(CASES.iter().filter(|case| case.is_tensor()).collect());
+        ensure!(cfg!(feature = "tensor"), "these cases need a build with `--features tensor`");
+        return Ok(Case::all().filter(|case| case.is_tensor()).collect());
     }
-    let all = || CASES.iter().map(|case| case.name).collect::<Vec<_>>().join(" ");
+    let all = || Case::all().map(|case| case.name).collect::<Vec<_>>().join(" ");
     let unknown = || format!("unknown case `{word}`; there are `tensor` and the cases: {}", all());
     Ok(vec![Case::named(word).with_context(unknown)?])
 }

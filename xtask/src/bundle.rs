@@ -40,7 +40,8 @@ pub(crate) fn make() -> Result<()> {
 }
 
 pub(crate) fn add_benchmarks(folder: &Path) -> Result<()> {
-    for program in executables(cargo().args(["build", "--release", "--package=sikl-benches"]))? {
+    let build = ["build", "--release", "--package=sikl-benches", "--features=tensor"];
+    for program in executables(cargo().args(build))? {
         add(&program, folder)?;
     }
     fs::create_dir_all(folder.join("cuda"))?;

@@ -12,6 +12,7 @@ mod natural;
 mod overheads;
 mod scatter;
 mod streaming;
+#[cfg(feature = "tensor")]
 mod tensor;
 mod views;
 mod widths;
@@ -22,6 +23,7 @@ use sikl::{Buffer, Device};
 
 use crate::digest::{Digest, Output};
 use natural::{apps, lcals, lookups, polybench, rows, spellings, stencils};
+#[cfg(feature = "tensor")]
 use tensor::{attention, products};
 
 /// The baseline's case that measures the card's copy bandwidth.
@@ -98,8 +100,12 @@ pub(crate) struct Case {
 }
 
 impl Case {
+    pub(crate) fn all() -> impl Iterator<Item = &'static Case> {
+        GROUPS.iter().copied().flatten()
+    }
+
     pub(crate) fn named(name: &str) -> Option<&'static Case> {
-        CASES.iter().find(|case| case.name == name)
+        Case::all().find(|case| case.name == name)
     }
 
     pub(crate) fn is_for_cpu(&self) -> bool {
@@ -138,9 +144,11 @@ impl Case {
 }
 
 macro_rules! cases {
-    ($($group:ident: $($module:ident::$name:ident),*;)*) => {
-        pub(crate) const CASES: &[Case] =
-            &[$($(Case { name: stringify!($name), group: Group::$group, run: $module::$name },)*)*];
+    ($($(#[$condition:meta])? $group:ident: $($module:ident::$name:ident),*;)*) => {
+        const GROUPS: &[&[Case]] = &[$(
+            $(#[$condition])?
+            &[$(Case { name: stringify!($name), group: Group::$group, run: $module::$name },)*],
+        )*];
     };
 }
 
@@ -174,10 +182,12 @@ cases! {
         scatter::scatter_sorted_f64, scatter::scatter_hot_f64, scatter::scatter_max_random_u32,
         scatter::scatter_max_hot_u32;
     Library: algorithms::cub_reduce_f32, algorithms::cub_scan_u32, algorithms::cub_sort_u32;
+    #[cfg(feature = "tensor")]
     Tensor: products::product_bf16_4096, products::product_bf16_8192, products::product_f16_4096,
         products::product_f16_8192, products::product_f64_4096, products::product_tf32_4096,
         products::bias_gelu_bf16, products::bias_gelu_fast_bf16, attention::attention_bf16, products::user_kernel_bf16,
         products::user_kernel_sm80_bf16;
+    #[cfg(feature = "tensor")]
     TensorShape: products::shape_256, products::shape_512, products::shape_1024, products::shape_2048,
         products::shape_16x4096x4096, products::shape_8192x128x8192_bt, products::shape_256x256x32768,
         products::shape_8192x8192x256, products::shape_256_of_128, products::shape_32_of_1024,
