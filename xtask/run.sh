@@ -70,7 +70,8 @@ step_bench() {
     if [ ! -x "$baseline" ]; then
         nvcc -O3 -std=c++17 -arch=native --threads 0 "$here"/cuda/*.cu -lcublas -o "$baseline" || { failed=1; return; }
     fi
-    SIKL_DEVICE=cuda "$here/sikl-bench" --against "$baseline" "$@" || failed=1
+    tar --extract --file "$here/bench.tar.xz" --directory "$scratch" || exit
+    SIKL_DEVICE=cuda "$scratch/sikl-bench" --against "$baseline" "$@" || failed=1
 }
 
 case ${1:-all} in

@@ -41,9 +41,11 @@ pub(crate) fn make() -> Result<()> {
 
 pub(crate) fn add_benchmarks(folder: &Path) -> Result<()> {
     let build = ["build", "--release", "--package=sikl-benches", "--features=tensor"];
+    let loose = folder.join("bench");
     for program in executables(cargo().args(build))? {
-        add(&program, folder)?;
+        add(&program, &loose)?;
     }
+    pack(&loose, &folder.join("bench.tar.xz"))?;
     fs::create_dir_all(folder.join("cuda"))?;
     for entry in fs::read_dir(root().join("benches/cuda"))? {
         let entry = entry?;
