@@ -12,6 +12,8 @@ use crate::{Aspect, Result};
 
 /// Then the driver takes over. It reports a lost GPU, and may let the thread sleep.
 const LONGEST_WATCH: Duration = Duration::from_millis(1);
+/// Tools such as compute-sanitizer keep a record of each launch until the driver's own wait.
+const LONGEST_WITHOUT_THE_DRIVER: Duration = Duration::from_millis(2);
 
 /// Only the driver's own wait hands over what kernels have printed.
 static MAY_PRINT: AtomicBool = AtomicBool::new(false);
@@ -25,6 +27,7 @@ pub(crate) struct Beacon {
     word: Allocation,
     /// The last number that the stream was told to write.
     last: Mutex<u32>,
+    last_driver_wait: Mutex<Instant>,
 }
 
 impl Beacon {
@@ -44,7 +47,7 @@ impl Beacon {
         let word = Allocation::new(gpu, AllocationKind::Pinned, Layout::new::<u32>())?;
         // SAFETY: the allocation is host memory of that size.
         unsafe { (word.address() as *mut u32).write(0) };
-        Ok(Some(Beacon { word, last: Mutex::new(0) }))
+        Ok(Some(Beacon { word, last: Mutex::new(0), last_driver_wait: Mutex::new(Instant::now()) }))
     }
 
     /// Keeps it for another stream, since freeing it would wait for the whole GPU.
@@ -54,12 +57,14 @@ impl Beacon {
 
     /// As [`Stream::synchronize`], for the stream that it was made for.
     pub(crate) fn wait(&self, stream: &Stream) -> Result<()> {
-        let number = (!MAY_PRINT.load(Ordering::Acquire)).then(|| self.signal(stream));
-        match number {
-            Some(Ok(number)) if self.watch_for(number) => Ok(()),
-            // A signal that fails because the GPU is lost fails here too.
-            _ => stream.synchronize(),
+        let is_drivers_turn = MAY_PRINT.load(Ordering::Acquire)
+            || self.last_driver_wait.lock().elapsed() > LONGEST_WITHOUT_THE_DRIVER;
+        if !is_drivers_turn && self.signal(stream).is_ok_and(|number| self.watch_for(number)) {
+            return Ok(());
         }
+        *self.last_driver_wait.lock() = Instant::now();
+        // A signal that fails because the GPU is lost fails here too.
+        stream.synchronize()
     }
 
     fn signal(&self, stream: &Stream) -> Result<u32> {

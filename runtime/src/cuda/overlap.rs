@@ -27,7 +27,8 @@ fn add_wait(ptx: &CStr) -> Option<CString> {
     let (functions, entry) = rest.split_once(".entry ")?;
     let (name, (head, body)) = (entry.split_once('(')?.0, entry.split_once("\n{\n")?);
     // The wait alone does not hold back a load of read-only memory.
-    let fence = if rest.contains("ld.") { Fence::AfterWait.text(name) } else { String::new() };
+    let reads_memory = rest.split("ld.").skip(1).any(|kind| !kind.starts_with("param"));
+    let fence = if reads_memory { Fence::AfterWait.text(name) } else { String::new() };
     let wait = format!("griddepcontrol.wait;\n{fence}");
     CString::new(format!(
         "{before}\n.target sm_{number}{suffix}\n{functions}.entry {head}\n{{\n{wait}{body}"
@@ -59,5 +60,16 @@ mod tests {
     #[test]
     fn older_ptx_has_no_such_instruction() {
         assert_eq!(add_wait(&module("7.0", "75")), None);
+    }
+
+    #[test]
+    fn only_a_kernel_that_reads_memory_is_fenced() {
+        let reader = module("7.8", "80").into_string().unwrap();
+        let is_fenced = |load| {
+            let ptx = CString::new(reader.replace("ld.global.nc", load)).unwrap();
+            add_wait(&ptx).unwrap().to_str().unwrap().contains(&Fence::AfterWait.text("k"))
+        };
+        assert!(is_fenced("ld.global.nc") && is_fenced("ld"));
+        assert!(!is_fenced("ld.param"));
     }
 }
