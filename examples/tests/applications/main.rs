@@ -40,7 +40,7 @@ fn bad_arguments_are_named() {
         (env!("CARGO_BIN_EXE_convolution"), "one.png", "give two files"),
         (env!("CARGO_BIN_EXE_nbody"), "--bodies 1", "--bodies is 1"),
         (env!("CARGO_BIN_EXE_nbody"), "--dt inf", "--dt is inf"),
-        (env!("CARGO_BIN_EXE_tutorial"), "13", "there is no step 13"),
+        (env!("CARGO_BIN_EXE_tutorial"), "99", "there is no step 99"),
     ] {
         assert_refused(run(program, &std::env::temp_dir(), arguments), reason);
     }
