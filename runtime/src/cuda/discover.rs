@@ -25,7 +25,7 @@ pub(crate) struct Card {
 
 impl Card {
     pub(crate) fn open(&self, device: Device) -> Result<&Gpu> {
-        let opened = self.gpu.get_or_init(|| Gpu::open(device, self.handle));
+        let opened = self.gpu.get_or_init(|| Gpu::open(device, self.handle, self.architecture));
         opened.as_ref().map_err(|error| error.context(format_args!("cannot open {device:?}")))
     }
 }

@@ -13,7 +13,7 @@ use super::plan::Kernels;
 use super::staging::Lane;
 use super::stream::Spares;
 use super::targets::Refusals;
-use super::{Builtins, FaultSlots, attributes};
+use super::{Builtins, FaultSlots};
 use crate::{Device, Result};
 
 /// An open GPU: its primary context, and what is kept for reuse there. It is never closed.
@@ -36,11 +36,10 @@ pub(crate) struct Gpu {
 }
 
 impl Gpu {
-    pub(super) fn open(device: Device, handle: CUdevice) -> Result<Gpu> {
+    pub(super) fn open(device: Device, handle: CUdevice, architecture: u32) -> Result<Gpu> {
         let mut context = Handle::null();
         // SAFETY: the pointer is to a live handle.
         unsafe { call!(cuDevicePrimaryCtxRetain(&raw mut context.0, handle)) }?;
-        let architecture = attributes::architecture(handle)?;
         // Exit handlers run last to first, so this one runs while the driver is still up.
         crate::exit::install_handler();
         Ok(Gpu {
