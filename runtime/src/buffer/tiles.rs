@@ -114,7 +114,7 @@ unsafe impl<T: Element + Pod, const R: usize, const C: usize, const D: usize> Re
         &'borrow self,
         uses: &mut Uses<'borrow>,
     ) -> Self::Arg<OWN> {
-        uses.2.push(Tiled { position: uses.0.len(), tiles: self, staged: None });
+        uses.tiled.push(Tiled { position: uses.all.len(), tiles: self, staged: None });
         uses.push_in_place(&self.0.region, Access::Read);
         // SAFETY: they are the buffer's own.
         unsafe { TilesArg::new(self.0.shape, self.0.strides()) }

@@ -20,7 +20,7 @@ fn gather<'borrow, Member, A: Listable>(
 ) -> ListArg<A> {
     let (len, mut own, mut shapes) = (members.len(), Uses::default(), Vec::new());
     members.for_each(|member| shapes.extend(capture(member, &mut own).words()));
-    uses.1.push(List { position: uses.0.len(), members: own.0.into_vec(), shapes });
+    uses.lists.push(List { position: uses.all.len(), members: own.all.into_vec(), shapes });
     uses.push(&NOTHING, Access::Read);
     ListArg::new(len)
 }
@@ -54,7 +54,7 @@ macro_rules! lists {
 
             fn capture<'borrow, M: Mode>(&'borrow self, uses: &mut Uses<'borrow>) -> Self::Arg<M> {
                 let list = gather(self.iter(), uses, C::capture::<u8>);
-                let members = uses.1.last_mut().into_iter().flat_map(|list| &mut list.members);
+                let members = uses.lists.last_mut().into_iter().flat_map(|list| &mut list.members);
                 members.for_each(|member| member.access = Access::of::<M>());
                 list
             }

@@ -58,7 +58,7 @@ impl<'borrow, G, A> Lowered<'borrow, G, A> {
         let mut uses = Uses::default();
         let args = captures.gather(&mut uses);
         // These take no pointer of their own, so they come after all that do.
-        uses.1.iter().for_each(|list| uses.0.extend_from_slice(&list.members));
+        uses.lists.iter().for_each(|list| uses.all.extend_from_slice(&list.members));
         Lowered { site, args, uses, _generics }
     }
 
@@ -67,7 +67,8 @@ impl<'borrow, G, A> Lowered<'borrow, G, A> {
     where
         'borrow: 'short,
     {
-        let Lowered { site, args, uses: Uses(own, lists, tiled), _generics } = self;
-        Lowered { site, args, uses: Uses(own.iter().copied().collect(), lists, tiled), _generics }
+        let Lowered { site, args, uses: Uses { all, lists, tiled }, _generics } = self;
+        let uses = Uses { all: all.iter().copied().collect(), lists, tiled };
+        Lowered { site, args, uses, _generics }
     }
 }

@@ -57,7 +57,7 @@ macro_rules! buffer {
 
             fn lend(self, uses: &mut Uses<'borrow>) -> $slice<T> {
                 let (region, access) = (&self.region, Access::$access);
-                uses.0.push(Use { region, access, placement: Placement::Host });
+                uses.all.push(Use { region, access, placement: Placement::Host });
                 $slice(self.len(), PhantomData)
             }
         }

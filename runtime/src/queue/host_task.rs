@@ -34,7 +34,7 @@ impl Queue {
         let (place, mut unsent) = (Location::caller(), Some(with_addresses(slices, task)));
         // SAFETY: the task gets one slice for each use, of its length and with its access.
         unsafe {
-            self.submit(&uses.0, &mut |addresses| {
+            self.submit(&uses.all, &mut |addresses| {
                 let (run, addresses) = (unsent.take(), addresses.to_vec());
                 let run = run.map(|run| Box::new(move || run(&addresses)) as _);
                 Ok(Work::HostTask(HostTask { place, run }))

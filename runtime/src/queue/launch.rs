@@ -126,7 +126,7 @@ impl Queue {
         // A reduction over nothing still has a result.
         if shape.space.is_empty() && !A::REDUCES {
             // SAFETY: the work reaches nothing.
-            return unsafe { self.submit(&uses.0, &mut |_| Ok(Work::Nothing("empty launch"))) };
+            return unsafe { self.submit(&uses.all, &mut |_| Ok(Work::Nothing("empty launch"))) };
         }
         let most_items = self.device().max_group_size();
         let most_items = image.max_group_size.map_or(most_items, |most| most.min(most_items));
@@ -150,8 +150,9 @@ impl Queue {
             }
             _ => Scratch::default(),
         };
-        let replaced = scratch.replace_in(&uses.0);
-        let (lists, tiled, uses) = (&uses.1, &uses.2, replaced.as_deref().unwrap_or(&uses.0));
+        let replaced = scratch.replace_in(&uses.all);
+        let (lists, tiled, uses) =
+            (&uses.lists, &uses.tiled, replaced.as_deref().unwrap_or(&uses.all));
 
         if uses.iter().any(packing::is_needed) {
             cuda::note_packing(lowered.site);
@@ -219,7 +220,7 @@ impl Queue {
     ) -> cpu::Kernel {
         let checks = self.device().is_checker().then(|| {
             // What is discarded now says nothing about a replay.
-            let uses = if self.is_recording() { &[] } else { &lowered.uses.0[..] };
+            let uses = if self.is_recording() { &[] } else { &lowered.uses.all[..] };
             cpu::Checks::of(uses)
         });
         cpu::Kernel { image, site: lowered.site, checks }

@@ -51,7 +51,7 @@ impl Queue {
     ) -> Result<Event> {
         let mut uses = Uses::default();
         buffers.lend(&mut uses);
-        uses.0.iter_mut().for_each(|used| used.placement = Placement::Device);
+        uses.all.iter_mut().for_each(|used| used.placement = Placement::Device);
         let call = |addresses: &[Address], stream: Option<&cuda::Stream>| {
             let pointers = B::Slices::pointers(&mut addresses.iter().map(|at| at.as_ptr()));
             enqueue(stream.and_then(|stream| NonNull::new(stream.as_raw())), pointers)
@@ -59,7 +59,7 @@ impl Queue {
         };
         // SAFETY: nothing is overwritten, and following the pointers takes the program's own
         // `unsafe`, under the terms above.
-        unsafe { self.submit_foreign("native command", Category::Kernel, &uses.0, call) }
+        unsafe { self.submit_foreign("native command", Category::Kernel, &uses.all, call) }
     }
 
     /// Submits `call`, which gets the address of each use, and the stream if that is a GPU's.

@@ -42,14 +42,14 @@ impl<const ROWS: usize, const D: usize> LaunchKind for TileKind<ROWS, D> {
             shape.groups =
                 Groups::Tiles(group_for(queue.device(), memory, tile_threads(ROWS), tiles)?);
             for (_, tiled) in uses
-                .2
+                .tiled
                 .iter_mut()
                 .enumerate()
                 .filter(|(n, it)| memory.staged >> n & 1 != 0 && it.tiles.can_stage())
             {
                 let (matrices, copy) = tiled.tiles.stage(queue)?;
                 let read =
-                    if copy.is_some() { uses.0.len() + copies.len() } else { tiled.position };
+                    if copy.is_some() { uses.all.len() + copies.len() } else { tiled.position };
                 tiled.staged = Some((read, matrices));
                 copies.extend(copy);
             }

@@ -68,11 +68,11 @@ impl<'borrow> Use<'borrow> {
 
 /// The memories that one launch borrows.
 #[derive(Default)]
-pub struct Uses<'borrow>(
-    pub(crate) SmallVec<[Use<'borrow>; 6]>,
-    pub(crate) Vec<List<'borrow>>,
-    pub(crate) Vec<Tiled<'borrow>>,
-);
+pub struct Uses<'borrow> {
+    pub(crate) all: SmallVec<[Use<'borrow>; 6]>,
+    pub(crate) lists: Vec<List<'borrow>>,
+    pub(crate) tiled: Vec<Tiled<'borrow>>,
+}
 
 /// A captured buffer whose tiles are read.
 pub(crate) struct Tiled<'borrow> {
@@ -95,11 +95,11 @@ pub(crate) struct List<'borrow> {
 impl<'borrow> Uses<'borrow> {
     #[inline]
     pub(crate) fn push(&mut self, region: &'borrow Region, access: Access) {
-        self.0.push(Use { region, access, placement: Placement::Device });
+        self.all.push(Use { region, access, placement: Placement::Device });
     }
 
     #[inline]
     pub(crate) fn push_in_place(&mut self, region: &'borrow Region, access: Access) {
-        self.0.push(Use { region, access, placement: Placement::InPlace });
+        self.all.push(Use { region, access, placement: Placement::InPlace });
     }
 }
