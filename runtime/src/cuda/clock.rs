@@ -1,6 +1,7 @@
 //! Puts a GPU's timestamps on the process's clock.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -14,7 +15,7 @@ const ANCHOR_LIFETIME_SECONDS: f64 = 1.0;
 
 /// An event whose time on the process's clock is known.
 #[derive(Default)]
-pub(super) struct Clock(Mutex<Option<(Marker, f64)>>);
+pub(super) struct Clock(Mutex<Option<(Arc<Marker>, f64)>>);
 
 impl Clock {
     fn start(&self, gpu: &'static Gpu) -> Result<()> {
@@ -22,12 +23,12 @@ impl Clock {
         if anchor.is_none() {
             let marker = Stream::new(gpu)?.record(true)?;
             marker.synchronize()?;
-            *anchor = Some((marker, trace::now().as_secs_f64()));
+            *anchor = Some((Arc::new(marker), trace::now().as_secs_f64()));
         }
         Ok(())
     }
 
-    fn read(&self, marker: Marker) -> Result<f64> {
+    fn read(&self, marker: Arc<Marker>) -> Result<f64> {
         let mut anchor = self.0.lock();
         let Some((known, known_time)) = &*anchor else { return Ok(0.0) };
         let since = seconds_between(known, &marker)?;
@@ -47,20 +48,42 @@ pub(super) fn seconds_between(first: &Marker, second: &Marker) -> Result<f64> {
     Ok(f64::from(milliseconds) / 1e3)
 }
 
+/// Times the commands of one stream. It keeps the number of the last, and the event that ends it.
+#[derive(Default)]
+pub(crate) struct Stopwatch(Mutex<Option<(u64, Arc<Marker>)>>);
+
+impl Stopwatch {
+    /// Each event holds a GPU up for about as long as a small kernel runs. So a command that waits
+    /// only for the one before it starts at that one's end, if that is still to come.
+    pub(crate) fn time(
+        &self,
+        stream: &Stream,
+        number: u64,
+        waits_elsewhere: bool,
+        enqueue: impl FnOnce() -> Result<()>,
+    ) -> Result<Timer> {
+        stream.gpu.clock.start(stream.gpu)?;
+        // Another library may put work of its own on a stream that it made.
+        let is_next = |last: u64| last + 1 == number && !waits_elsewhere && stream.owner.is_none();
+        let last = self.0.lock().take();
+        let start = match last {
+            Some((last, end)) if is_next(last) && !end.is_reached()? => end,
+            _ => Arc::new(stream.record(true)?),
+        };
+        enqueue()?;
+        let end = Arc::new(stream.record(true)?);
+        *self.0.lock() = Some((number, end.clone()));
+        Ok(Timer { start, end })
+    }
+}
+
 /// The two events around one command.
 pub(crate) struct Timer {
-    start: Marker,
-    end: Marker,
+    start: Arc<Marker>,
+    end: Arc<Marker>,
 }
 
 impl Timer {
-    pub(crate) fn around(stream: &Stream, enqueue: impl FnOnce() -> Result<()>) -> Result<Timer> {
-        stream.gpu.clock.start(stream.gpu)?;
-        let start = stream.record(true)?;
-        enqueue()?;
-        Ok(Timer { start, end: stream.record(true)? })
-    }
-
     /// When the command ran. It must be over.
     pub(crate) fn read(self) -> Result<Range<Duration>> {
         let length = seconds_between(&self.start, &self.end)?;

@@ -47,7 +47,7 @@ pub mod diagnosis {
 
 pub(crate) use beacon::Beacon;
 pub(crate) use builtins::Builtins;
-pub(crate) use clock::Timer;
+pub(crate) use clock::{Stopwatch, Timer};
 pub(crate) use copies::WithCopies;
 pub(crate) use discover::{Card, discover};
 pub(crate) use faults::{FaultSlots, Slot};

@@ -11,7 +11,7 @@ use parking_lot::{Condvar, Mutex};
 use super::command::{Touch, Touches};
 use super::orphans::Spare;
 use super::{Command, Failure, Point, Use, Work, registry};
-use crate::cuda::{self, FaultSlots, Marker, Timer};
+use crate::cuda::{self, FaultSlots, Marker, Stopwatch};
 use crate::memory::Storage;
 use crate::{Device, Result, trace};
 
@@ -54,6 +54,7 @@ pub(super) struct GpuSide {
     pub(super) stream: cuda::Stream,
     pub(super) slots: FaultSlots,
     pub(super) beacon: Option<cuda::Beacon>,
+    stopwatch: Stopwatch,
 }
 
 impl GpuSide {
@@ -108,7 +109,8 @@ impl Stream {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let gpu = on_gpu.map(|stream| -> Result<_> {
             let slots = FaultSlots::take(stream.gpu, MOST_IN_FLIGHT as usize)?;
-            Ok(GpuSide { slots, beacon: cuda::Beacon::for_stream(&stream)?, stream })
+            let beacon = cuda::Beacon::for_stream(&stream)?;
+            Ok(GpuSide { stream, slots, beacon, stopwatch: Stopwatch::default() })
         });
         options.is_timed |= trace::is_on();
         let stream = Arc::new(Stream {
@@ -259,8 +261,9 @@ impl Stream {
         if command.timing.is_none() {
             return enqueue();
         }
+        let waits_elsewhere = command.waits_for.iter().any(|point| point.stream.id != self.id);
         // The timer can fail after the work has been enqueued.
-        let timer = Timer::around(&gpu.stream, enqueue);
+        let timer = gpu.stopwatch.time(&gpu.stream, number, waits_elsewhere, enqueue);
         command.timer = Some(timer.inspect_err(|_| drop(gpu.stream.synchronize()))?.into());
         Ok(())
     }
