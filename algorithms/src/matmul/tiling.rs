@@ -42,7 +42,10 @@ where
         }
         let small = tiles(product.c.shape(), [64, WIDE]);
         let steps = terms.div_ceil(DEEP);
-        if (1..=units).contains(&small)
+        let is_fast = P::USES_TENSOR_CORES && size_of::<T>() < 8;
+        // No other tile shares one of the factors, so memory sets the pace once most of the card reads.
+        let is_skinny = is_fast && (shape[D - 2] <= 64 || shape[D - 1] <= WIDE);
+        if (1..=if is_skinny { units * 3 / 4 } else { units }).contains(&small)
             && steps >= FEWEST_STEPS_TO_SPLIT * (2 * small).div_ceil(units)
         {
             // One group alone leaves its multiprocessor idle between steps.
@@ -52,7 +55,7 @@ where
 
         // `wgmma` takes an 8-bit or 32-bit right factor only if its columns are dense.
         let capability = q.device().compute_capability();
-        let has_wgmma = P::USES_TENSOR_CORES && size_of::<T>() < 8 && capability == Some((9, 0));
+        let has_wgmma = is_fast && capability == Some((9, 0));
         let is_unfit = has_wgmma && size_of::<T>() != 2 && product.b.strides()[D - 2] != 1;
         let is_transposed = is_unfit && product.a.strides()[D - 2] != 1;
         let (a, b, mut c);
@@ -69,7 +72,7 @@ where
         let waves = |tile| tiles(product.c.shape(), tile).div_ceil(units) as f64;
         // In the time of a large tile's step. A small one has a quarter of the work, and is slower at it.
         let steps = terms.div_ceil(DEPTH) as f64;
-        let small_step = if P::USES_TENSOR_CORES && size_of::<T>() < 8 { 0.42 } else { 0.3 };
+        let small_step = if is_fast { 0.42 } else { 0.3 };
         let in_small = waves([64, WIDE]) * (small_step * steps + 0.7);
         let in_large = waves(if is_wide { [128, WIDEST] } else { [256, WIDE] }) * (steps + 6.5);
         if in_small < in_large || capability.is_none() {
