@@ -66,7 +66,7 @@ pub(super) struct Window<T> {
 impl<T: Pod> Window<T> {
     /// Gives the address of each of this thread's elements, and whether it is within the matrix.
     #[inline(always)]
-    fn elements<const R: usize, const C: usize>(
+    pub(super) fn elements<const R: usize, const C: usize>(
         &self,
         group: &Group,
     ) -> impl Fn(Spot) -> (*mut T, bool) {
@@ -89,7 +89,10 @@ impl<T: Pod> Window<T> {
         group: &Group,
     ) -> Held<T, R, C> {
         #[cfg(target_arch = "nvptx64")]
-        if self.has_wide_rows::<R, C>() {
+        if const { super::gpu::loads_in_pairs::<T>(R, C) } {
+            // SAFETY: passed on from the caller.
+            return unsafe { self.load_pairs(group) };
+        } else if self.has_wide_rows::<R, C>() {
             // SAFETY: passed on from the caller.
             return unsafe { self.load_wide(group) };
         }
@@ -107,9 +110,9 @@ impl<T: Pod> Window<T> {
         held: &Held<T, R, C>,
     ) {
         #[cfg(target_arch = "nvptx64")]
-        if self.has_wide_rows::<R, C>() {
+        if const { super::gpu::has_pieces::<T>(C) } {
             // SAFETY: passed on from the caller.
-            return unsafe { self.store_wide(group, held) };
+            return unsafe { self.store_in_runs(group, held) };
         }
         if group.is_first_holder::<R, C>() {
             let element = self.elements::<R, C>(group);

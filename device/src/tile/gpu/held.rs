@@ -20,7 +20,7 @@ pub(super) const fn rows_held(rows: usize) -> usize {
 }
 
 /// How many elements it has of each.
-const fn columns_held(columns: usize) -> usize {
+pub(super) const fn columns_held(columns: usize) -> usize {
     columns.div_ceil(4)
 }
 

@@ -31,6 +31,7 @@ mod held;
 mod local;
 mod mma;
 mod multiply;
+mod pairs;
 mod stream;
 mod wgmma;
 mod wide;
@@ -40,7 +41,9 @@ pub(super) use group::Group;
 pub(super) use held::{Held, Spot};
 pub(super) use local::Stored;
 pub(super) use multiply::{multiplies_from_registers, multiply, multiply_held};
+pub(super) use pairs::loads_in_pairs;
 pub(super) use stream::{hold, stream};
+pub(super) use wide::has_pieces;
 
 use super::TiledParameter;
 

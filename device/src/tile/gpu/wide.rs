@@ -5,8 +5,8 @@ use core::arch::asm;
 use bytemuck::Pod;
 
 use super::group::PEERS;
-use super::held::rows_held;
-use super::{Group, Held, Spot, bits};
+use super::held::{columns_held, rows_held};
+use super::{Group, Held, Spot, anew, bits, write_if};
 use crate::tile::matrix::Window;
 
 /// # Safety
@@ -52,11 +52,30 @@ const fn piece_len<T>(columns: usize) -> usize {
     if matches!(size, 2 | 4 | 8) && columns * size >= 64 { 16 / size } else { 0 }
 }
 
-const fn pieces<T>(columns: usize) -> usize {
+pub(in crate::tile) const fn has_pieces<T>(columns: usize) -> bool {
+    piece_len::<T>(columns) > 0
+}
+
+/// A thread works through each of its rows in runs of this many elements.
+const fn run_len(columns: usize) -> usize {
+    if columns_held(columns) < 16 { columns_held(columns) } else { 16 }
+}
+
+const fn pieces_of_run<T>(columns: usize) -> usize {
     match piece_len::<T>(columns) {
         0 => 0,
-        len => columns / (4 * len),
+        len => run_len(columns) / len,
     }
+}
+
+/// Visits the first spot of each run.
+#[inline(always)]
+fn each_run<const R: usize, const C: usize>(mut visit: impl FnMut(Spot)) {
+    each!(row < rows_held(R), {
+        each!(run < columns_held(C) / run_len(C), {
+            visit(Spot { row, column: run * run_len(C) });
+        });
+    });
 }
 
 impl<T: Pod> Window<T> {
@@ -72,33 +91,33 @@ impl<T: Pod> Window<T> {
             % 16
             == 0;
         let is_whole = (self.strides[1] == 1) & (self.row_bytes() % 16 == 0);
-        let is_wide = const { piece_len::<T>(C) > 0 };
+        let is_wide = const { has_pieces::<T>(C) };
         is_wide && is_aligned & is_whole
     }
 
-    /// Visits each piece of this thread with the spot of its first element, and its address if it
-    /// is within the matrix.
+    /// Visits each piece of a run with the spot of its first element, and its address if it is
+    /// within the matrix.
     #[inline(always)]
     fn each_piece<const R: usize, const C: usize>(
         &self,
         group: &Group,
+        run: Spot,
         mut visit: impl FnMut(Spot, Option<*mut u8>),
     ) {
         let turn = group.lane as usize % 4;
         let turn = if size_of::<T>() == 4 { turn % 2 * 2 + turn / 2 } else { turn };
-        each!(row < rows_held(R), {
-            let [line, _] = group.place::<R, C>(Spot { row, column: 0 });
-            let first = self.first.wrapping_add(self.strides[0].wrapping_mul(line as usize));
-            let first = first.cast::<u8>().wrapping_add(16 * turn);
-            let left = if line < self.extents[0] {
-                self.row_bytes().saturating_sub(16 * turn as u32)
-            } else {
-                0
-            };
-            each!(piece < pieces::<T>(C), {
-                let spot = Spot { row, column: piece * piece_len::<T>(C) };
-                visit(spot, (64 * (piece as u32) < left).then(|| first.wrapping_add(64 * piece)));
-            });
+        let [line, _] = group.place::<R, C>(Spot { column: 0, ..run });
+        let first = self.first.wrapping_add(self.strides[0].wrapping_mul(line as usize));
+        let first = first.cast::<u8>().wrapping_add(16 * turn);
+        let left = if line < self.extents[0] {
+            self.row_bytes().saturating_sub(16 * turn as u32)
+        } else {
+            0
+        };
+        each!(piece < pieces_of_run::<T>(C), {
+            let spot = Spot { column: run.column + piece * piece_len::<T>(C), ..run };
+            let offset = 4 * spot.column * size_of::<T>();
+            visit(spot, ((offset as u32) < left).then(|| first.wrapping_add(offset)));
         });
     }
 
@@ -111,25 +130,59 @@ impl<T: Pod> Window<T> {
     ) -> Held<T, R, C> {
         let mut held = Held::unset();
         // All loads start before the first is needed.
-        self.each_piece::<R, C>(group, |spot, address| {
-            // SAFETY: the piece is within the window.
-            held.set_piece(spot, address.map_or([0; 4], |from| unsafe { load_piece(from) }));
+        each_run::<R, C>(|run| {
+            self.each_piece::<R, C>(group, run, |spot, address| {
+                // SAFETY: the piece is within the window.
+                held.set_piece(spot, address.map_or([0; 4], |from| unsafe { load_piece(from) }));
+            });
         });
-        self.each_piece::<R, C>(group, |spot, _| {
-            held.set_piece(spot, regroup::<T>(group, held.piece(spot)));
+        each_run::<R, C>(|run| {
+            self.each_piece::<R, C>(group, run, |spot, _| {
+                held.set_piece(spot, regroup::<T>(group, held.piece(spot)));
+            });
         });
         held
     }
 
+    /// Each run has a branch of its own. The link step moves the arithmetic for its elements there,
+    /// which then goes on while the stores before it drain.
+    ///
     /// # Safety
-    /// The window has wide rows, whose elements can be written and belong to this group alone.
+    /// The window's elements can be written, and belong to this group alone.
     #[inline(always)]
-    pub(in crate::tile) unsafe fn store_wide<const R: usize, const C: usize>(
+    pub(in crate::tile) unsafe fn store_in_runs<const R: usize, const C: usize>(
         &self,
         group: &Group,
         held: &Held<T, R, C>,
     ) {
-        self.each_piece::<R, C>(group, |spot, address| {
+        let is_wide = self.has_wide_rows::<R, C>();
+        each_run::<R, C>(|run| {
+            if anew(is_wide.into()) != 0 {
+                // SAFETY: passed on from the caller.
+                return unsafe { self.store_pieces(group, held, run) };
+            }
+            core::hint::cold_path();
+            if group.is_first_holder::<R, C>() {
+                let element = self.elements::<R, C>(group);
+                each!(index < run_len(C), {
+                    let spot = Spot { column: run.column + index, ..run };
+                    // SAFETY: only the window's elements are written, and each by one thread.
+                    unsafe { write_if(element(spot), held.get(spot)) }
+                });
+            }
+        });
+    }
+
+    /// # Safety
+    /// As for `store_in_runs`, and the window has wide rows.
+    #[inline(always)]
+    unsafe fn store_pieces<const R: usize, const C: usize>(
+        &self,
+        group: &Group,
+        held: &Held<T, R, C>,
+        run: Spot,
+    ) {
+        self.each_piece::<R, C>(group, run, |spot, address| {
             let [a, b, c, d] = regroup::<T>(group, held.piece(spot));
             if let Some(to) = address.filter(|_| group.is_first_holder::<R, C>()) {
                 // SAFETY: the piece is within the window, and no other thread has it.

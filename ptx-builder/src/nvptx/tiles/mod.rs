@@ -102,3 +102,14 @@ pub(crate) fn settle(module: &Module<'_>, facts: &Facts) -> Result<Result<TileMe
     module.run("function(instsimplify,simplifycfg)", &Target::neutral())?;
     Ok(Ok(memory))
 }
+
+/// Moves the work on each element down to the block that needs it, which may lie between two stores.
+pub(crate) fn delay_arithmetic(module: &Module<'_>) -> Result<()> {
+    // libdevice's assembly does not say that it ends, so LLVM would leave it where it is.
+    for call in module.instructions() {
+        if call.called_assembly().is_some() && call.is_pure_assembly() {
+            call.add_attribute("willreturn");
+        }
+    }
+    module.run("function(sink)", &Target::neutral())
+}
