@@ -91,7 +91,9 @@ fn target(Target { architecture, modules }: &Target, private: &TokenStream) -> T
         quote!(#private::Module { ptx: #ptx, form: #form, machine_code: &[#(#machine_code),*] })
     });
     let (number, is_specific) = (architecture.number, architecture.is_specific);
-    quote!(#private::Target { architecture: #number, is_specific: #is_specific, modules: &[#(#modules),*] },)
+    let architecture =
+        quote!(#private::Architecture { number: #number, is_specific: #is_specific });
+    quote!(#private::Target { architecture: #architecture, modules: &[#(#modules),*] },)
 }
 
 /// PTX is a literal and not an `include_bytes!`, since cargo would take a file that is newer than

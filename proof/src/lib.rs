@@ -8,10 +8,12 @@
 
 #![doc(hidden)]
 
+mod architecture;
 mod form;
 mod interval;
 mod step;
 
+pub use architecture::Architecture;
 pub use form::{Batch, Check, Form, Proof, TileMemory, Variant, parse_switch, switch_line};
 use interval::Interval;
 pub use step::{Operation, Relation, Step};

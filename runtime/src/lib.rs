@@ -82,7 +82,7 @@ pub mod prelude {
 pub mod __private {
     pub use sikl_device::__private::*;
 
-    pub use sikl_proof::TileMemory;
+    pub use sikl_proof::{Architecture, TileMemory};
 
     pub use crate::cuda::diagnosis;
     pub use crate::lowering::*;

@@ -7,7 +7,7 @@ use std::ffi::CStr;
 use std::marker::PhantomData;
 use std::sync::Mutex;
 
-use sikl::__private::{Image, Lowered, Module, Site, Target, register};
+use sikl::__private::{Architecture, Image, Lowered, Module, Site, Target, register};
 use sikl::{Event, Id, Queue};
 
 static SITE: Site = Site { file: "library.rs", line: 7, source: "", stand_in: None };
@@ -30,8 +30,7 @@ pub fn launch_uncompiled(q: &Queue) -> sikl::Result<Event> {
 macro_rules! target {
     ($architecture:literal, $ptx:literal $(,)?) => {
         Target {
-            architecture: $architecture,
-            is_specific: false,
+            architecture: Architecture::plain($architecture),
             modules: &[Module { ptx: $ptx, form: "{}", machine_code: &[] }],
         }
     };

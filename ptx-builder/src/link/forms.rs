@@ -48,11 +48,9 @@ impl<'context> Forms<'_, 'context> {
         if !refusals.is_empty() {
             return Ok(Err(refusals));
         }
-        if is_tiled {
-            tiles::delay_arithmetic(&general)?;
-        }
         let mut forms = vec![(general, Form { checks, is_tiled, ..Form::default() })];
         if is_tiled {
+            tiles::delay_arithmetic(&forms[0].0)?;
             return Ok(Ok(forms));
         }
 

@@ -1,6 +1,5 @@
 //! Plain data that the stages share. It imports nothing of the builder's.
 
-mod architecture;
 mod calls;
 mod difference;
 mod image;
@@ -14,7 +13,6 @@ pub(crate) mod site;
 mod source_map;
 mod unit;
 
-pub use architecture::Architecture;
 pub(crate) use calls::HostCalls;
 pub(crate) use difference::Difference;
 pub use image::{Image, Module, Target};
@@ -27,6 +25,7 @@ pub(crate) use names::{
 pub use position::Position;
 pub use problem::Problem;
 pub(crate) use problem::{Failure, Fault, Frame, Need, Problems, Refusal, Slowdown, Withheld};
+pub use sikl_proof::Architecture;
 pub(crate) use sikl_proof::{Proof, Variant};
 pub(crate) use source_map::{FilePosition, SourceMap};
 pub(crate) use unit::{Recipe, UnitId};

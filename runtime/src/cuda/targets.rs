@@ -1,10 +1,10 @@
 //! Chooses among a kernel's architectures: the newest that the GPU runs and its driver accepts.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::LazyLock;
 
 use parking_lot::RwLock;
+use sikl_proof::Architecture;
 
 use crate::error::error;
 use crate::lowering::{Image, Target};
@@ -13,44 +13,21 @@ use crate::{Error, ErrorKind, Result};
 const VARIABLE: &str = "SIKL_NEWEST_ARCH";
 
 /// The newest architecture that the user allows, if they have named one.
-static NEWEST: LazyLock<Result<Option<Name>>> = LazyLock::new(|| {
+static NEWEST: LazyLock<Result<Option<Architecture>>> = LazyLock::new(|| {
     let text = std::env::var_os(VARIABLE).filter(|text| !text.is_empty());
-    text.map(|text| Name::parse(&text.to_string_lossy())).transpose()
+    text.map(|text| parse(&text.to_string_lossy())).transpose()
 });
 
-/// An architecture. They are ordered as a card prefers them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Name {
-    number: u32,
-    is_specific: bool,
-}
-
-impl Name {
-    fn of(target: &Target) -> Self {
-        Name { number: target.architecture, is_specific: target.is_specific }
-    }
-
-    fn parse(text: &str) -> Result<Self> {
-        let name = text.trim().trim_start_matches("sm_");
-        let digits = name.strip_suffix('a').unwrap_or(name);
-        let number = digits.parse().map_err(|_| {
-            error!(
-                InvalidInput,
-                "{VARIABLE} is `{text}`; it takes one architecture, such as sm_80 or sm_90a"
-            )
-        })?;
-        Ok(Name { number, is_specific: digits != name })
-    }
-
-    fn runs_on(self, card: u32) -> bool {
-        if self.is_specific { card == self.number } else { card >= self.number }
-    }
-}
-
-impl fmt::Display for Name {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "sm_{}{}", self.number, if self.is_specific { "a" } else { "" })
-    }
+fn parse(text: &str) -> Result<Architecture> {
+    let name = text.trim().trim_start_matches("sm_");
+    let digits = name.strip_suffix('a').unwrap_or(name);
+    let number = digits.parse().map_err(|_| {
+        error!(
+            InvalidInput,
+            "{VARIABLE} is `{text}`; it takes one architecture, such as sm_80 or sm_90a"
+        )
+    })?;
+    Ok(Architecture { number, is_specific: digits != name })
 }
 
 /// Why one GPU's driver refused each target, by the target's address.
@@ -69,7 +46,7 @@ impl Refusals {
         let mut targets = usable(image, card, NEWEST.clone()?)?;
         let mut refused = Vec::new();
         while let Some(target) = targets.pop() {
-            let (key, name) = (std::ptr::from_ref(target).addr(), Name::of(target));
+            let (key, name) = (std::ptr::from_ref(target).addr(), target.architecture);
             let known = self.0.read().get(&key).cloned();
             let is_new = known.is_none();
             let refusal = match known.map_or_else(|| load(target), Err) {
@@ -81,7 +58,7 @@ impl Refusals {
                 && is_new
                 && self.0.write().insert(key, refusal.clone()).is_none()
             {
-                tracing::warn!("trying {} in place of {name}: {refusal}", Name::of(older));
+                tracing::warn!("trying {} in place of {name}: {refusal}", older.architecture);
             }
             refused.push((name, refusal));
         }
@@ -90,15 +67,16 @@ impl Refusals {
 }
 
 /// The targets that `card` runs, up to `newest`. There is at least one, and the best is last.
-fn usable(image: &Image, card: u32, newest: Option<Name>) -> Result<Vec<&'static Target>> {
+fn usable(image: &Image, card: u32, newest: Option<Architecture>) -> Result<Vec<&'static Target>> {
     let mut targets: Vec<_> =
-        image.targets.iter().filter(|target| Name::of(target).runs_on(card)).collect();
-    let Some(oldest) = targets.first().map(|target| Name::of(target)) else {
-        let describe = |target: &Target| match Name::of(target) {
+        image.targets.iter().filter(|target| target.architecture.runs_on(card)).collect();
+    let Some(oldest) = targets.first().map(|target| target.architecture) else {
+        let describe = |target: &Target| match target.architecture {
             name if name.is_specific => format!("{name}, which only sm_{} runs", name.number),
             name => format!("{name} and later"),
         };
-        let up_to_a_plain_one = image.targets.split_inclusive(|target| !target.is_specific).next();
+        let up_to_a_plain_one =
+            image.targets.split_inclusive(|target| !target.architecture.is_specific).next();
         let built: Vec<_> = up_to_a_plain_one.into_iter().flatten().map(describe).collect();
         return Err(error!(
             NoKernel,
@@ -114,16 +92,17 @@ fn usable(image: &Image, card: u32, newest: Option<Name>) -> Result<Vec<&'static
                 "{VARIABLE} is {newest}, and the kernel's oldest code for this GPU is for {oldest}"
             ));
         }
-        targets.retain(|target| Name::of(target) <= newest);
+        targets.retain(|target| target.architecture <= newest);
     }
     Ok(targets)
 }
 
-fn all_refused(refused: &[(Name, Error)]) -> Error {
+fn all_refused(refused: &[(Architecture, Error)]) -> Error {
     if let [(_, only)] = refused {
         return only.clone();
     }
-    let line = |(name, why): &(Name, Error)| format!("\n{name}: {}", why.to_string().trim_end());
+    let line =
+        |(name, why): &(Architecture, Error)| format!("\n{name}: {}", why.to_string().trim_end());
     let lines: String = refused.iter().map(line).collect();
     error!(
         NoKernel,
@@ -135,11 +114,11 @@ fn all_refused(refused: &[(Name, Error)]) -> Error {
 mod tests {
     use super::*;
 
-    const fn target(architecture: u32) -> Target {
-        Target { architecture, is_specific: false, modules: &[] }
+    const fn target(number: u32) -> Target {
+        Target { architecture: Architecture::plain(number), modules: &[] }
     }
 
-    const SM_90A: Target = Target { is_specific: true, ..target(90) };
+    const SM_90A: Target = Target { architecture: Architecture::SM_90A, modules: &[] };
 
     static IMAGE: Image = Image {
         keys: &[],
@@ -156,9 +135,10 @@ mod tests {
     /// The choice on an `sm_90` whose driver accepts up to `newest`, and what it was asked to load.
     fn choose(refusals: &Refusals, newest: u32) -> (Result<u32>, Vec<u32>) {
         let mut asked = Vec::new();
-        let chosen = refusals.with_best_target(&IMAGE, 90, |&Target { architecture, .. }| {
-            asked.push(architecture);
-            if architecture <= newest { Ok(architecture) } else { Err(error!(NoKernel, "too new")) }
+        let chosen = refusals.with_best_target(&IMAGE, 90, |target| {
+            let number = target.architecture.number;
+            asked.push(number);
+            if number <= newest { Ok(number) } else { Err(error!(NoKernel, "too new")) }
         });
         (chosen, asked)
     }
@@ -192,9 +172,9 @@ mod tests {
     }
 
     fn best(targets: &'static [Target], card: u32, newest: Option<&str>) -> Result<String> {
-        let newest = newest.map(Name::parse).transpose()?;
+        let newest = newest.map(parse).transpose()?;
         let mut usable = usable(&Image { targets, ..IMAGE }, card, newest)?;
-        Ok(Name::of(usable.pop().unwrap()).to_string())
+        Ok(usable.pop().unwrap().architecture.to_string())
     }
 
     static WITH_SPECIFIC: [Target; 3] = [target(80), target(90), SM_90A];
@@ -204,7 +184,7 @@ mod tests {
         for (card, expected) in [(89, "sm_80"), (90, "sm_90a"), (100, "sm_90")] {
             assert_eq!(best(&WITH_SPECIFIC, card, None).unwrap(), expected);
         }
-        let text = best(&[SM_90A], 100, None).unwrap_err().to_string();
+        let text = best(&WITH_SPECIFIC[2..], 100, None).unwrap_err().to_string();
         assert!(text.contains("sm_90a, which only sm_90 runs, and this GPU is sm_100"), "{text}");
     }
 

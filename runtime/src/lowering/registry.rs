@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{PoisonError, RwLock};
 
 use sikl_device::__private::Arg;
-use sikl_proof::TileMemory;
+use sikl_proof::{Architecture, TileMemory};
 
 /// Where a launch stands in the source.
 #[derive(Debug)]
@@ -54,10 +54,8 @@ pub struct Image {
 /// A kernel's PTX for one architecture.
 #[derive(Debug)]
 pub struct Target {
-    /// Such as 80 for `sm_80`.
-    pub architecture: u32,
-    /// Whether it is such as `sm_90a`, which no later architecture runs.
-    pub is_specific: bool,
+    /// What it is written for.
+    pub architecture: Architecture,
     /// Each of its forms.
     pub modules: &'static [Module],
 }

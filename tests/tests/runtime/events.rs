@@ -3,6 +3,7 @@
 use std::pin::Pin;
 use std::sync::{Arc, mpsc};
 use std::task::{Context, Wake, Waker};
+use std::time::Duration;
 
 use pollster::block_on;
 use sikl::ErrorKind::{InvalidInput, Panic};
@@ -96,6 +97,25 @@ fn timestamps_follow_the_order_of_commands() {
         assert!(first_times.start < first_times.end, "{first_times:?}");
         assert!(first_times.start < second_times.start && first_times.end < second_times.end);
         assert_eq!(first.duration()?, first_times.end - first_times.start);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_command_starts_neither_before_it_is_submitted_nor_while_it_waits() {
+    each_device(|q| {
+        let timed = || Queue::builder().device(q.device()).profiling().build();
+        let (q, other, mut values, mut awaited) = (timed()?, timed()?, counting(1), counting(1));
+        let before_pause = add(&q, &mut values, 1)?.timestamps()?;
+        std::thread::sleep(Duration::from_millis(10));
+        let after_pause = add(&q, &mut values, 1)?.timestamps()?;
+        assert!(after_pause.start > before_pause.end + Duration::from_millis(5));
+
+        set_slowly(&other, &mut awaited, 1)?;
+        let last = set_slowly(&other, &mut awaited, 2)?;
+        set_slowly(&q, &mut values, 1)?;
+        let (waiting, last) = (add(&q, &mut awaited, 1)?.timestamps()?, last.timestamps()?);
+        assert!(waiting.start > (last.start + last.end) / 2, "{waiting:?} after {last:?}");
         Ok(())
     });
 }

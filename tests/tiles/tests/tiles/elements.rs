@@ -48,6 +48,26 @@ fn tiles_of_any_element_are_zero_beyond_the_edges() {
     check_copy::<[u16; 3], 64>(|at| [1, 2, 3].map(|times| (at * times) as u16));
 }
 
+#[test]
+#[kernel]
+fn a_row_of_16_bits_is_loaded_from_any_address_and_stored_up_to_any_edge() {
+    each_device_and_checker(|q| {
+        let numbers = Buffer::from_iter(0..2000u16);
+        for [offset, stride, columns] in [[0, 1, 512], [1, 1, 512], [2, 1, 328], [0, 3, 257]] {
+            let row = numbers.strided(offset, [1, columns], [0, stride])?;
+            let mut to = Buffer::filled([3, columns], 0)?;
+            let (row, mut out) = (row.tiles::<1, 256>(), to.tiles_mut::<64, 256>());
+            q.parallel_for(out.range(), |t| {
+                let marks = Tile::<u16, 64, 256>::from_fn(t, |[r, _]| (r as u16) << 12);
+                out[t].store(marks.zip(&row.load(t, [0, t[1]]), |mark, number| mark | number));
+            })?;
+            let expected = |at| ((at / columns) << 12 | (offset + at % columns * stride)) as u16;
+            assert_eq!(to.to_vec()?, Vec::from_iter((0..3 * columns).map(expected)));
+        }
+        Ok(())
+    });
+}
+
 #[kernel]
 fn check_reductions<const R: usize>() {
     let ([rows, columns], value) =

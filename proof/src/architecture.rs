@@ -12,16 +12,22 @@ pub struct Architecture {
 }
 
 impl Architecture {
-    pub(crate) const SM_80: Self = Self::plain(80);
-    pub(crate) const SM_90: Self = Self::plain(90);
-    pub(crate) const SM_90A: Self = Self { number: 90, is_specific: true };
-    pub(crate) const NUMBERS: &[u32] = &[70, 72, 75, 80, 86, 87, 89, 90, 100, 103, 120, 121];
+    /// The oldest with the tensor cores that tiles use.
+    pub const SM_80: Self = Self::plain(80);
+    /// The oldest with clusters and a copy engine.
+    pub const SM_90: Self = Self::plain(90);
+    /// The one with `wgmma`.
+    pub const SM_90A: Self = Self { number: 90, is_specific: true };
+    /// The generations that kernels can be built for.
+    pub const NUMBERS: &[u32] = &[70, 72, 75, 80, 86, 87, 89, 90, 100, 103, 120, 121];
 
-    pub(crate) const fn plain(number: u32) -> Self {
+    /// The one that later generations run too.
+    pub const fn plain(number: u32) -> Self {
         Self { number, is_specific: false }
     }
 
-    pub(crate) fn known() -> impl Iterator<Item = Self> {
+    /// All that kernels can be built for.
+    pub fn known() -> impl Iterator<Item = Self> {
         let both = |&number| [false, true].map(|is_specific| Self { number, is_specific });
         Self::NUMBERS.iter().flat_map(both).filter(|it| !it.is_specific || *it >= Self::SM_90A)
     }
@@ -34,7 +40,7 @@ impl Architecture {
     /// The oldest PTX version that serves it, times ten. None is below 7.8: reading parameters in
     /// place needs 7.7, and users' `asm!` may need 7.8. Every driver for CUDA 12 loads 8.0, which
     /// brings `wgmma` and bulk copies.
-    pub(crate) fn ptx_version(self) -> u32 {
+    pub fn ptx_version(self) -> u32 {
         match self.number {
             ..90 => 78,
             90 => 80,
