@@ -2,8 +2,8 @@
 
 use core::arch::asm;
 
-use super::engine::Slot;
 use super::local::{self, Panels};
+use super::refill::Copies;
 use super::{Group, Stored, has_tensor_cores};
 use crate::tile::matrix::Matrices;
 use crate::tile::sizes::staged_bytes;
@@ -20,13 +20,13 @@ pub(in crate::tile) trait Source {
     const BYTES: u32;
     /// The part of it that is copied.
     const COPIED_BYTES: u32;
+    const STRIPS: usize;
     type Staged<'stage>;
 
     fn note(&self);
 
-    /// # Safety
-    /// The strips have that step. `to` has room for it and is not in use, and `slot` expects it.
-    unsafe fn start_engine(&self, step: u32, to: u32, slot: Slot);
+    /// Lists the copy engine's work for a step, which goes `to` local memory, from `first` on.
+    fn list_copies(&self, step: u32, to: u32, list: &mut [Option<Copies>], first: usize);
 
     /// Starts this thread's share of the copies.
     ///
@@ -59,25 +59,22 @@ impl<T: Factor, const R: usize, const C: usize, const D: usize> Strip<'_, T, R, 
         [of_batch(0), of_batch(1), along(2), along(3)]
     }
 
-    /// The stored tile has `LINES` rows of `LEN` elements, and starts at `at`.
+    /// The stored tile has `LINES` rows of `LEN` elements, and starts at `at`, whose column comes first.
     #[inline(always)]
-    unsafe fn copy_panels<const LINES: usize, const LEN: usize>(
-        &self,
-        at: [u32; 4],
-        to: u32,
-        slot: Slot,
-    ) {
-        let panels = Panels::of::<T>(to, LINES, LEN);
-        let (map, step) = (self.tiles.memory, panels.width / size_of::<T>() as u32);
-        each!(panel < LEN * size_of::<T>() / panel_bytes(LEN * size_of::<T>()), {
-            let to = to.wrapping_add(panels.offset([0, panel as u32 * panels.width]));
-            let column = at[3].wrapping_add(panel as u32 * step);
-            // SAFETY: the parameter starts with a map of such panels, and the caller vouches for the rest.
-            unsafe { slot.copy(to, map, [column, at[2], at[1], at[0]]) };
-        });
+    fn copy_panels<const LINES: usize, const LEN: usize>(&self, at: [u32; 4], to: u32) -> Copies {
+        let width = const { panel_bytes(LEN * size_of::<T>()) };
+        Copies {
+            map: self.tiles.memory,
+            to,
+            at,
+            panels: (LEN * size_of::<T>() / width) as u32,
+            panel_bytes: (LINES * width) as u32,
+            panel_columns: (width / size_of::<T>()) as u32,
+        }
     }
 
-    /// As `copy_panels`, from a matrix of `extents`. Each thread takes one piece of every few rows.
+    /// As `copy_panels`, from a matrix of `extents`, and the column comes last.
+    /// Each thread takes one piece of every few rows.
     #[inline(always)]
     unsafe fn copy_pieces<const ROWS: usize, const LINES: usize, const LEN: usize>(
         &self,
@@ -116,6 +113,7 @@ impl<T: Factor, const R: usize, const C: usize, const D: usize> Strip<'_, T, R, 
 impl<T: Factor, const R: usize, const C: usize, const D: usize> Source for Strip<'_, T, R, C, D> {
     const BYTES: u32 = staged_bytes::<T>(R, C) as u32;
     const COPIED_BYTES: u32 = (R * C * size_of::<T>()) as u32;
+    const STRIPS: usize = 1;
     type Staged<'stage> = Staged<'stage, T, R, C>;
 
     #[inline(always)]
@@ -124,15 +122,12 @@ impl<T: Factor, const R: usize, const C: usize, const D: usize> Source for Strip
     }
 
     #[inline(always)]
-    unsafe fn start_engine(&self, step: u32, to: u32, slot: Slot) {
-        let at @ [first, second, row, column] = self.origin(step);
-        // SAFETY: passed on from the caller.
-        unsafe {
-            match self.is_flipped() {
-                true => self.copy_panels::<C, R>([first, second, column, row], to, slot),
-                false => self.copy_panels::<R, C>(at, to, slot),
-            }
-        }
+    fn list_copies(&self, step: u32, to: u32, list: &mut [Option<Copies>], first: usize) {
+        let [outer, inner, row, column] = self.origin(step);
+        list[first] = Some(match self.is_flipped() {
+            true => self.copy_panels::<C, R>([row, column, inner, outer], to),
+            false => self.copy_panels::<R, C>([column, row, inner, outer], to),
+        });
     }
 
     #[inline(always)]
@@ -159,6 +154,7 @@ impl<T: Factor, const R: usize, const C: usize, const D: usize> Source for Strip
 impl<A: Source, B: Source> Source for (A, B) {
     const BYTES: u32 = A::BYTES + B::BYTES;
     const COPIED_BYTES: u32 = A::COPIED_BYTES + B::COPIED_BYTES;
+    const STRIPS: usize = A::STRIPS + B::STRIPS;
     type Staged<'stage> = (A::Staged<'stage>, B::Staged<'stage>);
 
     #[inline(always)]
@@ -168,12 +164,9 @@ impl<A: Source, B: Source> Source for (A, B) {
     }
 
     #[inline(always)]
-    unsafe fn start_engine(&self, step: u32, to: u32, slot: Slot) {
-        // SAFETY: passed on from the caller.
-        unsafe {
-            self.0.start_engine(step, to, slot);
-            self.1.start_engine(step, to.wrapping_add(A::BYTES), slot);
-        }
+    fn list_copies(&self, step: u32, to: u32, list: &mut [Option<Copies>], first: usize) {
+        self.0.list_copies(step, to, list, first);
+        self.1.list_copies(step, to.wrapping_add(A::BYTES), list, first + A::STRIPS);
     }
 
     #[inline(always)]

@@ -3,6 +3,7 @@
 use core::arch::asm;
 use core::marker::PhantomData;
 
+use super::refill::Debt;
 use super::{Spot, engine, has_copy_engine};
 use crate::abi::{Cursor, Thread};
 use crate::target::{Peers, exit};
@@ -39,6 +40,7 @@ pub(in crate::tile) struct Group {
     pub(super) lane: u32,
     /// How many steps of a stream fit in local memory.
     pub(super) stages: u32,
+    pub(super) debt: Debt,
     _stays_with_its_thread: PhantomData<CallCoordsBeforeTheClosure>,
 }
 
@@ -75,6 +77,7 @@ impl Group {
             warp,
             lane: thread % 32,
             stages,
+            debt: Debt::none(),
             _stays_with_its_thread: PhantomData,
         }
     }

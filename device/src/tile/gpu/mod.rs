@@ -32,6 +32,7 @@ mod local;
 mod mma;
 mod multiply;
 mod pairs;
+mod refill;
 mod stream;
 mod wgmma;
 mod wide;

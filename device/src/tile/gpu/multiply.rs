@@ -96,7 +96,7 @@ fn multiply_as<
     if const { wgmma::reads::<T>(RIGHT_ACROSS) } && sikl_has_wgmma() {
         return match const { wgmma::reads::<T>(LEFT_ACROSS) } {
             true => wgmma::multiply::<_, _, _, _, TF32, _, _>(group, left, right, sum),
-            false => wgmma::multiply_fragments::<_, _, _, _, TF32, _>(fragment, right, sum),
+            false => wgmma::multiply_fragments::<_, _, _, _, TF32, _>(group, fragment, right, sum),
         };
     }
     mma::multiply::<_, _, _, _, TF32, _>(group, fragment, right, sum);
@@ -150,7 +150,7 @@ fn multiply_held_as<
         [pair(0), pair(1), pair(2), pair(3)]
     };
     match sikl_has_wgmma() {
-        true => wgmma::multiply_fragments::<_, _, _, _, false, _>(fragment, right, sum),
+        true => wgmma::multiply_fragments::<_, _, _, _, false, _>(group, fragment, right, sum),
         false => mma::multiply::<_, _, _, _, false, _>(group, fragment, right, sum),
     }
 }

@@ -3,7 +3,11 @@
 use super::engine::{Slot, is_elected};
 use super::fetch::{self, MOST_BATCHES_LEFT, Source};
 use super::group::{PEERS, Taken};
+use super::refill::{Copies, Fill};
 use super::{Group, has_copy_engine};
+
+/// With fewer, a stage cannot be spared for a part of a step.
+const STAGES_TO_REFILL_LATE: u32 = 4;
 
 /// The stages of one stream, which its steps take in turn.
 #[derive(Clone, Copy)]
@@ -63,14 +67,11 @@ impl<S: Source> Ring<'_, S> {
         self.start.wrapping_add(stage.wrapping_mul(S::BYTES))
     }
 
-    /// # Safety
-    /// `step` is below the length, and no thread uses the stage.
     #[inline(always)]
-    unsafe fn fill(&self, step: u32, stage: u32, phase: u32) {
-        let slot = Slot::new(self.depth, stage);
-        slot.expect(S::COPIED_BYTES, phase);
-        // SAFETY: passed on from the caller.
-        unsafe { self.source.start_engine(step, self.address(stage), slot) }
+    fn fill(&self, step: u32, stage: u32, phase: u32) -> Fill {
+        let mut strips = Copies::NONE;
+        self.source.list_copies(step, self.address(stage), &mut strips, 0);
+        Fill { slot: Slot::new(self.depth, stage), phase, bytes: S::COPIED_BYTES, strips }
     }
 
     #[inline(always)]
@@ -81,35 +82,43 @@ impl<S: Source> Ring<'_, S> {
             crate::unroll::<1>();
             if is_elected() {
                 Slot::new(self.depth, stage).restart();
-                // SAFETY: the memory has just been lent.
-                unsafe { self.fill(stage, stage, 0) };
+                // SAFETY: the step is below the length, and the memory has just been lent.
+                unsafe { self.fill(stage, stage, 0).start() };
             }
             stage = stage.wrapping_add(self.group.threads / 32);
         }
         self.group.meet();
     }
 
-    /// The last warp to be done with a stage fills it again, so no warp ever waits for another.
     #[inline(always)]
     fn run_by_engine(&self, mut body: impl FnMut(S::Staged<'_>)) {
+        let group = self.group;
+        // A stream around this one may be owed a stage.
+        group.repay();
         self.start_engine();
         let (mut stage, mut phase) = (0, 0);
+        // SAFETY: it is not due.
+        unsafe { group.owe(self.fill(0, 0, 0), false) };
         for step in 0..self.len {
             crate::unroll::<1>();
-            let slot = Slot::new(self.depth, stage);
-            slot.wait(phase);
+            Slot::new(self.depth, stage).wait(phase);
+            group.debt.has_overlap.set(false);
             body(self.source.staged(step, self.address(stage)));
             PEERS.sub_barrier();
+            group.repay();
             let next = step.wrapping_add(self.stages);
-            if next < self.len && is_elected() && slot.release(self.group.threads / 32) {
-                // SAFETY: every warp has released the stage.
-                unsafe { self.fill(next, stage, phase ^ 1) };
+            // SAFETY: the last debt has just been paid, and all lanes have left the stage.
+            unsafe { group.owe(self.fill(next, stage, phase ^ 1), next < self.len) };
+            if !group.debt.has_overlap.get() || self.stages < STAGES_TO_REFILL_LATE {
+                group.repay();
             }
             stage = stage.wrapping_add(1);
             if stage == self.stages {
                 (stage, phase) = (0, phase ^ 1);
             }
         }
+        // The last step owes nothing, which LLVM cannot see.
+        group.debt.forget();
     }
 
     /// Each turn fetches one step, and works on the one that is `lead` steps before it.

@@ -1,7 +1,6 @@
 //! Products by `wgmma`, in which four warps multiply 64 rows straight from local memory.
 //!
-//! Each product is over when its function returns. The group's other four warps keep the tensor cores
-//! busy meanwhile.
+//! Each product is over when its function returns. Other warps keep the tensor cores busy between two.
 
 use core::arch::asm;
 
@@ -56,6 +55,7 @@ fn each_register<const R: usize, const C: usize>(mut visit: impl FnMut(usize, us
 /// Runs `start`, which starts instructions on the registers, and waits for them.
 #[inline(always)]
 fn in_flight<S: Factor, const R: usize, const C: usize>(
+    group: &Group,
     sum: &mut Held<S, R, C>,
     start: impl FnOnce(&mut Registers),
 ) {
@@ -68,12 +68,11 @@ fn in_flight<S: Factor, const R: usize, const C: usize>(
     unsafe {
         asm!("wgmma.fence.sync.aligned;", options(nostack));
         start(&mut registers);
-        asm!(
-            "wgmma.commit_group.sync.aligned;",
-            "wgmma.wait_group.sync.aligned 0;",
-            options(nostack)
-        );
+        asm!("wgmma.commit_group.sync.aligned;", options(nostack));
+        group.repay();
+        asm!("wgmma.wait_group.sync.aligned 0;", options(nostack));
     }
+    group.debt.has_overlap.set(true);
     each_register::<R, C>(|block, index| {
         pin(&mut registers[block][index]);
         sum.set(Spot::of_register(block, index), bits(registers[block][index]));
@@ -135,7 +134,7 @@ pub(super) fn multiply<
     right: Operand<T, C, K, RIGHT_ACROSS>,
     sum: &mut Held<T::Sum, R, C>,
 ) {
-    in_flight(sum, |registers| {
+    in_flight(group, sum, |registers| {
         each!(step < K / depth::<T>(), {
             each!(block < blocks(R), {
                 let a = left.descriptor([group.warp / 4 * 64, 128 * block as u32], step);
@@ -171,6 +170,7 @@ pub(super) fn multiply_fragments<
     const TF32: bool,
     const ACROSS: bool,
 >(
+    group: &Group,
     left: impl Fn(usize, usize) -> Fragment,
     right: Operand<T, C, K, ACROSS>,
     sum: &mut Held<T::Sum, R, C>,
@@ -185,7 +185,7 @@ pub(super) fn multiply_fragments<
             });
         });
     });
-    in_flight(sum, |registers| {
+    in_flight(group, sum, |registers| {
         each!(step < K / depth::<T>(), {
             each!(block < blocks(R), {
                 let (a, b, d) =
