@@ -15,6 +15,26 @@ const FEWEST_STEPS_OF_A_PART: usize = 4;
 /// where its tiles fill more than half of the card.
 const FEWEST_STEPS_TO_SPLIT: usize = 16;
 
+/// How long one size of tile takes on an H200, in steps of the largest.
+#[derive(Clone, Copy)]
+struct Pace {
+    step: f64,
+    /// Its start and its end, which groups on one multiprocessor overlap.
+    rest: f64,
+    /// How many groups a multiprocessor takes at once.
+    resident: usize,
+}
+
+const LARGE: Pace = Pace { step: 1.0, rest: 6.5, resident: 1 };
+
+impl Pace {
+    fn time(self, tiles: usize, steps: usize, units: usize) -> f64 {
+        let (waves, together) =
+            (tiles.div_ceil(units * self.resident), tiles.div_ceil(units).min(self.resident));
+        waves as f64 * (together as f64 * steps as f64 * self.step + self.rest)
+    }
+}
+
 pub(super) struct Launch<'a, T: Factor, U, P, F, X, const D: usize> {
     pub(super) q: &'a Queue,
     pub(super) product: Product<'a, T, U, P, F, X, D>,
@@ -34,18 +54,69 @@ where
         self,
     ) -> Result<Event> {
         let Launch { q, product } = self;
-        let (units, terms) = (q.device().compute_units(), product.a.shape()[D - 1]);
-        let (shape, len) = (product.c.shape(), product.c.len());
+        let (units, shape, len) = (q.device().compute_units(), product.c.shape(), product.c.len());
         let is_tiny = shape[D - 2].saturating_mul(shape[D - 1]) <= MOST_ELEMENTS_WITHOUT_TILES;
         if const { D > 2 } && is_tiny && len >= units * ELEMENTS_TO_FILL_A_UNIT {
             return product.by_elements(q);
         }
+        if const { size_of::<T>() == 2 } {
+            Launch { q, product }.run_halves()
+        } else {
+            Launch { q, product }.run_others::<DEPTH, DEEP, WIDEST, WIDE>()
+        }
+    }
+}
+
+impl<T, U, P, F, X, const D: usize> Launch<'_, T, U, P, F, X, D>
+where
+    T: Factor,
+    U: Factor<Sum = T::Sum>,
+    P: Precision<T>,
+    F: OnSums<T::Sum>,
+    X: Terms,
+{
+    /// A product of 16-bit factors is so short that it pays to have more sizes of tile.
+    fn run_halves(self) -> Result<Event> {
+        let Launch { q, product } = self;
+        let (units, capability) = (q.device().compute_units(), q.device().compute_capability());
+        let (shape, steps) = (product.c.shape(), product.a.shape()[D - 1].div_ceil(64));
+        let has_wgmma = capability == Some((9, 0));
+        let time = |tile, pace: Pace| pace.time(tiles(shape, tile), steps, units);
+
+        let small = time([64, 64], Pace { step: 0.29, rest: 2.8, resident: 2 });
+        let step = if has_wgmma { 0.57 } else { 0.8 };
+        // With more to finish, it may need too many registers for two.
+        let resident = if F::IS_USERS || X::HAS_BETA { 1 } else { 2 };
+        let middle = time([128, 128], Pace { step, rest: 4.5, resident });
+        let large = time(if has_wgmma { [128, 256] } else { [256, 128] }, LARGE);
+        let best = small.min(middle).min(large);
+
+        if let Some(parts @ 1..) = units.checked_div(tiles(shape, [64, 128])) {
+            let of_a_part = steps.div_ceil(2 * parts).max(FEWEST_STEPS_OF_A_PART);
+            // The rest includes the launch that adds up the parts.
+            if (Pace { step: 0.78, rest: 10.5, resident: 1 }).time(1, of_a_part, 1) < best {
+                return product.in_parts::<64, 128, 128>(q, of_a_part);
+            }
+        }
+        if small == best || capability.is_none() {
+            product.in_tiles::<64, 64, 128>(q)
+        } else if middle == best {
+            product.in_tiles::<128, 128, 64>(q)
+        } else if has_wgmma {
+            product.in_tiles::<128, 256, 64>(q)
+        } else {
+            product.in_tiles::<256, 128, 64>(q)
+        }
+    }
+
+    fn run_others<const DEPTH: usize, const DEEP: usize, const WIDEST: usize, const WIDE: usize>(
+        self,
+    ) -> Result<Event> {
+        let Launch { q, product } = self;
+        let (units, terms) = (q.device().compute_units(), product.a.shape()[D - 1]);
         let small = tiles(product.c.shape(), [64, WIDE]);
         let steps = terms.div_ceil(DEEP);
-        let is_fast = P::USES_TENSOR_CORES && size_of::<T>() < 8;
-        // No other tile shares one of the factors, so memory sets the pace once most of the card reads.
-        let is_skinny = is_fast && (shape[D - 2] <= 64 || shape[D - 1] <= WIDE);
-        if (1..=if is_skinny { units * 3 / 4 } else { units }).contains(&small)
+        if (1..=units).contains(&small)
             && steps >= FEWEST_STEPS_TO_SPLIT * (2 * small).div_ceil(units)
         {
             // One group alone leaves its multiprocessor idle between steps.
@@ -55,8 +126,8 @@ where
 
         // `wgmma` takes an 8-bit or 32-bit right factor only if its columns are dense.
         let capability = q.device().compute_capability();
-        let has_wgmma = is_fast && capability == Some((9, 0));
-        let is_unfit = has_wgmma && size_of::<T>() != 2 && product.b.strides()[D - 2] != 1;
+        let has_wgmma = P::USES_TENSOR_CORES && size_of::<T>() < 8 && capability == Some((9, 0));
+        let is_unfit = has_wgmma && product.b.strides()[D - 2] != 1;
         let is_transposed = is_unfit && product.a.strides()[D - 2] != 1;
         let (a, b, mut c);
         let product = if is_transposed {
@@ -69,12 +140,12 @@ where
 
         // With `mma.sync` each warp loads the whole right factor, so it is best to have more rows.
         let is_wide = size_of::<T>() == 8 || has_wgmma && is_unfit == is_transposed;
-        let waves = |tile| tiles(product.c.shape(), tile).div_ceil(units) as f64;
-        // In the time of a large tile's step. A small one has a quarter of the work, and is slower at it.
-        let steps = terms.div_ceil(DEPTH) as f64;
-        let small_step = if is_fast { 0.42 } else { 0.3 };
-        let in_small = waves([64, WIDE]) * (small_step * steps + 0.7);
-        let in_large = waves(if is_wide { [128, WIDEST] } else { [256, WIDE] }) * (steps + 6.5);
+        let (shape, steps) = (product.c.shape(), terms.div_ceil(DEPTH));
+        let time = |tile, pace: Pace| pace.time(tiles(shape, tile), steps, units);
+        // A small tile has a quarter of the work, and is slower at it.
+        let step = if P::USES_TENSOR_CORES && size_of::<T>() < 8 { 0.42 } else { 0.3 };
+        let in_small = time([64, WIDE], Pace { step, rest: 0.7, resident: 1 });
+        let in_large = time(if is_wide { [128, WIDEST] } else { [256, WIDE] }, LARGE);
         if in_small < in_large || capability.is_none() {
             product.in_tiles::<64, WIDE, DEPTH>(q)
         } else if const { size_of::<T>() == 8 } {

@@ -81,7 +81,7 @@ fn small_and_empty_products_are_right() {
 
 #[test]
 fn each_size_of_tile_is_right() {
-    let shapes = [[2047, 2056, 520], [1300, 1408, 200], [600, 504, 333], [130, 250, 9000]];
+    let shapes = [[2047, 2040, 1100], [1300, 1408, 200], [600, 504, 333], [130, 250, 9000]];
     each_gpu(|q| shapes.into_iter().try_for_each(|shape| check_bf16(q, shape)));
 }
 
