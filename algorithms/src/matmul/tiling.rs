@@ -91,10 +91,10 @@ where
         let large = time(if has_wgmma { [128, 256] } else { [256, 128] }, LARGE);
         let best = small.min(middle).min(large);
 
-        if let Some(parts @ 1..) = units.checked_div(tiles(shape, [64, 128])) {
+        if let Some(parts @ 2..) = units.checked_div(tiles(shape, [64, 128])) {
             let of_a_part = steps.div_ceil(2 * parts).max(FEWEST_STEPS_OF_A_PART);
             // The rest includes the launch that adds up the parts.
-            if (Pace { step: 0.78, rest: 10.5, resident: 1 }).time(1, of_a_part, 1) < best {
+            if (Pace { step: 0.78, rest: 17.0, resident: 1 }).time(1, of_a_part, 1) < best {
                 return product.in_parts::<64, 128, 128>(q, of_a_part);
             }
         }

@@ -31,6 +31,8 @@ pub struct TiledParameter {
     pub strides: [u64; 3],
     /// Not zero if their rows are the buffer's columns.
     pub is_flipped: u32,
+    /// How many rows the copy engine takes at once. That is all, if they have fewer than a tile.
+    pub copied_rows: u32,
 }
 
 /// A buffer that a tile kernel reads, in tiles of `R` rows and `C` columns. Its last two axes are

@@ -18,12 +18,16 @@ unsafe extern "C" {
 pub(in crate::tile) trait Source {
     /// The local memory that one step takes.
     const BYTES: u32;
-    /// The part of it that is copied.
-    const COPIED_BYTES: u32;
     const STRIPS: usize;
     type Staged<'stage>;
 
     fn note(&self);
+
+    /// The part of a step that the copy engine brings.
+    fn copied_bytes(&self) -> u32;
+
+    /// Zeroes the tiles in a step's memory of which the copy engine brings only some rows.
+    fn clear_short(&self, group: &Group, start: u32);
 
     /// Lists the copy engine's work for a step, which goes `to` local memory, from `first` on.
     fn list_copies(&self, step: u32, to: u32, list: &mut [Option<Copies>], first: usize);
@@ -112,13 +116,29 @@ impl<T: Factor, const R: usize, const C: usize, const D: usize> Strip<'_, T, R, 
 
 impl<T: Factor, const R: usize, const C: usize, const D: usize> Source for Strip<'_, T, R, C, D> {
     const BYTES: u32 = staged_bytes::<T>(R, C) as u32;
-    const COPIED_BYTES: u32 = (R * C * size_of::<T>()) as u32;
     const STRIPS: usize = 1;
     type Staged<'stage> = Staged<'stage, T, R, C>;
 
     #[inline(always)]
     fn note(&self) {
         sikl_note_staged(self.tiles.memory);
+    }
+
+    #[inline(always)]
+    fn copied_bytes(&self) -> u32 {
+        let row_bytes = if self.is_flipped() { R } else { C } * size_of::<T>();
+        self.parameter().copied_rows.wrapping_mul(row_bytes as u32)
+    }
+
+    #[inline(always)]
+    fn clear_short(&self, group: &Group, start: u32) {
+        let bytes = const { (R * C * size_of::<T>()) as u32 };
+        let (is_short, mut offset) = (self.copied_bytes() < bytes, group.thread.wrapping_mul(16));
+        while is_short && offset < bytes {
+            crate::unroll::<1>();
+            local::store(start.wrapping_add(offset), [0u64; 2]);
+            offset = offset.wrapping_add(16 * group.threads);
+        }
     }
 
     #[inline(always)]
@@ -153,7 +173,6 @@ impl<T: Factor, const R: usize, const C: usize, const D: usize> Source for Strip
 
 impl<A: Source, B: Source> Source for (A, B) {
     const BYTES: u32 = A::BYTES + B::BYTES;
-    const COPIED_BYTES: u32 = A::COPIED_BYTES + B::COPIED_BYTES;
     const STRIPS: usize = A::STRIPS + B::STRIPS;
     type Staged<'stage> = (A::Staged<'stage>, B::Staged<'stage>);
 
@@ -161,6 +180,17 @@ impl<A: Source, B: Source> Source for (A, B) {
     fn note(&self) {
         self.0.note();
         self.1.note();
+    }
+
+    #[inline(always)]
+    fn copied_bytes(&self) -> u32 {
+        self.0.copied_bytes().wrapping_add(self.1.copied_bytes())
+    }
+
+    #[inline(always)]
+    fn clear_short(&self, group: &Group, start: u32) {
+        self.0.clear_short(group, start);
+        self.1.clear_short(group, start.wrapping_add(A::BYTES));
     }
 
     #[inline(always)]

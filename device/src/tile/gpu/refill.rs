@@ -48,7 +48,6 @@ impl Fill {
                 self.strips[strip]
             {
                 for _ in 0..panels {
-                    crate::unroll::<1>();
                     // SAFETY: the stage has room for each panel, and the caller vouches for the rest.
                     unsafe { self.slot.copy(to, map, at) };
                     (to, at[0]) = (to.wrapping_add(panel_bytes), at[0].wrapping_add(panel_columns));
@@ -60,7 +59,6 @@ impl Fill {
 
 /// The stage that a warp is done with and has not yet released.
 pub(super) struct Debt {
-    /// LLVM keeps this in uniform registers only if it is set whether it is due or not.
     fill: Cell<Option<Fill>>,
     is_due: Cell<bool>,
     /// Whether the current step of a stream has had `wgmma`s.

@@ -7,7 +7,7 @@ use super::refill::{Copies, Fill};
 use super::{Group, has_copy_engine};
 
 /// With fewer, a stage cannot be spared for a part of a step.
-const STAGES_TO_REFILL_LATE: u32 = 4;
+const STAGES_TO_REFILL_LATE: u32 = 3;
 
 /// The stages of one stream, which its steps take in turn.
 #[derive(Clone, Copy)]
@@ -71,11 +71,24 @@ impl<S: Source> Ring<'_, S> {
     fn fill(&self, step: u32, stage: u32, phase: u32) -> Fill {
         let mut strips = Copies::NONE;
         self.source.list_copies(step, self.address(stage), &mut strips, 0);
-        Fill { slot: Slot::new(self.depth, stage), phase, bytes: S::COPIED_BYTES, strips }
+        Fill {
+            slot: Slot::new(self.depth, stage),
+            phase,
+            bytes: self.source.copied_bytes(),
+            strips,
+        }
     }
 
     #[inline(always)]
     fn start_engine(&self) {
+        if self.source.copied_bytes() < S::BYTES {
+            core::hint::cold_path();
+            for stage in 0..self.stages.min(self.len) {
+                crate::unroll::<1>();
+                self.source.clear_short(self.group, self.address(stage));
+            }
+            self.group.publish();
+        }
         // Starting a copy takes long, so the warps share the stages.
         let mut stage = self.group.warp;
         while stage < self.stages.min(self.len) {

@@ -80,6 +80,18 @@ fn small_and_empty_products_are_right() {
 }
 
 #[test]
+fn a_matrix_shorter_than_a_tile_sees_nothing_of_earlier_launches() {
+    each_gpu(|q| {
+        let (nans, bias) = (Buffer::filled([2048; 2], bf16::NAN)?, random([2048], 1)?);
+        let mut c = Buffer::filled([2048; 2], bf16::ZERO)?;
+        [[3, 200, 5], [70, 64, 17], [7, 8448, 1200]].into_iter().try_for_each(|shape| {
+            Matmul::new(&nans, &nans).beta(0.0).bias(&bias).run(q, &mut c)?;
+            check_bf16(q, shape)
+        })
+    });
+}
+
+#[test]
 fn each_size_of_tile_is_right() {
     let shapes = [[2047, 2040, 1100], [1300, 1408, 200], [600, 504, 333], [130, 250, 9000]];
     each_gpu(|q| shapes.into_iter().try_for_each(|shape| check_bf16(q, shape)));
