@@ -21,7 +21,7 @@ struct Pace {
     step: f64,
     /// Its start and its end, which groups on one multiprocessor overlap.
     rest: f64,
-    /// How many groups a multiprocessor takes at once.
+    /// How many groups a multiprocessor takes at once. It does so in the last wave too, while others idle.
     resident: usize,
 }
 
@@ -60,7 +60,7 @@ where
             return product.by_elements(q);
         }
         if const { size_of::<T>() == 2 } {
-            Launch { q, product }.run_halves()
+            Launch { q, product }.run_halves::<DEPTH, DEEP, WIDEST, WIDE>()
         } else {
             Launch { q, product }.run_others::<DEPTH, DEEP, WIDEST, WIDE>()
         }
@@ -76,36 +76,39 @@ where
     X: Terms,
 {
     /// A product of 16-bit factors is so short that it pays to have more sizes of tile.
-    fn run_halves(self) -> Result<Event> {
+    fn run_halves<const DEPTH: usize, const DEEP: usize, const WIDEST: usize, const WIDE: usize>(
+        self,
+    ) -> Result<Event> {
         let Launch { q, product } = self;
         let (units, capability) = (q.device().compute_units(), q.device().compute_capability());
-        let (shape, steps) = (product.c.shape(), product.a.shape()[D - 1].div_ceil(64));
+        let (shape, steps) = (product.c.shape(), product.a.shape()[D - 1].div_ceil(DEPTH));
         let has_wgmma = capability == Some((9, 0));
         let time = |tile, pace: Pace| pace.time(tiles(shape, tile), steps, units);
 
         let small = time([64, 64], Pace { step: 0.29, rest: 2.8, resident: 2 });
         let step = if has_wgmma { 0.57 } else { 0.8 };
-        // With more to finish, it may need too many registers for two.
-        let resident = if F::IS_USERS || X::HAS_BETA { 1 } else { 2 };
-        let middle = time([128, 128], Pace { step, rest: 4.5, resident });
-        let large = time(if has_wgmma { [128, 256] } else { [256, 128] }, LARGE);
+        let middle = |resident| time([128, WIDE], Pace { step, rest: 4.5, resident });
+        // Two may not fit an older card's local memory, nor the registers if there is more to finish.
+        let is_sure = has_wgmma && !F::IS_USERS && !X::HAS_BETA;
+        let middle = if is_sure { middle(2) } else { middle(2).max(middle(1)) };
+        let large = time(if has_wgmma { [128, WIDEST] } else { [256, WIDE] }, LARGE);
         let best = small.min(middle).min(large);
 
-        if let Some(parts @ 2..) = units.checked_div(tiles(shape, [64, 128])) {
+        if let Some(parts @ 2..) = units.checked_div(tiles(shape, [64, WIDE])) {
             let of_a_part = steps.div_ceil(2 * parts).max(FEWEST_STEPS_OF_A_PART);
             // The rest includes the launch that adds up the parts.
             if (Pace { step: 0.78, rest: 17.0, resident: 1 }).time(1, of_a_part, 1) < best {
-                return product.in_parts::<64, 128, 128>(q, of_a_part);
+                return product.in_parts::<64, WIDE, DEEP>(q, of_a_part);
             }
         }
         if small == best || capability.is_none() {
-            product.in_tiles::<64, 64, 128>(q)
+            product.in_tiles::<64, 64, DEEP>(q)
         } else if middle == best {
-            product.in_tiles::<128, 128, 64>(q)
+            product.in_tiles::<128, WIDE, DEPTH>(q)
         } else if has_wgmma {
-            product.in_tiles::<128, 256, 64>(q)
+            product.in_tiles::<128, WIDEST, DEPTH>(q)
         } else {
-            product.in_tiles::<256, 128, 64>(q)
+            product.in_tiles::<256, WIDE, DEPTH>(q)
         }
     }
 

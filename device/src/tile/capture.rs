@@ -31,7 +31,7 @@ pub struct TiledParameter {
     pub strides: [u64; 3],
     /// Not zero if their rows are the buffer's columns.
     pub is_flipped: u32,
-    /// How many rows the copy engine takes at once. That is all, if they have fewer than a tile.
+    /// How many rows the copy engine takes at once. That is a tile's, or all if there are far fewer.
     pub copied_rows: u32,
 }
 

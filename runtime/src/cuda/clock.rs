@@ -1,7 +1,7 @@
 //! Puts a GPU's timestamps on the process's clock.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -48,9 +48,21 @@ pub(super) fn seconds_between(first: &Marker, second: &Marker) -> Result<f64> {
     Ok(f64::from(milliseconds) / 1e3)
 }
 
+/// An event that may end one command and start the next. Both get the same time for it.
+struct Stamp {
+    marker: Arc<Marker>,
+    seconds: OnceLock<f64>,
+}
+
+impl Stamp {
+    fn on(stream: &Stream) -> Result<Arc<Stamp>> {
+        Ok(Arc::new(Stamp { marker: Arc::new(stream.record(true)?), seconds: OnceLock::new() }))
+    }
+}
+
 /// Times the commands of one stream. It keeps the number of the last, and the event that ends it.
 #[derive(Default)]
-pub(crate) struct Stopwatch(Mutex<Option<(u64, Arc<Marker>)>>);
+pub(crate) struct Stopwatch(Mutex<Option<(u64, Arc<Stamp>)>>);
 
 impl Stopwatch {
     /// Each event holds a GPU up for about as long as a small kernel runs. So a command that waits
@@ -67,11 +79,11 @@ impl Stopwatch {
         let is_next = |last: u64| last + 1 == number && !waits_elsewhere && stream.owner.is_none();
         let last = self.0.lock().take();
         let start = match last {
-            Some((last, end)) if is_next(last) && !end.is_reached()? => end,
-            _ => Arc::new(stream.record(true)?),
+            Some((last, end)) if is_next(last) && !end.marker.is_reached()? => end,
+            _ => Stamp::on(stream)?,
         };
         enqueue()?;
-        let end = Arc::new(stream.record(true)?);
+        let end = Stamp::on(stream)?;
         *self.0.lock() = Some((number, end.clone()));
         Ok(Timer { start, end })
     }
@@ -79,16 +91,20 @@ impl Stopwatch {
 
 /// The two events around one command.
 pub(crate) struct Timer {
-    start: Arc<Marker>,
-    end: Arc<Marker>,
+    start: Arc<Stamp>,
+    end: Arc<Stamp>,
 }
 
 impl Timer {
     /// When the command ran. It must be over.
     pub(crate) fn read(self) -> Result<Range<Duration>> {
-        let length = seconds_between(&self.start, &self.end)?;
-        let start = self.start.gpu.clock.read(self.start)?;
-        let duration = |seconds: f64| Duration::from_secs_f64(seconds.max(0.0));
-        Ok(duration(start)..duration(start) + duration(length))
+        let Timer { start, end } = self;
+        let length = seconds_between(&start.marker, &end.marker)?;
+        let start = match start.seconds.get() {
+            Some(&seconds) => seconds,
+            None => start.marker.gpu.clock.read(start.marker.clone())?.max(0.0),
+        };
+        let end = *end.seconds.get_or_init(|| start + length.max(0.0));
+        Ok(Duration::from_secs_f64(start)..Duration::from_secs_f64(end))
     }
 }

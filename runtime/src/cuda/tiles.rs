@@ -67,8 +67,8 @@ fn encode_map(parameter: &mut TiledParameter, matrices: StagedMatrices) -> Resul
     let extents = [3, 2, 1, 0].map(|axis| shape[axis] as u64);
     let strides =
         [2, 1, 0].map(|axis| if strides[axis] == 0 { strides[2] } else { strides[axis] } as u64);
-    // The engine is slower at filling a row with zeros than at copying one.
-    parameter.copied_rows = rows.min(shape[2]) as u32;
+    // The engine is slow at filling rows with zeros. Where there are many, the threads do that once.
+    parameter.copied_rows = if shape[2] <= rows * 3 / 4 { shape[2] } else { rows } as u32;
     let panel = [(width / element_bytes) as u32, parameter.copied_rows, 1, 1];
     let address = std::ptr::without_provenance_mut::<c_void>(parameter.staged as usize);
     let map = std::ptr::from_mut(parameter).cast::<CUtensorMap_st>();

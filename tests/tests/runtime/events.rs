@@ -95,7 +95,7 @@ fn timestamps_follow_the_order_of_commands() {
         let (first, second) = (set_slowly(&q, &mut values, 1)?, set_slowly(&q, &mut values, 2)?);
         let (first_times, second_times) = (first.timestamps()?, second.timestamps()?);
         assert!(first_times.start < first_times.end, "{first_times:?}");
-        assert!(first_times.start < second_times.start && first_times.end < second_times.end);
+        assert!(first_times.end <= second_times.start && first_times.end < second_times.end);
         assert_eq!(first.duration()?, first_times.end - first_times.start);
         Ok(())
     });

@@ -14,10 +14,12 @@ unsafe extern "C" {
     safe fn sikl_note_staged(memory: *const u8);
 }
 
-/// One strip or two.
+/// The strips of a stream.
 pub(in crate::tile) trait Source {
     /// The local memory that one step takes.
     const BYTES: u32;
+    /// The part of it that its tiles fill.
+    const TILE_BYTES: u32;
     const STRIPS: usize;
     type Staged<'stage>;
 
@@ -116,6 +118,7 @@ impl<T: Factor, const R: usize, const C: usize, const D: usize> Strip<'_, T, R, 
 
 impl<T: Factor, const R: usize, const C: usize, const D: usize> Source for Strip<'_, T, R, C, D> {
     const BYTES: u32 = staged_bytes::<T>(R, C) as u32;
+    const TILE_BYTES: u32 = (R * C * size_of::<T>()) as u32;
     const STRIPS: usize = 1;
     type Staged<'stage> = Staged<'stage, T, R, C>;
 
@@ -132,9 +135,8 @@ impl<T: Factor, const R: usize, const C: usize, const D: usize> Source for Strip
 
     #[inline(always)]
     fn clear_short(&self, group: &Group, start: u32) {
-        let bytes = const { (R * C * size_of::<T>()) as u32 };
-        let (is_short, mut offset) = (self.copied_bytes() < bytes, group.thread.wrapping_mul(16));
-        while is_short && offset < bytes {
+        let mut offset = group.thread.wrapping_mul(16);
+        while self.copied_bytes() < Self::TILE_BYTES && offset < Self::TILE_BYTES {
             crate::unroll::<1>();
             local::store(start.wrapping_add(offset), [0u64; 2]);
             offset = offset.wrapping_add(16 * group.threads);
@@ -173,6 +175,7 @@ impl<T: Factor, const R: usize, const C: usize, const D: usize> Source for Strip
 
 impl<A: Source, B: Source> Source for (A, B) {
     const BYTES: u32 = A::BYTES + B::BYTES;
+    const TILE_BYTES: u32 = A::TILE_BYTES + B::TILE_BYTES;
     const STRIPS: usize = A::STRIPS + B::STRIPS;
     type Staged<'stage> = (A::Staged<'stage>, B::Staged<'stage>);
 

@@ -81,7 +81,7 @@ impl<S: Source> Ring<'_, S> {
 
     #[inline(always)]
     fn start_engine(&self) {
-        if self.source.copied_bytes() < S::BYTES {
+        if self.source.copied_bytes() < S::TILE_BYTES {
             core::hint::cold_path();
             for stage in 0..self.stages.min(self.len) {
                 crate::unroll::<1>();

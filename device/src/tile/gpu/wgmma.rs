@@ -64,7 +64,7 @@ fn in_flight<S: Factor, const R: usize, const C: usize>(
         registers[block][index] = bits(sum.get(Spot::of_register(block, index)));
         pin(&mut registers[block][index]);
     });
-    // SAFETY: these only order and wait, and the four warps are here.
+    // SAFETY: the assembly only orders and waits, and the four warps are here. What is owed is an earlier stage.
     unsafe {
         asm!("wgmma.fence.sync.aligned;", options(nostack));
         start(&mut registers);

@@ -68,7 +68,10 @@ fn check<T: Number<Sum: Number>, W: Way<T>, const R: usize, const K: usize, cons
         (ragged, [Columns, Rows, Unaligned]),
         (ragged, [Columns, Columns, Spread]),
         (ragged, [Unaligned, Spread, Rows]),
+        // Both factors have few stored rows, and what the last launch left in the others must not count.
+        ([R, C, 3], [Columns, Rows, Rows]),
         // More steps than there are stages, twice over.
+        ([3, 2, 19 * K], [Rows, Columns, Rows]),
         ([3, 2, 19 * K], [Rows, Rows, Rows]),
         ([1, 1, 1], [Spread, Unaligned, Rows]),
         ([2, 3, 0], [Rows, Rows, Rows]),
@@ -166,6 +169,34 @@ fn a_computed_tile_of_f16s_is_a_factor() {
 #[test]
 fn a_computed_tile_of_f64s_is_a_factor() {
     check_chain::<f64>();
+}
+
+#[test]
+#[kernel]
+fn a_stream_goes_on_after_steps_that_multiply_nothing_or_open_another() {
+    const STEPS: usize = 30;
+    let of_step = |step: usize| f16::from_f32((step + 1) as f32);
+    each_device(|q| {
+        let a = Buffer::from_vec(
+            [64, 16 * STEPS],
+            Vec::from_iter((0..1024 * STEPS).map(|at| of_step(at / 16 % STEPS))),
+        )?;
+        let (b, mut c) =
+            (Buffer::filled([16 * STEPS, 16], f16::ONE)?, Buffer::filled([64, 16], 0.0)?);
+        let (a, b, mut out) = (a.tiles::<64, 16>(), b.tiles::<16, 16>(), c.tiles_mut::<64, 16>());
+        q.parallel_for(out.range(), |t| {
+            let mut sum = Tile::<f32, 64, 16>::zero(t);
+            t.stream(a.row(0), b.column(0), |x, y| match x.coords()[1] % 4 {
+                0 | 2 => sum.add_product(x, y),
+                1 => t.for_each(a.row(0), |x| sum.add_product(x, y)),
+                _ => {}
+            });
+            out[t].store(sum);
+        })?;
+        let terms = |step: usize| [step + 1, STEPS * (STEPS + 1) / 2, step + 1, 0][step % 4];
+        assert_eq!(c.to_vec()?, [16.0 * (0..STEPS).map(terms).sum::<usize>() as f32; 1024]);
+        Ok(())
+    });
 }
 
 #[test]
