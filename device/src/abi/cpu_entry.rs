@@ -8,7 +8,7 @@ use super::group_entry::run_in_group;
 use super::{Arg, Cursor, GroupPlace, GroupScheduler, Phase, Space, Survey};
 use crate::op::Operator;
 use crate::reducer::Running;
-use crate::target::Peers;
+use crate::target::{Peers, expect_unwatched, is_watched};
 use crate::{Id, NdItem};
 
 /// A launch as one CPU thread sees it.
@@ -63,7 +63,9 @@ impl<'launch, A: Arg, const D: usize> CpuLaunch<'launch, A, D> {
     /// the launch writes.
     #[inline]
     pub unsafe fn new(args: &'launch A, memories: &'launch [*mut u8], space: Space<D>) -> Self {
-        CpuLaunch { args, memories, space, covered: Survey::of(args, space).covered }
+        // The checking device takes the general loops, so that the others need not report to it.
+        let covered = Survey::of(args, space).covered && !is_watched();
+        CpuLaunch { args, memories, space, covered }
     }
 
     /// The totals of no work-items.
@@ -165,6 +167,9 @@ impl<'launch, A: Arg, const D: usize> CpuLaunch<'launch, A, D> {
             }
         }
 
+        if COVERED {
+            expect_unwatched();
+        }
         let mut x = first[D - 1];
         while x < first[D - 1] + len {
             let mut coords = first;

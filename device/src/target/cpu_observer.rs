@@ -1,10 +1,14 @@
 //! Tells the checking device what work-items do to cells.
 //!
-//! A cell is only its value, so it cannot say which device it is on. While no checked launch
-//! runs, an access to a cell pays for one test of a flag; views pay nothing.
+//! A cell is only its value, so it cannot say which device it is on, and each access asks whether
+//! its thread is watched. The compiler knows that the answer does not change. So a function asks
+//! once, and code that is inlined behind [`expect_unwatched`] does not ask at all.
 
+extern crate std;
+
+use core::cell::Cell;
 use core::panic::Location;
-use core::sync::atomic::{AtomicPtr, Ordering};
+use core::sync::atomic::Ordering;
 
 use super::Touch;
 use crate::MemoryScope;
@@ -35,29 +39,71 @@ pub struct Observer {
     pub fence: fn(Ordering, MemoryScope),
 }
 
-static OBSERVER: AtomicPtr<Observer> = AtomicPtr::new(core::ptr::null_mut());
+std::thread_local! {
+    static OBSERVER: Cell<Option<&'static Observer>> = const { Cell::new(None) };
+}
 
 impl Observer {
-    /// Makes this the observer of every thread from now on.
-    pub fn install(&'static self) {
-        OBSERVER.store(core::ptr::from_ref(self).cast_mut(), Ordering::Release);
-    }
+    /// Watches this thread during `launch`.
+    #[inline(never)]
+    pub fn watch(&'static self, launch: &mut dyn FnMut()) {
+        struct Restore(Option<&'static Observer>);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                OBSERVER.set(self.0);
+            }
+        }
 
-    /// Ends the calls to whichever observer is installed.
-    pub fn remove() {
-        OBSERVER.store(core::ptr::null_mut(), Ordering::Release);
+        let _restore = Restore(OBSERVER.replace(Some(self)));
+        // No code of the launch may be inlined here, where the answer of `is_watched` changes.
+        core::hint::black_box(launch)();
     }
+}
 
-    fn installed() -> Option<&'static Observer> {
-        // SAFETY: the pointer is null, or came from a `'static` reference.
-        unsafe { OBSERVER.load(Ordering::Acquire).as_ref() }
+/// Whether this thread runs a launch of the checking device.
+///
+/// After a load of Rust's own, the compiler would load again behind each atomic access.
+#[inline(always)]
+pub(crate) fn is_watched() -> bool {
+    let slot = OBSERVER.with(Cell::as_ptr);
+    let observer: usize;
+    // SAFETY: the slot is this thread's, and one word long. The options let the compiler treat it
+    // as a constant, which it is from the start of a launch to its end: only `watch` writes it,
+    // around a call that the compiler cannot see through, and restores it before it returns.
+    // The answer only chooses between paths that are both safe.
+    unsafe {
+        core::cfg_select! {
+            all(target_arch = "x86_64", target_pointer_width = "64") => {
+                core::arch::asm!(
+                    "mov {}, qword ptr [{}]", lateout(reg) observer, in(reg) slot.addr(),
+                    options(pure, nomem, nostack, preserves_flags),
+                );
+            }
+            all(target_arch = "aarch64", target_pointer_width = "64") => {
+                core::arch::asm!(
+                    "ldr {}, [{}]", lateout(reg) observer, in(reg) slot.addr(),
+                    options(pure, nomem, nostack, preserves_flags),
+                );
+            }
+            _ => { observer = usize::from((*slot).is_some()); }
+        }
     }
+    observer != 0
+}
+
+/// Frees the accesses to cells that follow, as far as they are inlined, from asking.
+///
+/// # Panics
+/// If the thread is watched.
+#[inline(always)]
+pub(crate) fn expect_unwatched() {
+    assert!(!is_watched(), "the checking device took a path that it cannot watch");
 }
 
 #[inline(always)]
 #[track_caller]
 pub(crate) fn touch<T>(cell: *mut T, touch: Touch, scope: Option<MemoryScope>) {
-    if !OBSERVER.load(Ordering::Relaxed).is_null() {
+    if is_watched() {
         tell(cell.addr(), size_of::<T>(), align_of::<T>(), touch, scope);
     }
 }
@@ -66,7 +112,7 @@ pub(crate) fn touch<T>(cell: *mut T, touch: Touch, scope: Option<MemoryScope>) {
 #[inline(never)]
 #[track_caller]
 fn tell(address: usize, bytes: usize, align: usize, touch: Touch, scope: Option<MemoryScope>) {
-    if let Some(observer) = Observer::installed() {
+    if let Some(observer) = OBSERVER.get() {
         let (word, at) = (align.min(size_of::<u64>()), Location::caller());
         (observer.access)(CellAccess { address, bytes, word, touch, scope, at });
     }
@@ -75,7 +121,7 @@ fn tell(address: usize, bytes: usize, align: usize, touch: Touch, scope: Option<
 #[inline]
 pub(crate) fn fence(order: Ordering, scope: MemoryScope) {
     core::sync::atomic::fence(order);
-    if let Some(observer) = Observer::installed() {
+    if let Some(observer) = OBSERVER.get() {
         (observer.fence)(order, scope);
     }
 }

@@ -15,7 +15,6 @@ use std::mem::take;
 use std::ops::Range;
 use std::sync::atomic::Ordering;
 
-use parking_lot::Mutex;
 use sikl_device::__private::{CellAccess, GroupCall, Observer, Touch};
 
 use super::wait::Wait;
@@ -27,31 +26,6 @@ use order::{GroupOrder, Order};
 use shadow::{Record, Shadow};
 
 static OBSERVER: Observer = Observer { access, fence };
-
-/// How many checked launches are running. The observer slows the plain CPU device too.
-static WATCHERS: Mutex<usize> = Mutex::new(0);
-
-/// Keeps the observer installed.
-struct Watcher;
-
-impl Watcher {
-    fn new() -> Watcher {
-        let mut watchers = WATCHERS.lock();
-        *watchers += 1;
-        OBSERVER.install();
-        Watcher
-    }
-}
-
-impl Drop for Watcher {
-    fn drop(&mut self) {
-        let mut watchers = WATCHERS.lock();
-        *watchers -= 1;
-        if *watchers == 0 {
-            Observer::remove();
-        }
-    }
-}
 
 thread_local! {
     /// Set while this thread runs a checked launch.
@@ -99,12 +73,12 @@ pub(super) fn watch(
     id: &dyn Fn(Item) -> Vec<usize>,
     launch: &dyn Fn() -> Result<()>,
 ) -> Result<()> {
-    let _watcher = Watcher::new();
     let bit = |k| checks.discarded.unbounded_shr(k) & 1 == 1;
     let is_discarded =
         buffers.iter().zip(0..).map(|(&start, k)| (start as usize, bit(k))).collect();
     let outer = CHECKER.replace(Some(Checker { is_discarded, ..Checker::default() }));
-    let result = launch();
+    let mut result = Ok(());
+    OBSERVER.watch(&mut || result = launch());
     let finding = CHECKER.replace(outer).and_then(|checker| checker.finding.or(checker.unwritten));
     finding.map_or(result, |finding| Err(finding.into_error(buffers, id)))
 }
