@@ -37,7 +37,7 @@ pub trait Locate<const D: usize>: Copy {
         each_dimension!(d < D, {
             if coords[d] >= shape[d] {
                 let dimension = if D == 1 { None } else { Some(d) };
-                target::fail(IndexFault::Bounds { dimension, index: coords[d], len: shape[d] });
+                out_of_bounds(dimension, coords[d], shape[d]);
             }
         });
         coords
@@ -50,6 +50,14 @@ pub trait Locate<const D: usize>: Copy {
     fn offset(self, shape: [usize; D]) -> usize {
         row_major(self.checked(shape), shape)
     }
+}
+
+/// On the CPU, a call with its arguments in registers keeps a closure small enough to be inlined.
+#[cfg_attr(target_arch = "nvptx64", inline(always))]
+#[cfg_attr(not(target_arch = "nvptx64"), cold, inline(never))]
+#[track_caller]
+fn out_of_bounds(dimension: Option<usize>, index: usize, len: usize) -> ! {
+    target::fail(IndexFault::Bounds { dimension, index, len })
 }
 
 /// A number that can be an index: any of Rust's integers. No other type can implement it.

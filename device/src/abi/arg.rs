@@ -1,10 +1,11 @@
 //! Captures as plain data, and how they become what the kernel's body sees.
 
 use core::marker::PhantomData;
-use core::mem::MaybeUninit;
+use core::mem::{ManuallyDrop, MaybeUninit};
 
 use bytemuck::Pod;
 
+use super::array_of::array_of;
 use super::geometry::NARROW_LIMIT;
 use super::{Pointers, Space, per_dimension};
 use crate::op::Operator;
@@ -566,7 +567,12 @@ impl<B: Open, const N: usize> Open for [B; N] {
 
     #[inline(always)]
     fn open(self) -> Self::Output {
-        self.map(B::open)
+        let all = ManuallyDrop::new(self);
+        // SAFETY: each element is moved out once, and the array is not dropped.
+        array_of(
+            #[inline(always)]
+            |k| unsafe { core::ptr::read(&raw const all[k]) }.open(),
+        )
     }
 }
 
@@ -598,7 +604,10 @@ unsafe impl<A: Arg, const N: usize> Arg for [A; N] {
     #[inline(always)]
     unsafe fn begin<const D: usize>(&self, cursor: &mut Cursor<'_, D>) -> Self::State {
         // SAFETY: passed on from the caller.
-        core::array::from_fn(|k| unsafe { self[k].begin(cursor) })
+        array_of(
+            #[inline(always)]
+            |k| unsafe { self[k].begin(cursor) },
+        )
     }
 
     #[inline(always)]
@@ -607,28 +616,30 @@ unsafe impl<A: Arg, const N: usize> Arg for [A; N] {
         states: &'item mut Self::State,
         cursor: &mut Cursor<'_, D>,
     ) -> Self::Bound<'item> {
-        let mut k = 0;
-        states.each_mut().map(|state| {
-            k += 1;
-            // SAFETY: passed on from the caller.
-            unsafe { self[k - 1].bind(state, cursor) }
-        })
+        let states = states.as_mut_ptr();
+        // SAFETY: passed on from the caller. Each state is borrowed once, for as long as all are.
+        array_of(
+            #[inline(always)]
+            |k| unsafe { self[k].bind(&mut *states.add(k), cursor) },
+        )
     }
 
     #[inline(always)]
     unsafe fn end<const D: usize>(&self, states: &mut Self::State, cursor: &mut Cursor<'_, D>) {
-        for (arg, state) in self.iter().zip(states) {
-            // SAFETY: passed on from the caller.
-            unsafe { arg.end(state, cursor) };
-        }
+        // SAFETY: passed on from the caller.
+        array_of::<(), N>(
+            #[inline(always)]
+            |k| unsafe { self[k].end(&mut states[k], cursor) },
+        );
     }
 
     #[inline(always)]
     unsafe fn resume<const D: usize>(&self, states: &mut Self::State, cursor: &mut Cursor<'_, D>) {
-        for (arg, state) in self.iter().zip(states) {
-            // SAFETY: passed on from the caller.
-            unsafe { arg.resume(state, cursor) };
-        }
+        // SAFETY: passed on from the caller.
+        array_of::<(), N>(
+            #[inline(always)]
+            |k| unsafe { self[k].resume(&mut states[k], cursor) },
+        );
     }
 
     #[inline(always)]

@@ -6,6 +6,7 @@ use core::ops::Range;
 use super::arg::{Kept, run_item};
 use super::group_entry::run_in_group;
 use super::{Arg, Cursor, GroupPlace, GroupScheduler, Phase, Space, Survey};
+use super::{inlined_last, with_best_instructions};
 use crate::op::Operator;
 use crate::reducer::Running;
 use crate::target::{Peers, expect_unwatched, is_watched};
@@ -130,31 +131,35 @@ impl<'launch, A: Arg, const D: usize> CpuLaunch<'launch, A, D> {
     where
         F: Fn(A::Bound<'_>, Id<'_, D>) + Copy,
     {
-        let mut linear = positions.start;
-        while linear < positions.end {
-            let first = self.space.coords(linear);
-            let len = (self.space.end(D - 1) - first[D - 1]).min(positions.end - linear);
-            let run_row =
-                if self.covered { Self::run_row::<F, true> } else { Self::run_row::<F, false> };
-            let CpuLaunch { args, memories, space, .. } = *self;
-            // SAFETY: passed on from the caller.
-            unsafe { run_row(args, memories, space, body, first, len, &mut totals.0, &failed) };
-            linear += len;
-        }
+        let CpuLaunch { args, memories, space, covered } = *self;
+        let kept = &mut totals.0;
+        // SAFETY: passed on from the caller.
+        with_best_instructions(
+            #[inline(always)]
+            move || unsafe {
+                if covered {
+                    let run =
+                        inlined_last::<unsafe fn(_, _, _, _, _, _, _)>(Self::run_rows::<F, true>);
+                    run(args, memories, space, body, positions, kept, &failed);
+                } else {
+                    let run =
+                        inlined_last::<unsafe fn(_, _, _, _, _, _, _)>(Self::run_rows::<F, false>);
+                    run(args, memories, space, body, positions, kept, &failed);
+                }
+            },
+        );
         totals
     }
 
-    /// A plain counted loop, with no check on own elements if `COVERED`, so LLVM can vectorise it.
-    /// Only as parameters of a real call are the references known not to change under its stores.
-    #[inline(never)]
-    #[allow(clippy::too_many_arguments, reason = "a struct would hide that from LLVM")]
-    unsafe fn run_row<F, const COVERED: bool>(
+    /// Plain counted loops, with no check on own elements if `COVERED`, so LLVM can vectorise them.
+    /// Only as parameters are the references known not to change under their stores.
+    #[inline(always)]
+    unsafe fn run_rows<F, const COVERED: bool>(
         args: &A,
         memories: &[*mut u8],
         space: Space<D>,
         body: F,
-        first: [usize; D],
-        len: usize,
+        positions: Range<usize>,
         kept: &mut Kept<A>,
         failed: &impl Fn([usize; D]),
     ) where
@@ -170,17 +175,59 @@ impl<'launch, A: Arg, const D: usize> CpuLaunch<'launch, A, D> {
         if COVERED {
             expect_unwatched();
         }
-        let mut x = first[D - 1];
-        while x < first[D - 1] + len {
-            let mut coords = first;
-            coords[D - 1] = x;
-            let guard = OnUnwind(move || failed(coords));
-            let cursor = Cursor { covered: COVERED, ..Cursor::new(memories, space, coords) };
-            // SAFETY: `new` vouched for the memories, and the caller for the ids.
-            unsafe { run_item(args, kept, cursor, |bound| body(bound, Id::new(coords, space))) };
-            core::mem::forget(guard);
-            x += 1;
+        let (mut coords, mut left) = (space.coords(positions.start), positions.len());
+        macro_rules! run_next {
+            () => {{
+                let guard = OnUnwind(move || failed(coords));
+                let cursor = Cursor { covered: COVERED, ..Cursor::new(memories, space, coords) };
+                // SAFETY: `new` vouched for the memories, and the caller for the ids.
+                unsafe { Self::run_one(args, kept, cursor, body) };
+                core::mem::forget(guard);
+                coords[D - 1] += 1;
+            }};
         }
+        while left > 0 {
+            let len = left.min(space.end(D - 1) - coords[D - 1]);
+            let end = coords[D - 1] + len;
+            // The checks that are the same along a row have then passed, and leave the loop.
+            if const { COVERED && !cfg!(debug_assertions) } {
+                run_next!();
+            }
+            while coords[D - 1] < end {
+                run_next!();
+            }
+            (coords, left) = (space.next_row(coords), left - len);
+        }
+    }
+
+    /// # Safety
+    /// As for [`run_item`], and no other call gets the cursor's id.
+    #[inline(always)]
+    unsafe fn run_one<F>(args: &A, kept: &mut Kept<A>, cursor: Cursor<'_, D>, body: F)
+    where
+        F: Fn(A::Bound<'_>, Id<'_, D>) + Copy,
+    {
+        let call: for<'a, 'b> fn(F, A::Bound<'a>, Id<'b, D>) = Self::call;
+        // SAFETY: passed on from the caller.
+        unsafe {
+            let id = Id::new(cursor.coords, cursor.space);
+            run_item(
+                args,
+                kept,
+                cursor,
+                #[inline(always)]
+                |bound| inlined_last(call)(body, bound, id),
+            );
+        }
+    }
+
+    /// The one caller of a kernel's body.
+    #[inline(always)]
+    fn call<F>(body: F, bound: A::Bound<'_>, id: Id<'_, D>)
+    where
+        F: Fn(A::Bound<'_>, Id<'_, D>),
+    {
+        body(bound, id);
     }
 
     /// Runs one work-item of a launch with work-groups.

@@ -5,6 +5,7 @@
 //! each as a parameter of its own, which LLVM can then know to be aligned and unaliased.
 
 mod arg;
+mod array_of;
 mod buffer_args;
 mod called;
 mod fault;
@@ -19,6 +20,8 @@ mod struct_arg;
 mod sweep;
 mod tile_order;
 
+#[cfg(not(target_arch = "nvptx64"))]
+mod cpu_dispatch;
 #[cfg(not(target_arch = "nvptx64"))]
 mod cpu_entry;
 #[cfg(target_arch = "nvptx64")]
@@ -36,6 +39,8 @@ pub use arg::{Arg, Cursor, LOCAL_ALIGN, LocalArg, Open, Phase, Survey, ValueArg,
 pub(crate) use arg::{layout_of, only_memories, opens_as_itself};
 pub use buffer_args::{CellsArg, ReadArg, SharedArg, UndecidedArg, WriteArg};
 pub use called::{CalledArg, Mode, Undecided};
+#[cfg(not(target_arch = "nvptx64"))]
+pub use cpu_dispatch::{inlined_last, with_best_instructions};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use cpu_entry::{CpuLaunch, Totals};
 pub use fault::{FaultRecord, FaultSlot, GridState, IndexFault};

@@ -37,6 +37,22 @@ impl<const D: usize> Space<D> {
         per_dimension(|d| self.start[d] + relative[d])
     }
 
+    /// The first id of the row after that of `coords`. The first row follows the last.
+    #[cfg(not(target_arch = "nvptx64"))]
+    #[inline]
+    pub(super) fn next_row(&self, mut coords: [usize; D]) -> [usize; D] {
+        coords[D - 1] = self.start[D - 1];
+        let mut carries = true;
+        each_dimension!(step < D, {
+            let d = D - 1 - step;
+            if step > 0 && carries {
+                carries = coords[d] + 1 == self.end(d);
+                coords[d] = if carries { self.start[d] } else { coords[d] + 1 };
+            }
+        });
+        coords
+    }
+
     /// Whether these ids may index a 1-D buffer of `len` elements by their linear position.
     #[inline(always)]
     pub(crate) fn flattens_to(&self, len: usize) -> bool {
