@@ -1,7 +1,7 @@
 //! Work-groups and sub-groups, and the functions that their items call together.
 //!
-//! Both devices run this code over a few exchanges of values, so they combine values in the same
-//! order.
+//! A GPU and the checking device run this code over a few exchanges of values. The CPU device has a
+//! shorter way to a reduction or a scan, which combines values in the same order.
 
 use core::fmt;
 
@@ -47,6 +47,22 @@ macro_rules! derived_functions {
         #[track_caller]
         pub fn none(&self, condition: bool) -> bool {
             !self.any(condition)
+        }
+    };
+}
+
+/// Returns the result where the CPU can work it out in one meeting of the `$group`.
+macro_rules! try_at_once {
+    ($own:expr, $group:ident, $combination:expr, $value:ident, $combine:ident) => {
+        #[cfg(not(target_arch = "nvptx64"))]
+        {
+            #[allow(unused_imports, reason = "each use names one")]
+            use crate::target::Combination::*;
+            let whom = (crate::target::Needs::$group, $own.rank);
+            if let Some(result) = $own.peers.combine_at_once(whom, $combination, $value, &$combine)
+            {
+                return result;
+            }
         }
     };
 }
@@ -140,7 +156,7 @@ impl SubGroup<'_> {
     #[inline(always)]
     #[track_caller]
     pub fn broadcast<T: Copy + 'static>(&self, value: T, lane: usize) -> T {
-        assert!(lane < self.size(), "a broadcast from a lane that the sub-group does not have");
+        self.expect_lane(lane);
         self.value_of(value, lane)
     }
 
@@ -148,6 +164,7 @@ impl SubGroup<'_> {
     #[inline(always)]
     #[track_caller]
     pub fn reduce<T: Copy + 'static>(&self, value: T, combine: impl Fn(T, T) -> T) -> T {
+        try_at_once!(self.0, SUB_GROUP, All, value, combine);
         // The other lanes may have rounded differently, even where they have the whole total.
         self.value_of(self.total_in_first_lane(value, &combine), 0)
     }
@@ -156,6 +173,7 @@ impl SubGroup<'_> {
     #[inline(always)]
     #[track_caller]
     pub fn inclusive_scan<T: Copy + 'static>(&self, value: T, combine: impl Fn(T, T) -> T) -> T {
+        try_at_once!(self.0, SUB_GROUP, UpToOwn, value, combine);
         self.scan_first(LANES, value, &combine)
     }
 
@@ -168,8 +186,15 @@ impl SubGroup<'_> {
         identity: T,
         combine: impl Fn(T, T) -> T,
     ) -> T {
+        try_at_once!(self.0, SUB_GROUP, BelowOwn(identity), value, combine);
         let below = self.shuffle_up(self.inclusive_scan(value, combine), 1);
         if self.lane() == 0 { identity } else { below }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn expect_lane(&self, lane: usize) {
+        assert!(lane < self.size(), "a broadcast from a lane that the sub-group does not have");
     }
 
     #[inline(always)]
@@ -273,7 +298,7 @@ impl WorkGroup<'_> {
     #[inline(always)]
     #[track_caller]
     pub fn broadcast<T: Copy + 'static>(&self, value: T, rank: usize) -> T {
-        assert!(rank < self.size, "a broadcast from a rank that the work-group does not have");
+        self.expect_rank(rank);
         self.value_of(value, rank)
     }
 
@@ -281,6 +306,7 @@ impl WorkGroup<'_> {
     #[inline(always)]
     #[track_caller]
     pub fn reduce<T: Copy + 'static>(&self, value: T, combine: impl Fn(T, T) -> T) -> T {
+        try_at_once!(self, WORK_GROUP, All, value, combine);
         let sub_group = SubGroup(*self);
         let (lane, count) = (sub_group.lane(), sub_group.count());
         let own = sub_group.total_in_first_lane(value, &combine);
@@ -299,6 +325,7 @@ impl WorkGroup<'_> {
     #[inline(always)]
     #[track_caller]
     pub fn inclusive_scan<T: Copy + 'static>(&self, value: T, combine: impl Fn(T, T) -> T) -> T {
+        try_at_once!(self, WORK_GROUP, UpToOwn, value, combine);
         let scanned = SubGroup(*self).inclusive_scan(value, &combine);
         let before = self.sub_groups_up_to(|id| id.saturating_sub(1), scanned, &combine);
         if self.rank < LANES { scanned } else { combine(before, scanned) }
@@ -313,6 +340,7 @@ impl WorkGroup<'_> {
         identity: T,
         combine: impl Fn(T, T) -> T,
     ) -> T {
+        try_at_once!(self, WORK_GROUP, BelowOwn(identity), value, combine);
         let sub_group = SubGroup(*self);
         let scanned = sub_group.inclusive_scan(value, &combine);
         let before = self.sub_groups_up_to(|id| id.saturating_sub(1), scanned, &combine);
@@ -323,6 +351,12 @@ impl WorkGroup<'_> {
             (_, 0) => before,
             _ => combine(before, below),
         }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn expect_rank(&self, rank: usize) {
+        assert!(rank < self.size, "a broadcast from a rank that the work-group does not have");
     }
 
     /// Gives sub-group `id` the total of those up to and including `last(id)`, from each item's

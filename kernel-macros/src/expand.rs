@@ -2,7 +2,9 @@
 
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
-use sikl_ptx_builder::{Capture, Condition, Found, Options, Position, Problem, SiteInfo};
+use sikl_ptx_builder::{
+    Capture, Condition, Found, Options, Position, Problem, SiteInfo, awaiting_body,
+};
 use syn::GenericParam;
 
 use crate::embed;
@@ -47,19 +49,23 @@ pub(crate) fn site(
     let numbered = || found.captures.iter().enumerate();
     let pattern =
         nest(numbered().map(|(index, capture)| slot(index, capture).into_token_stream()).collect());
-    let variables = numbered().map(|(index, capture)| unpack(index, capture, is_launch, private));
+    let variables: TokenStream =
+        numbered().map(|(index, capture)| unpack(index, capture, is_launch, private)).collect();
     let held = Ident::new(&info.captures_variable, Span::mixed_site());
     let syn::ExprClosure { attrs, lifetimes, inputs, output, body, .. } = &found.closure;
     // Inside the closure, so that a crate which only calls it sees this too.
     let shown =
         (!is_launch).then(|| quote!(#private::show_marked_closure(#site, #marker, &#held, || ());));
-    let body = quote!({
-        #shown
-        #[allow(non_snake_case)]
-        let #pattern = { #held };
-        #(#variables)*
-        #body
-    });
+    let with_captures = |held: &Ident, body: &syn::Expr| {
+        quote!({
+            #shown
+            #[allow(non_snake_case)]
+            let #pattern = { #held };
+            #variables
+            #body
+        })
+    };
+    let body = with_captures(&held, body);
 
     let Some(launch) = &found.launch else {
         let captures = fields.around(captures, start, private);
@@ -70,9 +76,17 @@ pub(crate) fn site(
         });
     };
     let (receiver, range) = (&launch.receiver, launch.args.iter());
+    let [held_too, looped] =
+        ["__sikl_held", "__sikl_looped"].map(|name| Ident::new(name, Span::mixed_site()));
+    let awaiting = awaiting_body(&found.closure, &looped);
+    let second_form = awaiting.as_ref().filter(|_| info.will_run).map(|body| {
+        let (body, inputs) = (with_captures(&held_too, body), inputs.iter());
+        quote_spanned!(generated(start)=> #(#attrs)* async |#held_too, #(#inputs,)* #looped| #body)
+    });
     // In the probe the marker comes apart, so that kernels with like captures share `Lowered`.
     let (probe, marker, apart) = match info.is_probe {
         true => ("probe_", quote!(::core::marker::PhantomData::<()>), Some(marker)),
+        false if second_form.is_some() => ("looped_", marker, None),
         false => ("", marker, None),
     };
     let method = Ident::new(&format!("__{probe}{}", launch.method), launch.method.span());
@@ -85,7 +99,9 @@ pub(crate) fn site(
     let lowered = quote_spanned!(generated(start)=> { #preamble #lowered });
     let lowered = fields.around(lowered, start, &private);
     let closure = quote_spanned!(generated(start)=> #(#attrs)* |#held, #item| #output #body);
-    let call = quote_spanned!(generated(launch.method.span())=> #receiver.#method(#(#range,)* #lowered, #closure));
+    let call = quote_spanned!(generated(launch.method.span())=> #receiver.#method(#(#range,)* #lowered, #closure, #second_form));
+    // A kernel's key holds its closure's number, so the probe counts as many closures as the build.
+    let call = if info.is_probe && awaiting.is_some() { quote!((#call, || ()).0) } else { call };
     with_tags(call, &found.captures, generated(launch.method.span()), &private)
 }
 

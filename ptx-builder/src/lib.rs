@@ -23,7 +23,9 @@ mod session;
 mod settings;
 mod source;
 
-pub use front::find::{Access, Capture, Condition, Found, lower_item, parenthesise_fragments};
+pub use front::find::{
+    Access, Capture, Condition, Found, awaiting_body, lower_item, parenthesise_fragments,
+};
 pub use link::serve_link_request;
 pub use model::site::{OWN_CRATE_FUNCTION, Options};
 pub use model::{Architecture, Image, Module, Position, Problem, Target};

@@ -36,6 +36,7 @@ pub struct Session {
     host: HostCommand,
     stage: Stage,
     is_outcome_placed: bool,
+    has_host_errors: bool,
     sites: usize,
     built: Built,
     problems: Vec<Problem>,
@@ -85,6 +86,8 @@ pub struct SiteInfo {
     pub is_probe: bool,
     /// Whether no code is built for it, so that the expansion must describe the kernel to the runtime.
     pub is_cpu_only: bool,
+    /// Whether it will run, so that a second form of its body for the CPU is worth compiling.
+    pub will_run: bool,
     /// Its errors.
     pub problems: Vec<Problem>,
 }
@@ -117,7 +120,15 @@ impl Session {
             None if settings::is_cpu_only() => Stage::CpuOnly,
             None => Stage::Build,
         };
-        Session { host, stage, is_outcome_placed: false, sites: 0, built, problems: Vec::new() }
+        Session {
+            host,
+            stage,
+            is_outcome_placed: false,
+            has_host_errors: false,
+            sites: 0,
+            built,
+            problems: Vec::new(),
+        }
     }
 
     /// The name under which this crate knows `sikl`.
@@ -183,6 +194,7 @@ impl Session {
     /// Keeps each of the error's problems for its site's expansion, or else gives it to `outcome`.
     fn distribute(&mut self, error: anyhow::Error, outcome: &mut Outcome) {
         if error.is::<HostErrors>() {
+            self.has_host_errors = true;
             outcome.last_resort = Some(error.to_string());
             return;
         }
@@ -217,6 +229,7 @@ impl Session {
             wants_record: self.stage == Stage::Expand,
             is_probe: self.stage == Stage::Infer,
             is_cpu_only: self.stage == Stage::CpuOnly,
+            will_run: matches!(self.stage, Stage::Build | Stage::CpuOnly) && !self.has_host_errors,
             problems,
             id,
         }

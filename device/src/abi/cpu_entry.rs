@@ -4,21 +4,19 @@ use core::mem::MaybeUninit;
 use core::ops::Range;
 
 use super::arg::{Kept, run_item};
-use super::group_entry::run_in_group;
-use super::{Arg, Cursor, GroupPlace, GroupScheduler, Phase, Space, Survey};
-use super::{inlined_last, with_best_instructions};
+use super::{Arg, Cursor, Phase, Space, Survey, inlined_last, with_best_instructions};
+use crate::Id;
 use crate::op::Operator;
 use crate::reducer::Running;
-use crate::target::{Peers, expect_unwatched, is_watched};
-use crate::{Id, NdItem};
+use crate::target::{expect_unwatched, is_watched};
 
 /// A launch as one CPU thread sees it.
 #[derive(Debug)]
 pub struct CpuLaunch<'launch, A, const D: usize> {
-    args: &'launch A,
-    memories: &'launch [*mut u8],
-    space: Space<D>,
-    covered: bool,
+    pub(super) args: &'launch A,
+    pub(super) memories: &'launch [*mut u8],
+    pub(super) space: Space<D>,
+    pub(super) covered: bool,
 }
 
 /// The totals of a launch's reductions over the work-items of one part.
@@ -228,30 +226,5 @@ impl<'launch, A: Arg, const D: usize> CpuLaunch<'launch, A, D> {
         F: Fn(A::Bound<'_>, Id<'_, D>),
     {
         body(bound, id);
-    }
-
-    /// Runs one work-item of a launch with work-groups.
-    ///
-    /// # Safety
-    /// `place` is inside the space, no other call gets it, and a group's rank 0 starts first.
-    /// `local` is the group's local memory: initialised, fully aligned, and with room for the
-    /// reserved bytes and the [`Survey`]'s. Each reduction has room for a tree over the groups.
-    #[inline(always)]
-    pub unsafe fn run_in_group<F>(
-        &self,
-        body: F,
-        place: GroupPlace<D>,
-        local: *mut u8,
-        scheduler: &dyn GroupScheduler,
-    ) where
-        F: Fn(A::Bound<'_>, NdItem<'_, D>),
-    {
-        let coords = place.coords(self.space.start);
-        let cursor = Cursor { local, ..Cursor::new(self.memories, self.space, coords) };
-        // SAFETY: `new` vouched for the memories, and the caller for the rest.
-        unsafe {
-            let item = NdItem::new(place, self.space, Peers(scheduler));
-            run_in_group(self.args, cursor, item, |bound| body(bound, item));
-        }
     }
 }

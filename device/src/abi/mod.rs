@@ -24,6 +24,8 @@ mod tile_order;
 mod cpu_dispatch;
 #[cfg(not(target_arch = "nvptx64"))]
 mod cpu_entry;
+#[cfg(not(target_arch = "nvptx64"))]
+mod cpu_groups;
 #[cfg(target_arch = "nvptx64")]
 pub mod gpu_entry;
 #[cfg(target_arch = "nvptx64")]
@@ -43,6 +45,8 @@ pub use called::{CalledArg, Mode, Undecided};
 pub use cpu_dispatch::{inlined_last, with_best_instructions};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use cpu_entry::{CpuLaunch, Totals};
+#[cfg(not(target_arch = "nvptx64"))]
+pub use cpu_groups::{CpuGroup, OnStack, RunLanes};
 pub use fault::{FaultRecord, FaultSlot, GridState, IndexFault};
 pub use geometry::{
     AXES, Geometry, Group, Header, MAX_BLOCK_Z, Params, Variant, are_aligned, batch_axis,
@@ -61,4 +65,6 @@ pub(crate) use {arg::run_item, geometry::Thread};
 
 pub use crate::nd_item::GroupPlace;
 #[cfg(not(target_arch = "nvptx64"))]
-pub use crate::target::{CellAccess, GroupCall, GroupScheduler, Observer, Parcel, Touch};
+pub use crate::target::{
+    CellAccess, GroupCall, Looped, Needs, Observer, Seat, Seats, Suspend, Touch, Wait,
+};

@@ -65,7 +65,8 @@ impl Observer {
 /// After a load of Rust's own, the compiler would load again behind each atomic access.
 #[inline(always)]
 pub(crate) fn is_watched() -> bool {
-    let slot = OBSERVER.with(Cell::as_ptr);
+    // `with` would lie in another unit of code, and be inlined too late for the loops to profit.
+    let Ok(slot) = OBSERVER.try_with(Cell::as_ptr) else { return false };
     let observer: usize;
     // SAFETY: the slot is this thread's, and one word long. The options let the compiler treat it
     // as a constant, which it is from the start of a launch to its end: only `watch` writes it,

@@ -1,89 +1,95 @@
 //! How a work-item on the CPU meets the others of its group.
 
-use core::any::TypeId;
+use core::cell::Cell;
 use core::panic::Location;
 
-/// Why a work-item waits, and what it gets back.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum GroupCall {
-    /// For the work-group.
-    Barrier,
-    /// For the whole launch.
-    GridBarrier,
-    /// For the work-group, to learn how many items gave 1.
-    Count,
-    /// For the work-group, to get the value of the item at this rank.
-    Relay(usize),
-    /// For the sub-group.
-    SubBarrier,
-    /// For the sub-group, to learn which lanes gave 1.
-    Ballot,
-    /// For the sub-group, to get the value of this lane.
-    Shuffle(usize),
-    /// Only to let the others run.
-    Pause,
+use super::cpu_combine::Share;
+use super::cpu_seats::Parcel;
+use super::{Combination, GroupCall, Needs, Seat, Seats, Wait, is_watched};
+
+/// A stack that its work-item can leave.
+pub trait Suspend {
+    /// Returns once the item has been released.
+    fn suspend(&self);
 }
 
-/// The value that an item offers in a [`GroupCall`], and the place for the one that it gets.
-#[derive(Debug)]
-pub struct Parcel {
-    kind: TypeId,
-    bytes: usize,
-    offered: *const u8,
-    received: *mut u8,
+/// What the items that run on one stack have in common.
+pub(crate) struct Host<'stack> {
+    pub(super) seats: &'stack Seats,
+    stack: &'stack dyn Suspend,
+    has_waited: Cell<bool>,
 }
 
-impl Parcel {
-    /// Takes the value that `source` offers, unless it is of another type.
-    ///
-    /// # Safety
-    /// Both items still wait in the calls that these came with.
-    #[inline]
-    pub unsafe fn receive(&self, source: &Parcel) {
-        if self.kind == source.kind {
-            // SAFETY: both are live values of one `Copy` type. The copy does not look at padding.
-            unsafe { self.received.copy_from_nonoverlapping(source.offered, self.bytes) }
-        }
+impl<'stack> Host<'stack> {
+    #[inline(always)]
+    pub(crate) fn new(seats: &'stack Seats, stack: &'stack dyn Suspend) -> Self {
+        Host { seats, stack, has_waited: Cell::new(false) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_waited(&self) -> bool {
+        self.has_waited.get()
+    }
+
+    #[inline(always)]
+    fn wait(&self) {
+        self.has_waited.set(true);
+        self.stack.suspend();
     }
 }
 
-/// The runtime's side of a [`GroupCall`]. It runs all items of a group on one thread.
-pub trait GroupScheduler {
-    /// Returns the answer once the items that `call` waits for have made a call too, or returned.
-    fn meet(
-        &self,
-        call: GroupCall,
-        vote: bool,
-        parcel: Option<&Parcel>,
-        at: &'static Location<'static>,
-    ) -> u32;
-}
-
 #[derive(Clone, Copy)]
-pub(crate) struct Peers<'item>(pub(crate) &'item dyn GroupScheduler);
+pub(crate) struct Peers<'item> {
+    pub(crate) seat: &'item Seat,
+    pub(crate) host: &'item Host<'item>,
+}
 
 impl Peers<'_> {
     #[inline(always)]
     #[track_caller]
     fn meet(self, call: GroupCall, vote: bool) -> u32 {
-        self.0.meet(call, vote, None, Location::caller())
+        // SAFETY: there is no parcel.
+        unsafe { self.seat.ask(Wait { call, at: Location::caller() }, vote, None) };
+        self.host.wait();
+        self.seat.ballot.get()
     }
 
     /// The caller keeps its own value if the other item offers none of this type.
     #[inline(always)]
     #[track_caller]
     fn exchange<T: Copy + 'static>(self, call: GroupCall, value: T) -> T {
-        let mut received = value;
+        let received = Cell::new(value);
         if size_of::<T>() > 0 {
-            let parcel = Parcel {
-                kind: TypeId::of::<T>(),
-                bytes: size_of::<T>(),
-                offered: (&raw const value).cast(),
-                received: (&raw mut received).cast(),
-            };
-            self.0.meet(call, false, Some(&parcel), Location::caller());
+            let parcel = Parcel::new(&value, &received);
+            // SAFETY: the wait ends when the item is released, or else when its group is given up.
+            unsafe { self.seat.ask(Wait { call, at: Location::caller() }, false, Some(&parcel)) };
+            self.host.wait();
         }
-        received
+        received.get()
+    }
+
+    /// A whole reduction or scan in one meeting of `group`. There is none if the checking device
+    /// has to see the steps, or if the operator captures something, which might be a group.
+    #[inline(always)]
+    pub(crate) fn combine_at_once<T: Copy + 'static, Combine: Fn(T, T) -> T>(
+        self,
+        (group, rank): (Needs, usize),
+        combination: Combination<T>,
+        value: T,
+        combine: &Combine,
+    ) -> Option<T> {
+        if const { size_of::<Combine>() > 0 } {
+            return None;
+        }
+        if is_watched() {
+            return None;
+        }
+        let share = Share::new(value, combine);
+        // SAFETY: as in `exchange`, and the operator has no item to make a group call with.
+        unsafe { self.offer(group, &share) };
+        self.host.wait();
+        self.settle((group, rank), combination, combine);
+        Some(share.value.get())
     }
 
     #[inline(always)]

@@ -5,13 +5,23 @@
 #[cfg(not(target_arch = "nvptx64"))]
 mod cpu;
 #[cfg(not(target_arch = "nvptx64"))]
+mod cpu_combine;
+#[cfg(not(target_arch = "nvptx64"))]
+mod cpu_looped;
+#[cfg(not(target_arch = "nvptx64"))]
 mod cpu_observer;
 #[cfg(not(target_arch = "nvptx64"))]
 mod cpu_peers;
 #[cfg(not(target_arch = "nvptx64"))]
-pub(crate) use cpu::{fail, unroll};
+mod cpu_seats;
 #[cfg(not(target_arch = "nvptx64"))]
-pub use {cpu_observer::*, cpu_peers::*};
+pub(crate) use {
+    cpu::{fail, unroll},
+    cpu_combine::Combination,
+    cpu_peers::{Host, Peers},
+};
+#[cfg(not(target_arch = "nvptx64"))]
+pub use {cpu_looped::Looped, cpu_observer::*, cpu_peers::Suspend, cpu_seats::*};
 
 #[cfg(target_arch = "nvptx64")]
 mod gpu;

@@ -4,7 +4,8 @@
 
 use corosensei::{Coroutine, Yielder};
 
-use super::groups::{Oversight, Turn, new_stack};
+use super::groups::{Oversight, Turn};
+use super::stacks::Stack;
 use super::{check, panics};
 use crate::Result;
 
@@ -29,7 +30,7 @@ pub(super) fn run_together(
             }
         };
         // SAFETY: every fiber ends or is dropped before the values that it borrows.
-        Ok((unsafe { Coroutine::with_stack_unchecked(new_stack()?, run) }, Turn::Pause))
+        Ok((unsafe { Coroutine::with_stack_unchecked(Stack::new()?, run) }, Turn::Pause))
     };
     let mut fibers = (0..groups).map(start).collect::<Result<Vec<_>>>()?;
     // The groups' own catches overlap without nesting, and none may end the quiet for another.

@@ -5,17 +5,14 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, OnceLock};
 
-use sikl_device::__private::{
-    Arg, CpuLaunch, GroupPlace, GroupScheduler, MOST_PARTS, Space, product, reserved_local_bytes,
-    unflatten,
-};
+use sikl_device::__private::{Arg, CpuLaunch, MOST_PARTS, Space};
 use smallvec::SmallVec;
 
-use super::groups::{self, GroupRunner, Oversight};
+use super::groups::Oversight;
 use super::tables::WithTables;
-use super::{ThreadPool, check, grid, panics};
+use super::{ThreadPool, check, panics};
 use crate::lowering::{Image, Site};
-use crate::{Device, Error, Id, NdItem, Result};
+use crate::{Device, Error, Id, Result};
 
 /// Each thread comes back for work about this often, which evens out uneven items.
 const BATCHES_PER_THREAD: usize = 16;
@@ -30,14 +27,14 @@ static POOL: LazyLock<ThreadPool> =
 /// A launch with its types erased.
 pub(crate) struct Launch {
     pub(crate) image: &'static Image,
-    run: Box<dyn Fn() -> Result<()> + Send + Sync>,
+    pub(super) run: Box<dyn Fn() -> Result<()> + Send + Sync>,
 }
 
 /// The addresses of a launch's buffers.
-struct Memories(SmallVec<[u64; 6]>);
+pub(super) struct Memories(pub(super) SmallVec<[u64; 6]>);
 
 impl Memories {
-    fn pointers(&self) -> SmallVec<[*mut u8; 6]> {
+    pub(super) fn pointers(&self) -> SmallVec<[*mut u8; 6]> {
         self.0
             .iter()
             .map(|&address| std::ptr::with_exposed_provenance_mut(address as usize))
@@ -46,7 +43,7 @@ impl Memories {
 
     /// # Safety
     /// As for [`CpuLaunch::new`] and [`CpuLaunch::clear_results`].
-    unsafe fn clear_results<A: Arg, const D: usize>(&self, args: &A, space: Space<D>) {
+    pub(super) unsafe fn clear_results<A: Arg, const D: usize>(&self, args: &A, space: Space<D>) {
         if const { A::REDUCES } {
             // SAFETY: passed on from the caller.
             unsafe { CpuLaunch::new(args, &self.pointers(), space).clear_results() };
@@ -66,7 +63,7 @@ pub(crate) struct Kernel {
 impl Kernel {
     /// Runs `work` on as many threads as may share it, or on this one under the checker. `id` names
     /// a work-item by its group and its rank.
-    fn share(
+    pub(super) fn share(
         self,
         (len, batch): (usize, Option<usize>),
         most_threads: usize,
@@ -143,75 +140,6 @@ impl Launch {
         Launch { image: kernel.image, run: Box::new(run) }
     }
 
-    /// A launch in groups of `local` items that each need `local_bytes`, with those that are reserved.
-    pub(crate) fn groups<A: Arg, const D: usize>(
-        kernel: Kernel,
-        (space, local, local_bytes): (Space<D>, [usize; D], usize),
-        args: A,
-        addresses: &[u64],
-        body: impl Fn(A::Bound<'_>, NdItem<'_, D>) + Copy + Send + Sync + 'static,
-    ) -> Launch {
-        if space.is_empty() {
-            // It is here only to give its reductions a result.
-            return Launch::range(kernel, space, args, addresses, |_, _| {});
-        }
-        let memories = Memories(addresses.into());
-        let counts: [usize; D] = std::array::from_fn(|d| space.extent[d] / local[d]);
-        let run = move || {
-            // SAFETY: the caller of `run` vouches for the memories, and the launch starts here.
-            unsafe { memories.clear_results(&args, space) };
-            let items = product(local);
-            let reserved = reserved_local_bytes::<A>(items);
-            let local_ids: Vec<_> = (0..items).map(|rank| unflatten(rank, local)).collect();
-            let place = |group_id, rank: usize| GroupPlace {
-                group_id,
-                local_id: local_ids[rank],
-                local_range: local,
-            };
-            let work = |batches: Batches<'_>, oversight: Oversight<'_>| {
-                let (own, pointers) =
-                    (WithTables::new(args, oversight.is_checked), memories.pointers());
-                // SAFETY: the caller of `run` vouches for the memories.
-                let launch = unsafe { CpuLaunch::new(own.args(), &pointers, space) };
-                let run_group = |runner: &mut GroupRunner, group, oversight: Oversight<'_>| {
-                    let Range { start, end } = runner.local_addresses();
-                    if oversight.is_checked
-                        && !check::start_group(group, items, start + reserved..end)
-                    {
-                        return Ok(());
-                    }
-                    let group_id = unflatten(group, counts);
-                    // SAFETY: the runner gives each item of the group one call, in order, and its
-                    // local memory is initialised, `local_bytes` long and fully aligned.
-                    let run_item = |rank, memory, scheduler: &dyn GroupScheduler| unsafe {
-                        launch.run_in_group(body, place(group_id, rank), memory, scheduler);
-                    };
-                    runner.run(items, &run_item, oversight)?.map_or(Ok(()), |(rank, caught)| {
-                        let id = place(group_id, rank).coords(space.start);
-                        Err(panic_error(caught, kernel.site, &id))
-                    })
-                };
-                if const { A::WAITS_FOR_GRID } {
-                    grid::run_together(product(counts), oversight, &|group, oversight| {
-                        run_group(&mut GroupRunner::new(local_bytes), group, oversight)
-                    })?;
-                } else {
-                    let mut runner = GroupRunner::new(local_bytes);
-                    let mut groups = batches.flatten().take_while(|_| !oversight.has_failed());
-                    groups.try_for_each(|group| run_group(&mut runner, group, oversight))?;
-                }
-                // SAFETY: the launch is still running.
-                unsafe { own.write_back() }.map_err(|caught| panic_error(caught, kernel.site, &[]))
-            };
-            let id = |item: check::Item| {
-                place(unflatten(item.group, counts), item.rank()).coords(space.start).to_vec()
-            };
-            let most_threads = if A::WAITS_FOR_GRID { 1 } else { groups::most_runners(items) };
-            kernel.share((product(counts), None), most_threads, (&memories, &id), &work)
-        };
-        Launch { image: kernel.image, run: Box::new(run) }
-    }
-
     /// Keeps the tables of its lists alive for as long as it is.
     #[inline]
     pub(crate) fn keeping(self, tables: Vec<Vec<u64>>) -> Launch {
@@ -235,12 +163,12 @@ impl Launch {
     }
 }
 
-fn panic_error(caught: panics::Caught, site: &Site, id: &[usize]) -> Error {
+pub(super) fn panic_error(caught: panics::Caught, site: &Site, id: &[usize]) -> Error {
     let (file, line) = caught.place.unwrap_or((site.file.into(), site.line));
     Error::kernel_panic(&file, line, id, caught.message)
 }
 
-type Batches<'launch> = &'launch mut dyn Iterator<Item = Range<usize>>;
+pub(super) type Batches<'launch> = &'launch mut dyn Iterator<Item = Range<usize>>;
 
 /// Has at most `most_threads` call `work` with disjoint batches that together cover `0..len`.
 /// All but the last are `batch` long, if that is given.

@@ -1,14 +1,16 @@
 //! The CPU back end: it runs the closures themselves, on all cores.
 
 mod check;
+mod fibers;
 mod grid;
+mod group_launch;
 mod groups;
 mod host;
 mod launch;
 pub(crate) mod panics;
 mod pool;
+mod stacks;
 mod tables;
-mod wait;
 
 pub(crate) use check::Checks;
 pub(crate) use host::{copy, describe, describe_checker, fill, free_memory};

@@ -5,7 +5,7 @@ use std::hint::black_box;
 use std::marker::PhantomData;
 
 use sikl_device::__private::{
-    Arg, Kind, LOCAL_ALIGN, NdKind, RangeKind, SWEEP_THREADS, Suits, Survey,
+    Arg, Kind, LOCAL_ALIGN, Looped, NdKind, RangeKind, SWEEP_THREADS, Suits, Survey,
 };
 use smallvec::SmallVec;
 
@@ -68,6 +68,27 @@ impl Queue {
         let image = find_image::<G, A, R::Kind, F>(lowered.site);
         let image = image.ok_or_else(|| not_compiled(lowered.site, type_name::<F>()))?;
         R::Kind::launch(self, range.into_shape(), image, lowered, body)
+    }
+
+    /// The same for a kernel that also comes as `looped`, which awaits its group calls.
+    #[doc(hidden)]
+    #[inline]
+    pub fn __looped_parallel_for<R: LaunchRange, G, A, F, L>(
+        &self,
+        range: R,
+        lowered: Lowered<'_, G, A>,
+        body: F,
+        looped: L,
+    ) -> Result<Event>
+    where
+        A: Arg + Suits<R::Kind>,
+        F: Fn(A::Bound<'_>, <R::Kind as Kind>::Item<'_>) + Copy + Send + Sync + 'static,
+        L: AsyncFn(A::Bound<'_>, <R::Kind as Kind>::Item<'_>, Looped<'_>),
+        L: Copy + Send + Sync + 'static,
+    {
+        let image = find_image::<G, A, R::Kind, F>(lowered.site);
+        let image = image.ok_or_else(|| not_compiled(lowered.site, type_name::<F>()))?;
+        R::Kind::launch_looped(self, range.into_shape(), image, lowered, body, looped)
     }
 
     #[doc(hidden)]
@@ -267,6 +288,22 @@ pub trait LaunchKind: Shaped {
     ) -> Result<Event>
     where
         Self: Sized;
+
+    /// Only work-groups have a use for the second form of the body.
+    #[doc(hidden)]
+    fn launch_looped<G, A: Arg + Suits<Self>>(
+        queue: &Queue,
+        shape: Self::Shape,
+        image: &'static Image,
+        lowered: Lowered<'_, G, A>,
+        body: impl Fn(A::Bound<'_>, Self::Item<'_>) + Copy + Send + Sync + 'static,
+        _: impl AsyncFn(A::Bound<'_>, Self::Item<'_>, Looped<'_>) + Copy + Send + Sync + 'static,
+    ) -> Result<Event>
+    where
+        Self: Sized,
+    {
+        Self::launch(queue, shape, image, lowered, body)
+    }
 }
 
 impl<const D: usize> LaunchKind for RangeKind<D> {
@@ -298,6 +335,23 @@ impl<const D: usize> LaunchKind for NdKind<D> {
         let local = shape.groups.extents().unwrap_or([1; D]);
         queue.launch(shape, image, &lowered, &|pointers, local_bytes| {
             cpu::Launch::groups(kernel, (shape.space, local, local_bytes), *args, pointers, body)
+        })
+    }
+
+    #[inline]
+    fn launch_looped<G, A: Arg + Suits<Self>>(
+        queue: &Queue,
+        shape: Shape<D>,
+        image: &'static Image,
+        lowered: Lowered<'_, G, A>,
+        body: impl Fn(A::Bound<'_>, NdItem<'_, D>) + Copy + Send + Sync + 'static,
+        looped: impl AsyncFn(A::Bound<'_>, NdItem<'_, D>, Looped<'_>) + Copy + Send + Sync + 'static,
+    ) -> Result<Event> {
+        let (kernel, args) = (queue.cpu_kernel(image, &lowered), &lowered.args);
+        let local = shape.groups.extents().unwrap_or([1; D]);
+        queue.launch(shape, image, &lowered, &|pointers, local_bytes| {
+            let sizes = (shape.space, local, local_bytes);
+            cpu::Launch::looped_groups(kernel, sizes, *args, pointers, body, looped)
         })
     }
 }

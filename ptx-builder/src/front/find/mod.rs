@@ -4,6 +4,7 @@ mod calls;
 mod captures;
 pub(crate) mod condition;
 mod fragments;
+mod looped;
 mod macro_input;
 mod options;
 mod record;
@@ -18,6 +19,7 @@ pub use captures::{Access, Capture};
 pub use condition::Condition;
 use condition::parameter_attributes;
 pub use fragments::parenthesise_fragments;
+pub use looped::awaiting_body;
 use scopes::{Scopes, scope_tracking};
 
 /// A closure that runs on the device, with its captured places renamed to plain variables.

@@ -2,12 +2,11 @@
 
 use std::panic::Location;
 
-use sikl_device::__private::{GroupCall, Touch};
+use sikl_device::__private::{GroupCall, Touch, Wait};
 
 use super::Item;
 use super::shadow::Record;
 use crate::Error;
-use crate::cpu::wait::Wait;
 use crate::error::error;
 
 #[derive(Clone, Copy)]

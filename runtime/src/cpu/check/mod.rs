@@ -15,9 +15,8 @@ use std::mem::take;
 use std::ops::Range;
 use std::sync::atomic::Ordering;
 
-use sikl_device::__private::{CellAccess, GroupCall, Observer, Touch};
+use sikl_device::__private::{CellAccess, GroupCall, Observer, Seat, Touch};
 
-use super::wait::Wait;
 use crate::schedule::Use;
 use crate::{MemoryScope, Result};
 use finding::{Finding, Place};
@@ -143,10 +142,10 @@ pub(super) fn switch_to(rank: usize) {
     });
 }
 
-/// The items from rank `first` on have met. Those that have returned have no wait.
-pub(super) fn meet(first: usize, waits: &[Option<Wait>]) {
+/// The items from rank `first` on have met.
+pub(super) fn meet(first: usize, seats: &[Seat]) {
     check(|Checker { order, .. }| {
-        match calls::agreed(waits, |offset| order.item_at(first + offset))? {
+        match calls::agreed(seats, |offset| order.item_at(first + offset))? {
             Some(GroupCall::Barrier | GroupCall::GridBarrier) => order.barrier(),
             Some(GroupCall::SubBarrier) => order.sub_group_barrier(first),
             _ => {}

@@ -8,6 +8,7 @@ mod grid_barrier;
 mod group_functions;
 mod group_reductions;
 mod group_values;
+mod loops_and_stacks;
 mod offsets;
 mod reductions;
 mod scatter;
