@@ -6,8 +6,8 @@ use sikl::op::Sum;
 use sikl::prelude::*;
 
 use crate::chain::{self, Link};
-use crate::check_lengths;
 use crate::tiles::{LANES, lanes_below, one_group_a_tile, unrolled};
+use crate::{check_lengths, cpu};
 
 const ITEMS: usize = 256;
 /// A sub-group's part of a tile is this many rows of one element for each lane.
@@ -26,6 +26,9 @@ pub fn filter<T: Element + Pod>(
     keep: impl Fn(T) -> bool + Element,
 ) -> Result<usize> {
     check_lengths("a filter", input.len(), output.len())?;
+    if cpu::is_device_of(q) {
+        return cpu::filter(q, input, output, keep);
+    }
     let tiles = input.len().div_ceil(TILE);
     let (mut memory, mut kept) = (chain::memory::<usize>(tiles)?, Buffer::<usize>::filled(1, 0)?);
     let (memory, output, count) = (memory.cells(), output.cells(), kept.cells());

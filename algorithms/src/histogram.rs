@@ -3,6 +3,7 @@
 use sikl::Result;
 use sikl::prelude::*;
 
+use crate::cpu;
 use crate::tiles::one_group_a_tile;
 
 const ITEMS: usize = 256;
@@ -20,6 +21,9 @@ pub fn histogram<T: Element>(
     counts: &mut Buffer<u64>,
     bin: impl Fn(T) -> usize + Element,
 ) -> Result<Event> {
+    if cpu::is_device_of(q) {
+        return cpu::histogram(q, input, counts, bin);
+    }
     q.fill(counts, 0)?;
     let local_bins = counts.len().min(MOST_LOCAL_BINS);
     let tile = local_bins.max(ITEMS) * ELEMENTS_FOR_A_BIN;

@@ -25,6 +25,7 @@
 
 mod attention;
 mod chain;
+mod cpu;
 mod elementwise;
 mod filter;
 mod histogram;

@@ -6,8 +6,8 @@ use sikl::op::Operator;
 use sikl::prelude::*;
 
 use crate::chain::{self, Link};
-use crate::check_lengths;
 use crate::tiles::{LANES, one_group_a_tile, unrolled};
+use crate::{check_lengths, cpu};
 
 const ITEMS: usize = 256;
 /// A lane takes this many neighbours at a time, which for most types is one wide access.
@@ -52,6 +52,9 @@ fn scan<T: Element + Pod, Op: Operator<T>, const INCLUSIVE: bool>(
     operator: Op,
 ) -> Result<Event> {
     check_lengths("a scan", input.len(), output.len())?;
+    if cpu::is_device_of(q) {
+        return cpu::scan::<T, Op, INCLUSIVE>(q, input, output, identity, operator);
+    }
     let mut memory = chain::memory::<T>(input.len().div_ceil(TILE))?;
     let (memory, output, sums) =
         (memory.cells(), output.cells(), Local::<[T; ITEMS / LANES]>::new());

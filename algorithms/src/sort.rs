@@ -8,9 +8,9 @@ use sikl::prelude::*;
 use sikl::{Cell, Result, SubGroup};
 
 use crate::tiles::{LANES, claim_tile, lanes_below, mailbox, one_group_a_tile, unrolled};
-use crate::{RadixKey, check_lengths};
+use crate::{RadixKey, check_lengths, cpu};
 
-const DIGITS: usize = 256;
+pub(crate) const DIGITS: usize = 256;
 /// Each work-item looks after one digit.
 const ITEMS: usize = DIGITS;
 const SUB_GROUPS: usize = ITEMS / LANES;
@@ -51,22 +51,29 @@ fn sort_from<K: RadixKey, V: Element + Pod>(
     keys: &mut Buffer<K>,
     values: &mut Buffer<V>,
 ) -> Result<Event> {
-    let mut passes = Passes {
-        counts: count_digits(q, input.unwrap_or(keys))?,
-        claimed: Buffer::filled(size_of::<K>(), 0)?,
-        posts: Buffer::filled([keys.len().div_ceil(TILE), DIGITS], 0)?,
+    let mut passes = match cpu::is_device_of(q) {
+        true => None,
+        false => Some(Passes {
+            counts: count_digits(q, input.unwrap_or(keys))?,
+            claimed: Buffer::filled(size_of::<K>(), 0)?,
+            posts: Buffer::filled([keys.len().div_ceil(TILE), DIGITS], 0)?,
+        }),
+    };
+    let mut pass = |place, from: (&_, &_), to: (&mut _, &mut _)| match &mut passes {
+        Some(passes) => passes.run::<K, V>(q, place, from, to),
+        None => cpu::sort_pass(q, place, from, to),
     };
     let (mut spare_keys, mut spare_values) = (scratch(keys.len())?, scratch(values.len())?);
     let first = (input.unwrap_or(keys), &*values);
-    let mut event = passes.run(q, 0, first, (&mut spare_keys, &mut spare_values))?;
+    let mut event = pass(0, first, (&mut spare_keys, &mut spare_values))?;
     if size_of::<K>() == 1 {
         let values_back = q.copy(&spare_values, values)?;
         return q.after([&values_back]).copy(&spare_keys, keys);
     }
     for place in 1..size_of::<K>() as u32 {
         event = match place % 2 {
-            1 => passes.run(q, place, (&spare_keys, &spare_values), (keys, values))?,
-            _ => passes.run(q, place, (keys, values), (&mut spare_keys, &mut spare_values))?,
+            1 => pass(place, (&spare_keys, &spare_values), (keys, values))?,
+            _ => pass(place, (keys, values), (&mut spare_keys, &mut spare_values))?,
         };
     }
     Ok(event)

@@ -1,5 +1,7 @@
 //! The general matrix product.
 
+mod cpu;
+mod cpu_block;
 mod kernels;
 mod options;
 mod tiling;
@@ -146,6 +148,9 @@ impl<'a, T: Factor, U, const D: usize, P, F, X> Matmul<'a, T, U, D, P, F, X> {
         let none = Buffer::from(Vec::new());
         let (bias, finish, options) = (self.bias.unwrap_or(&none), self.finish, self.options);
         let product = Product { a: &a, b: &b, c, bias, is_transposed: false, finish, options };
+        if product.suits_blocks(q) {
+            return product.in_blocks(q);
+        }
         T::__with_tile_sizes(tiling::Launch { q, product })
     }
 

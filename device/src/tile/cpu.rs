@@ -11,7 +11,7 @@ use super::factor::widened;
 use super::id::CallCoordsBeforeTheClosure;
 use super::{Factor, Staged, Strip, TileId};
 use crate::Id;
-use crate::abi::Cursor;
+use crate::abi::{Cursor, with_best_instructions};
 
 /// What runs one tile. It is not `Sync`, as the GPU's is not.
 pub(super) struct Group(PhantomData<CallCoordsBeforeTheClosure>);
@@ -222,18 +222,20 @@ pub(super) fn multiply<
     sum: &mut Held<T::Sum, R, C>,
 ) {
     let (left, right) = (as_sums::<T, R, K, TF32>(left), as_sums::<T, K, C, TF32>(right));
-    for (sums, factors) in sum.0.iter_mut().zip(&left.0) {
-        let mut row = *sums;
-        for (factor, others) in factors.iter().zip(&right.0) {
-            // With no iterator, a debug build is several times faster.
-            let mut column = 0;
-            while column < C {
-                row[column] = row[column].plus(factor.times(others[column]));
-                column += 1;
+    with_best_instructions(|| {
+        for (sums, factors) in sum.0.iter_mut().zip(&left.0) {
+            let mut row = *sums;
+            for (factor, others) in factors.iter().zip(&right.0) {
+                // With no iterator, a debug build is several times faster.
+                let mut column = 0;
+                while column < C {
+                    row[column] = row[column].plus(factor.times(others[column]));
+                    column += 1;
+                }
             }
+            *sums = row;
         }
-        *sums = row;
-    }
+    });
 }
 
 fn as_sums<T: Factor, const R: usize, const C: usize, const TF32: bool>(

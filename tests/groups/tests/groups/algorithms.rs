@@ -68,7 +68,7 @@ fn transforms_and_reductions_match_iterators() {
 #[test]
 #[kernel]
 fn scans_match_a_loop() {
-    for_inputs(&[4, 128, 1024, 8192, 16_384], |q, values| {
+    for_inputs(&[4, 128, 1024, 8192, 16_384, 32_768], |q, values| {
         let maps: Vec<Affine> = values.iter().map(|&x| [x as u32 | 1, (x >> 32) as u32]).collect();
         let (input, mut output) = (Buffer::from(maps.clone()), zeros(maps.len()));
         exclusive_scan(
@@ -165,6 +165,41 @@ fn pairs_are_sorted_stably() {
         let expected: (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
         same(&keys, &expected.0).and(same(&places, &expected.1))
     });
+}
+
+#[test]
+#[kernel]
+fn the_cpus_parts_meet_at_their_edges() -> Result<()> {
+    const LEN: usize = 3 * 16_384 + 70;
+    let (q, mut random) = (Queue::on(sikl::Device::cpu())?, Philox::new(1, 0));
+    let values: Vec<i16> = (0..LEN).map(|_| random.next_u64() as i16).collect();
+    let (mut keys, mut output, mut counts) = (Buffer::from(values.clone()), zeros(LEN), zeros(5));
+
+    let is_kept = #[kernel]
+    |value: i16| value % 3 == 0;
+    let kept: Vec<_> = values.iter().copied().filter(|&value| is_kept(value)).collect();
+    assert_eq!(filter(&q, &keys, &mut output, is_kept)?, kept.len());
+    same(&*output.slice(..kept.len())?, &kept)?;
+
+    let bin = #[kernel]
+    |value: i16| value.rem_euclid(6) as usize;
+    let graph = q.record(|q| histogram(q, &keys, &mut counts, bin))?;
+    q.replay(&graph)?;
+    q.replay(&graph)?;
+    let count = |k| values.iter().filter(|&&value| bin(value) == k).count() as u64;
+    same(&counts, &Vec::from_iter((0..5).map(count)))?;
+
+    let (mut places, mut expected) =
+        (Buffer::from_iter(0..LEN as u32), Vec::from_iter(0..LEN as u32));
+    sort_pairs(&q, &mut keys, &mut places)?;
+    expected.sort_by_key(|&place| values[place as usize]);
+    same(&places, &expected)?;
+
+    let fails = #[kernel]
+    |value: i16| value.checked_add(1000).expect("too large") > 0;
+    let error = filter(&q, &keys, &mut output, fails).expect_err("the largest keys overflow");
+    assert!(error.to_string().contains("too large"), "{error}");
+    Ok(q.wait()?)
 }
 
 #[test]

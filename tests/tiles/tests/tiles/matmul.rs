@@ -4,7 +4,7 @@ use half::bf16;
 use sikl::prelude::*;
 use sikl::{Device, ErrorKind};
 use sikl_algorithms::{Matmul, matmul};
-use sikl_tests::{each_device, each_gpu};
+use sikl_tests::{each_device_and_checker, each_gpu};
 
 use crate::support::{Expected, Number, assert_close, cut_to_tf32, product, random, wide};
 
@@ -14,7 +14,7 @@ fn every_option_applies_to_each_product_of_a_batch() {
     // The second has one work-item for each element, and the third splits its terms.
     let shapes = [[3, 70, 45, 52], [1100, 7, 5, 6], [1, 9, 20, 2100]];
     let orders = [[false, false], [false, true], [true, false], [true, true]];
-    each_device(|q| {
+    each_device_and_checker(|q| {
         for (case @ [batch, m, n, k], transposed) in
             shapes.into_iter().flat_map(|it| orders.map(|order| (it, order)))
         {
@@ -76,7 +76,13 @@ fn check_bf16(q: &Queue, shape @ [m, n, k]: [usize; 3]) -> anyhow::Result<()> {
 #[test]
 fn small_and_empty_products_are_right() {
     let shapes = [[1, 1, 1], [65, 3, 130], [0, 5, 5], [5, 0, 5], [5, 5, 0], [9, 20, 4100]];
-    each_device(|q| shapes.into_iter().try_for_each(|shape| check_bf16(q, shape)));
+    each_device_and_checker(|q| shapes.into_iter().try_for_each(|shape| check_bf16(q, shape)));
+}
+
+#[test]
+fn the_cpus_blocks_meet_at_their_edges() -> anyhow::Result<()> {
+    let q = Queue::on(Device::cpu())?;
+    [[197, 259, 3], [25, 33, 257]].into_iter().try_for_each(|shape| check_bf16(&q, shape))
 }
 
 #[test]
