@@ -7,7 +7,7 @@ use sikl_ptx_builder::{
 };
 use syn::GenericParam;
 
-use crate::embed;
+use crate::{embed, inlining};
 
 pub(crate) fn site(
     found: Found,
@@ -57,6 +57,8 @@ pub(crate) fn site(
     let shown =
         (!is_launch).then(|| quote!(#private::show_marked_closure(#site, #marker, &#held, || ());));
     let with_captures = |held: &Ident, body: &syn::Expr| {
+        let inlined = info.is_optimised.then(|| inlining::inline_all(body, private));
+        let body = inlined.as_ref().unwrap_or(body);
         quote!({
             #shown
             #[allow(non_snake_case)]

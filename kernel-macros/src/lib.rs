@@ -3,6 +3,7 @@
 mod derive;
 mod embed;
 mod expand;
+mod inlining;
 mod pod;
 
 use proc_macro::TokenStream;

@@ -88,6 +88,8 @@ pub struct SiteInfo {
     pub is_cpu_only: bool,
     /// Whether it will run, so that a second form of its body for the CPU is worth compiling.
     pub will_run: bool,
+    /// Whether the CPU's code for it is optimised. That of a probe never is.
+    pub is_optimised: bool,
     /// Its errors.
     pub problems: Vec<Problem>,
 }
@@ -230,6 +232,8 @@ impl Session {
             is_probe: self.stage == Stage::Infer,
             is_cpu_only: self.stage == Stage::CpuOnly,
             will_run: matches!(self.stage, Stage::Build | Stage::CpuOnly) && !self.has_host_errors,
+            is_optimised: matches!(self.stage, Stage::CpuOnly | Stage::Build)
+                && self.host.optimises(),
             problems,
             id,
         }

@@ -5,9 +5,8 @@ use core::mem::{ManuallyDrop, MaybeUninit};
 
 use bytemuck::Pod;
 
-use super::array_of::array_of;
 use super::geometry::NARROW_LIMIT;
-use super::{Pointers, Space, per_dimension};
+use super::{Pointers, Space, array_of, per_dimension};
 use crate::op::Operator;
 use crate::reducer::Running;
 #[cfg(not(target_arch = "nvptx64"))]
@@ -627,7 +626,7 @@ unsafe impl<A: Arg, const N: usize> Arg for [A; N] {
     #[inline(always)]
     unsafe fn end<const D: usize>(&self, states: &mut Self::State, cursor: &mut Cursor<'_, D>) {
         // SAFETY: passed on from the caller.
-        array_of::<(), N>(
+        array_of::<(), N, _>(
             #[inline(always)]
             |k| unsafe { self[k].end(&mut states[k], cursor) },
         );
@@ -636,7 +635,7 @@ unsafe impl<A: Arg, const N: usize> Arg for [A; N] {
     #[inline(always)]
     unsafe fn resume<const D: usize>(&self, states: &mut Self::State, cursor: &mut Cursor<'_, D>) {
         // SAFETY: passed on from the caller.
-        array_of::<(), N>(
+        array_of::<(), N, _>(
             #[inline(always)]
             |k| unsafe { self[k].resume(&mut states[k], cursor) },
         );

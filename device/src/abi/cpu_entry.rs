@@ -131,6 +131,14 @@ impl<'launch, A: Arg, const D: usize> CpuLaunch<'launch, A, D> {
     {
         let CpuLaunch { args, memories, space, covered } = *self;
         let kept = &mut totals.0;
+        if const { A::POINTERS.count_tiled() > 0 } {
+            // A tile kernel is too long to copy, and its products choose their own instructions.
+            // SAFETY: passed on from the caller.
+            unsafe {
+                Self::run_rows::<F, false>(args, memories, space, body, positions, kept, &failed)
+            };
+            return totals;
+        }
         // SAFETY: passed on from the caller.
         with_best_instructions(
             #[inline(always)]

@@ -39,6 +39,7 @@ pub mod gpu_site;
 
 pub use arg::{Arg, Cursor, LOCAL_ALIGN, LocalArg, Open, Phase, Survey, ValueArg, ValueRef};
 pub(crate) use arg::{layout_of, only_memories, opens_as_itself};
+pub use array_of::array_of;
 pub use buffer_args::{CellsArg, ReadArg, SharedArg, UndecidedArg, WriteArg};
 pub use called::{CalledArg, Mode, Undecided};
 #[cfg(not(target_arch = "nvptx64"))]

@@ -239,10 +239,12 @@ impl HostCommand {
         self.values("--edition").next_back().unwrap_or("2015")
     }
 
+    pub(crate) fn optimises(&self) -> bool {
+        self.has("-O") || self.codegen("opt-level").is_some_and(|level| level != "0")
+    }
+
     pub(crate) fn debug_assertions(&self) -> bool {
-        let unoptimised =
-            !self.has("-O") && self.codegen("opt-level").is_none_or(|level| level == "0");
-        self.switch("debug-assertions").unwrap_or(unoptimised)
+        self.switch("debug-assertions").unwrap_or(!self.optimises())
     }
 
     pub(crate) fn overflow_checks(&self) -> bool {
