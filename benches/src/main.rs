@@ -3,6 +3,7 @@
 //! `sikl-bench [CASE..]` prints the baseline's JSON line for each case, and
 //! `sikl-bench --against BASELINE [CASE..]` runs that program too and prints the tables of ratios.
 //! The word `tensor` stands for all cases on tensor cores, which need the feature of that name.
+//! `sikl-bench --on-cpu [CASE..]` compares the CPU device with rayon instead.
 
 #![cfg_attr(
     not(feature = "tensor"),
@@ -14,6 +15,7 @@ mod cases;
 mod compare;
 mod digest;
 mod inputs;
+mod on_cpu;
 mod timing;
 mod verify;
 
@@ -51,6 +53,7 @@ fn main() -> Result<ExitCode> {
     let mut names: Vec<String> = std::env::args().skip(1).collect();
     let baseline = match &names[..] {
         [flag, name] if flag == CHILD => return serve_parent(name),
+        [flag, names @ ..] if flag == "--on-cpu" => return on_cpu::compare(names).map(exit_code),
         [flag, _, ..] if flag == "--against" => names.drain(..2).next_back(),
         _ => None,
     };
@@ -81,7 +84,11 @@ fn main() -> Result<ExitCode> {
     let all_agree = baseline.is_none()
         || compare::print_tables(device.name(), &medians(&ours), &medians(&theirs));
     let all_ok = all_agree && ours.iter().chain(&theirs).all(|line| line.ok);
-    Ok(if all_ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(exit_code(all_ok))
+}
+
+fn exit_code(is_ok: bool) -> ExitCode {
+    if is_ok { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 fn select(word: &str) -> Result<Vec<&'static Case>> {

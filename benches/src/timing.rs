@@ -1,5 +1,6 @@
 //! Median times in microseconds, taken as the baseline takes them.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -14,6 +15,18 @@ const RACING: Duration = Duration::from_millis(200);
 const MOST_SETTLING: Duration = Duration::from_secs(5);
 /// How often that is asked.
 const LAP: Duration = Duration::from_millis(20);
+
+static IS_BRIEF: AtomicBool = AtomicBool::new(false);
+
+/// Takes fewer samples from now on, since a CPU needs long for cases that are sized for a GPU.
+pub(crate) fn be_brief() {
+    IS_BRIEF.store(true, Ordering::Relaxed);
+}
+
+/// How many runs to leave out, and how many to time.
+fn runs(samples: usize) -> (usize, usize) {
+    if IS_BRIEF.load(Ordering::Relaxed) { (1, 9) } else { (WARMUPS.max(samples / 10), samples) }
+}
 
 /// A queue whose events carry the device's clock.
 pub(crate) fn timed_queue(device: Device) -> Result<Queue> {
@@ -52,8 +65,9 @@ fn is_compiling() -> bool {
 /// `enqueue` gives the event of its last command.
 pub(crate) fn on_device(mut enqueue: impl FnMut() -> sikl::Result<Event>) -> Result<f64> {
     settle(|| enqueue()?.wait())?;
-    let events = (0..WARMUPS + SAMPLES).map(|_| enqueue()).collect::<sikl::Result<Vec<_>>>()?;
-    let ends = events[WARMUPS - 1..]
+    let (warmups, count) = runs(SAMPLES);
+    let events = (0..warmups + count).map(|_| enqueue()).collect::<sikl::Result<Vec<_>>>()?;
+    let ends = events[warmups - 1..]
         .iter()
         .map(|event| Ok(event.timestamps()?.end))
         .collect::<Result<Vec<_>>>()?;
@@ -67,7 +81,7 @@ pub(crate) fn on_host<T>(
     mut enqueue: impl FnMut() -> sikl::Result<T>,
 ) -> Result<f64> {
     settle(|| enqueue().and_then(|_| q.wait()))?;
-    let warmups = WARMUPS.max(count / 10);
+    let (warmups, count) = runs(count);
     let mut samples = Vec::new();
     for _ in 0..warmups + count {
         let start = Instant::now();

@@ -22,6 +22,7 @@ use serde::{Deserialize, Serialize};
 use sikl::{Buffer, Device};
 
 use crate::digest::{Digest, Output};
+pub(crate) use cpu::{PAIRS, Pair};
 use natural::{apps, lcals, lookups, polybench, rows, spellings, stencils};
 #[cfg(feature = "tensor")]
 use tensor::{attention, products};
@@ -89,7 +90,7 @@ pub(crate) enum Group {
     /// A `bf16` product that is small, skinny, batched or odd.
     TensorShape,
     Overhead,
-    /// The CPU device, or the same loop in rayon.
+    /// The CPU device.
     Cpu,
 }
 
@@ -194,7 +195,7 @@ cases! {
         products::shape_1000, products::shape_4095x4097x4099;
     Overhead: overheads::launch_async, overheads::launch_sync, overheads::chain3_small,
         overheads::chain3_small_graph, overheads::h2d_pageable, overheads::h2d_pinned;
-    Cpu: cpu::cpu_vadd_f32, cpu::cpu_vadd_f32_rayon, cpu::cpu_matmul_naive_f32, cpu::cpu_matmul_naive_f32_rayon,
+    Cpu: cpu::cpu_vadd_f32, cpu::cpu_matmul_naive_f32,
         cpu::cpu_matmul_tiled_f32, checking::cpu_reverse_u32, checking::cpu_reverse_u32_checked,
         checking::cpu_sort_u32, checking::cpu_sort_u32_checked, scatter::cpu_scatter_random_f64,
         scatter::cpu_scatter_random_f64_cells, scatter::cpu_scatter_distinct_f64,

@@ -1,12 +1,13 @@
-//! The CPU device, beside the same loops in rayon. All are timed by the wall clock.
+//! The simplest loops on the CPU device and in rayon. All are timed by the wall clock.
 
 use anyhow::Result;
 use rayon::prelude::*;
 use sikl::Device;
 use sikl::prelude::*;
 
-use super::matmul::Matrix;
-use super::{Measured, matmul, streaming};
+use super::host::{time, values};
+use crate::cases::matmul::Matrix;
+use crate::cases::{Measured, matmul, streaming};
 use crate::inputs::{Input, SignedF32, UnitF32};
 use crate::timing::{SAMPLES, on_host};
 use crate::verify::all_equal;
@@ -14,26 +15,21 @@ use crate::verify::all_equal;
 const VECTOR: usize = 1 << 24;
 const MATRIX: usize = 384;
 
-fn values(len: usize, input: impl Input<Value = f32>) -> Vec<f32> {
-    (0..len).map(|i| input.at(i)).collect()
-}
-
 fn vector_result(us: f64, out: &Buffer<f32>) -> Result<Measured> {
     all_equal(out, |i| UnitF32(1).at(i) + UnitF32(2).at(i))?;
     Measured::new(us, 12 * VECTOR, VECTOR)
 }
 
-pub(super) fn cpu_vadd_f32(_: Device) -> Result<Measured> {
+pub(crate) fn cpu_vadd_f32(_: Device) -> Result<Measured> {
     let q = Queue::on(Device::cpu())?;
     let [a, b, mut out] = [1, 2, 3].map(|seed| Buffer::from(values(VECTOR, UnitF32(seed))));
     vector_result(on_host(&q, SAMPLES, || streaming::vadd(&q, &a, &b, &mut out))?, &out)
 }
 
-pub(super) fn cpu_vadd_f32_rayon(_: Device) -> Result<Measured> {
+pub(crate) fn vadd_f32_rayon() -> Result<Measured> {
     let [a, b, mut out] = [1, 2, 3].map(|seed| values(VECTOR, UnitF32(seed)));
-    let us = on_host(&Queue::on(Device::cpu())?, SAMPLES, || {
+    let us = time(|| {
         (&mut out, &a, &b).into_par_iter().for_each(|(out, a, b)| *out = a + b);
-        Ok(())
     })?;
     vector_result(us, &out.into())
 }
@@ -52,24 +48,23 @@ fn product(
     matrix_result(on_host(&q, SAMPLES, || launch(&q, &a, &b, &mut c))?, &c.read()?)
 }
 
-pub(super) fn cpu_matmul_naive_f32(_: Device) -> Result<Measured> {
+pub(crate) fn cpu_matmul_naive_f32(_: Device) -> Result<Measured> {
     product(matmul::naive)
 }
 
-pub(super) fn cpu_matmul_tiled_f32(_: Device) -> Result<Measured> {
+pub(crate) fn cpu_matmul_tiled_f32(_: Device) -> Result<Measured> {
     product(matmul::tiled)
 }
 
-pub(super) fn cpu_matmul_naive_f32_rayon(_: Device) -> Result<Measured> {
+pub(crate) fn matmul_naive_f32_rayon() -> Result<Measured> {
     let n = std::hint::black_box(MATRIX);
     let [a, b, mut c] = [1, 2, 3].map(|seed| values(n * n, SignedF32(seed)));
-    let us = on_host(&Queue::on(Device::cpu())?, SAMPLES, || {
+    let us = time(|| {
         c.par_chunks_mut(n).enumerate().for_each(|(row, sums)| {
             for (col, sum) in sums.iter_mut().enumerate() {
                 *sum = (0..n).fold(0.0, |sum, k| sum + a[row * n + k] * b[k * n + col]);
             }
         });
-        Ok(())
     })?;
     matrix_result(us, &c)
 }
