@@ -94,7 +94,7 @@ pub mod __private {
     pub use crate::reducer::{MOST_PARTS, ReduceArg, ReductionArg};
     pub use crate::rows::RowsArg;
     #[cfg(not(target_arch = "nvptx64"))]
-    pub use crate::scatter::{Addends, Scattering, Table, VisitScatter};
+    pub use crate::scatter::{Addends, Scattering, Table, VisitScatter, prefetch};
     pub use crate::scatter::{ScatterArg, ScatteringArg};
     pub use crate::tile::{
         MOST_TILE_STAGES, MOST_TILED_CAPTURES, TILE_RESERVED_BYTES, TileKind, TiledParameter,

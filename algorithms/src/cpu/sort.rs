@@ -37,13 +37,22 @@ pub(crate) fn sort_pass<K: RadixKey, V: Element + Pod>(
             for (k, &key) in part(keys.as_slice(), width, i[0]).iter().enumerate() {
                 let next = &mut targets[key.digit(place) as usize];
                 let target = std::mem::replace(next, *next + 1);
-                sorted_keys[target].set(key);
+                append(&sorted_keys[target], key);
                 if size_of::<V>() > 0 {
-                    sorted_values[target].set(values[i[0] * width + k]);
+                    append(&sorted_values[target], values[i[0] * width + k]);
                 }
             }
         }
     })
+}
+
+/// Writes to the end of a digit's run. There are more runs than a processor fetches ahead of by itself.
+#[cfg(not(target_arch = "nvptx64"))]
+#[inline(always)]
+fn append<T: Pod>(cell: &sikl::Cell<T>, value: T) {
+    const LINE_BYTES: usize = 64;
+    sikl::__private::prefetch(cell.as_ptr().wrapping_byte_add(LINE_BYTES).cast());
+    cell.set(value);
 }
 
 /// Where the first key with each digit of the part at `index` goes.

@@ -62,6 +62,7 @@ impl Table {
     #[inline(always)]
     unsafe fn admit<T: AtomicNumber>(&self, cell: &Cell<T>, value: T, op: &impl Operator<T>) {
         let (slot, cell) = (self.slot_of(cell), cell.as_ptr().cast_const().cast::<()>());
+        // An atomic stops the core until its line arrives, so that is fetched while the value waits.
         prefetch(cell);
         let (last, last_step) = self.last.get();
         let step = cell.addr().abs_diff(last);
@@ -129,14 +130,14 @@ fn hold<T: AtomicNumber>(table: &Table, cell: &Cell<T>, value: T, op: &impl Oper
     unsafe { table.admit(cell, value, op) }
 }
 
-/// An atomic stops the core until its line arrives, so the line is fetched while the value waits.
+/// Starts to fetch the cache line of an address, which need not be valid.
 #[inline(always)]
-fn prefetch(_cell: *const ()) {
+pub fn prefetch(_address: *const ()) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every such processor has the instruction, and it takes any address.
     unsafe {
         use core::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T1>(_cell.cast());
+        _mm_prefetch::<_MM_HINT_T1>(_address.cast());
     }
 }
 

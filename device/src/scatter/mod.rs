@@ -15,7 +15,7 @@ use core::sync::atomic::Ordering::Relaxed;
 #[cfg(not(target_arch = "nvptx64"))]
 use cpu::Helper;
 #[cfg(not(target_arch = "nvptx64"))]
-pub use cpu::{Addends, Scattering, Table, VisitScatter};
+pub use cpu::{Addends, Scattering, Table, VisitScatter, prefetch};
 #[cfg(target_arch = "nvptx64")]
 use gpu::Helper;
 
