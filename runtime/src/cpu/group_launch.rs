@@ -9,7 +9,8 @@ use sikl_device::__private::{
 
 use super::fibers::{self, OnFiber};
 use super::groups::{self, LocalMemory, Oversight};
-use super::launch::{Batches, Kernel, Launch, Memories, panic_error};
+use super::launch::{Kernel, Launch, Memories, panic_error};
+use super::sharing::{Batches, Order};
 use super::stacks::{self, Stacks};
 use super::tables::WithTables;
 use super::{check, grid, panics};
@@ -99,7 +100,12 @@ impl Launch {
                 true => stacks::most_groups(items),
                 false => usize::MAX,
             };
-            kernel.share((product(plan.counts), None), most_threads, (&memories, &id), &work)
+            kernel.share(
+                (product(plan.counts), None, Order::Ascending),
+                most_threads,
+                (&memories, &id),
+                &work,
+            )
         };
         Launch { image: kernel.image, run: Box::new(run) }
     }

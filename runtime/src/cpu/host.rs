@@ -4,6 +4,7 @@ use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 
 use sikl_device::__private::LOCAL_ALIGN;
 
+use super::sharing::share_bytes;
 use crate::Aspect::*;
 use crate::device::Description;
 
@@ -57,6 +58,15 @@ pub(crate) unsafe fn copy(from: u64, to: u64, bytes: usize) {
     unsafe { from.copy_to_nonoverlapping(with_exposed_provenance_mut(to as usize), bytes) }
 }
 
+/// # Safety
+/// As for [`copy`].
+pub(crate) unsafe fn copy_with_all_cores(from: u64, to: u64, bytes: usize) {
+    // SAFETY: the pieces are disjoint, and lie in the caller's ranges.
+    share_bytes(bytes, 1, &|piece| unsafe {
+        copy(from + piece.start as u64, to + piece.start as u64, piece.len());
+    });
+}
+
 /// Repeats `pattern`, which is not empty, over `bytes`.
 ///
 /// # Safety
@@ -66,8 +76,25 @@ pub(crate) unsafe fn fill(to: u64, bytes: usize, pattern: &[u8]) {
     const BLOCK_BYTES: usize = 16 << 10;
     let block = pattern.repeat(bytes.min(BLOCK_BYTES).div_ceil(pattern.len()).max(1));
     let from = block.as_ptr().expose_provenance() as u64;
-    for offset in (0..bytes).step_by(block.len()) {
-        // SAFETY: the piece lies in the caller's range, and in the block.
-        unsafe { copy(from, to + offset as u64, block.len().min(bytes - offset)) };
+    share_bytes(bytes, block.len(), &|piece| {
+        for offset in piece.clone().step_by(block.len()) {
+            // SAFETY: these bytes lie in the caller's range, in no other piece, and in the block.
+            unsafe { copy(from, to + offset as u64, block.len().min(piece.end - offset)) };
+        }
+    });
+}
+
+#[test]
+fn a_fill_and_a_copy_of_many_pieces_keep_the_pattern_and_their_ends() {
+    const BYTES: usize = 3 * 1_500_001;
+    let (mut filled, mut copied) = (vec![0u8; BYTES + 1], vec![0u8; BYTES + 1]);
+    let [from, to] =
+        [&mut filled, &mut copied].map(|it| it.as_mut_ptr().expose_provenance() as u64);
+    // SAFETY: both ranges lie in vectors of their own.
+    unsafe {
+        fill(from, BYTES, &[1, 2, 3]);
+        copy_with_all_cores(from, to, BYTES);
     }
+    assert!(filled[..BYTES] == [1, 2, 3].repeat(BYTES / 3) && filled[BYTES] == 0);
+    assert!(copied == filled);
 }

@@ -1,28 +1,21 @@
-//! Shares a launch's work-items among the threads.
+//! Runs a launch on the CPU device's threads.
 
 use std::cell::Cell;
-use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{LazyLock, OnceLock};
 
 use sikl_device::__private::{Arg, CpuLaunch, MOST_PARTS, Space};
 use smallvec::SmallVec;
 
 use super::groups::Oversight;
+use super::sharing::{Batches, Order, share};
 use super::tables::WithTables;
-use super::{ThreadPool, check, panics};
+use super::{check, panics};
 use crate::lowering::{Image, Site};
-use crate::{Device, Error, Id, Result};
+use crate::{Error, Id, Result};
 
-/// Each thread comes back for work about this often, which evens out uneven items.
-const BATCHES_PER_THREAD: usize = 16;
 /// A launch with reductions has this many batches at most, however many threads there are, so that
 /// its rounding is always the same.
 const REDUCTION_PARTS: usize = 256;
 const _: () = assert!(REDUCTION_PARTS <= MOST_PARTS);
-
-static POOL: LazyLock<ThreadPool> =
-    LazyLock::new(|| ThreadPool::new("sikl-cpu", Device::cpu().compute_units()));
 
 /// A launch with its types erased.
 pub(crate) struct Launch {
@@ -65,7 +58,7 @@ impl Kernel {
     /// a work-item by its group and its rank.
     pub(super) fn share(
         self,
-        (len, batch): (usize, Option<usize>),
+        batches: (usize, Option<usize>, Order),
         most_threads: usize,
         (memories, id): (&Memories, &dyn Fn(check::Item) -> Vec<usize>),
         work: &(dyn Fn(Batches<'_>, Oversight<'_>) -> Result<()> + Sync),
@@ -75,7 +68,7 @@ impl Kernel {
         let work = |batches: Batches<'_>, failure: &_| {
             work(batches, Oversight { failure, is_checked, grid: None })
         };
-        let run = || share(len, batch, most_threads, &work);
+        let run = || share(batches, most_threads, &work);
         self.checks.map_or_else(run, |checks| check::watch(checks, &memories.0, id, &run))
     }
 }
@@ -125,7 +118,7 @@ impl Launch {
                 unsafe { own.write_back() }.map_err(|caught| panic_error(caught, kernel.site, &[]))
             };
             let id = |item: check::Item| space.coords(item.group).to_vec();
-            let batches = (space.len(), A::REDUCES.then_some(part_len));
+            let batches = (space.len(), A::REDUCES.then_some(part_len), Order::ByStretches);
             kernel.share(batches, usize::MAX, (&memories, &id), &work)?;
             if const { A::REDUCES } {
                 let (pointers, parts) = (memories.pointers(), space.len().div_ceil(part_len));
@@ -166,34 +159,4 @@ impl Launch {
 pub(super) fn panic_error(caught: panics::Caught, site: &Site, id: &[usize]) -> Error {
     let (file, line) = caught.place.unwrap_or((site.file.into(), site.line));
     Error::kernel_panic(&file, line, id, caught.message)
-}
-
-pub(super) type Batches<'launch> = &'launch mut dyn Iterator<Item = Range<usize>>;
-
-/// Has at most `most_threads` call `work` with disjoint batches that together cover `0..len`.
-/// All but the last are `batch` long, if that is given.
-fn share(
-    len: usize,
-    batch: Option<usize>,
-    most_threads: usize,
-    work: &(dyn Fn(Batches<'_>, &OnceLock<Error>) -> Result<()> + Sync),
-) -> Result<()> {
-    let pool = POOL.get()?;
-    let threads = pool.current_num_threads().min(most_threads).min(len).max(1);
-    let batch = batch.unwrap_or(len.div_ceil(threads * BATCHES_PER_THREAD));
-    let (next, failure) = (AtomicUsize::new(0), OnceLock::new());
-    let claim = || {
-        let start = next.fetch_add(1, Ordering::Relaxed).checked_mul(batch)?;
-        (start < len && failure.get().is_none()).then(|| start..start + batch.min(len - start))
-    };
-    let take_part = || {
-        if let Err(error) = work(&mut std::iter::from_fn(claim), &failure) {
-            failure.get_or_init(|| error);
-        }
-    };
-    pool.in_place_scope(|scope| {
-        (1..threads).for_each(|_| scope.spawn(|_| take_part()));
-        take_part();
-    });
-    failure.into_inner().map_or(Ok(()), Err)
 }

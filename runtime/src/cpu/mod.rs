@@ -9,10 +9,11 @@ mod host;
 mod launch;
 pub(crate) mod panics;
 mod pool;
+mod sharing;
 mod stacks;
 mod tables;
 
 pub(crate) use check::Checks;
-pub(crate) use host::{copy, describe, describe_checker, fill, free_memory};
+pub(crate) use host::{copy, copy_with_all_cores, describe, describe_checker, fill, free_memory};
 pub(crate) use launch::{Kernel, Launch};
 pub(crate) use pool::{ThreadPool, thread_count};

@@ -53,7 +53,7 @@ impl Copy {
         unsafe {
             match (from.residence.gpu(), to.residence.gpu()) {
                 (None, None) => {
-                    cpu::copy(from.value, to.value, bytes);
+                    cpu::copy_with_all_cores(from.value, to.value, bytes);
                     Ok(())
                 }
                 (_, Some(gpu)) if from.residence == Residence::Pageable => {

@@ -1,0 +1,118 @@
+//! Hands out batches of work to the CPU device's threads.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{LazyLock, OnceLock};
+
+use super::ThreadPool;
+use crate::{Device, Error, Result};
+
+/// Each thread comes back for work about this often, which evens out uneven items.
+const BATCHES_PER_THREAD: usize = 16;
+
+static POOL: LazyLock<ThreadPool> =
+    LazyLock::new(|| ThreadPool::new("sikl-cpu", Device::cpu().compute_units()));
+
+pub(super) type Batches<'launch> = &'launch mut dyn Iterator<Item = Range<usize>>;
+
+/// Which batch a thread takes next.
+#[derive(Clone, Copy)]
+pub(super) enum Order {
+    /// The first that is left, so that work may wait for what comes before it.
+    Ascending,
+    /// The next of a stretch of its own, and then of the others'. It mostly gets the same stretch
+    /// of each launch, which is then in its cache, or in the memory nearest to it.
+    ByStretches,
+}
+
+/// The numbers of neighbouring batches. Each has its own cache lines.
+#[repr(align(128))]
+struct Stretch {
+    next: AtomicUsize,
+    end: usize,
+    has_owner: AtomicBool,
+}
+
+/// Has at most `most_threads` call `work` with disjoint batches that together cover `0..len`.
+/// All but the last are `batch` long, if that is given.
+pub(super) fn share(
+    (len, batch, order): (usize, Option<usize>, Order),
+    most_threads: usize,
+    work: &(dyn Fn(Batches<'_>, &OnceLock<Error>) -> Result<()> + Sync),
+) -> Result<()> {
+    let pool = POOL.get()?;
+    let threads = pool.current_num_threads().min(most_threads).min(len).max(1);
+    let batch = batch.unwrap_or(len.div_ceil(threads * BATCHES_PER_THREAD).max(1));
+    let count = if matches!(order, Order::Ascending) { 1 } else { threads };
+    let start = |stretch: usize| len.div_ceil(batch) * stretch / count;
+    let stretches: Vec<_> = (0..count)
+        .map(|k| Stretch { next: start(k).into(), end: start(k + 1), has_owner: false.into() })
+        .collect();
+    let from = |first: usize| (first..first + count).map(|k| k % count);
+
+    let failure = OnceLock::new();
+    let take_part = || {
+        let usual = pool.current_thread_index().unwrap_or(threads - 1);
+        let own = from(usual).find(|&k| !stretches[k].has_owner.swap(true, Relaxed));
+        let numbers = from(own.unwrap_or(0)).flat_map(|k| {
+            let Stretch { next, end, .. } = &stretches[k];
+            std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(move |it| it < end)
+        });
+        let mut batches = numbers
+            .take_while(|_| failure.get().is_none())
+            .map(|number| number * batch..number * batch + batch.min(len - number * batch));
+        if let Err(error) = work(&mut batches, &failure) {
+            failure.get_or_init(|| error);
+        }
+    };
+    pool.in_place_scope(|scope| {
+        (1..threads).for_each(|_| scope.spawn(|_| take_part()));
+        take_part();
+    });
+    failure.into_inner().map_or(Ok(()), Err)
+}
+
+/// Calls `work` with disjoint pieces that together cover `0..bytes`, and start on multiples of
+/// `unit`. One core cannot fill the memory's bandwidth, and a new page lands near its first writer.
+pub(super) fn share_bytes(bytes: usize, unit: usize, work: &(dyn Fn(Range<usize>) + Sync)) {
+    const PIECE_BYTES: usize = 1 << 20;
+    const FEWEST_PIECES: usize = 4;
+    let piece = PIECE_BYTES.next_multiple_of(unit);
+    let each = |pieces: Batches<'_>, _: &_| {
+        pieces.for_each(work);
+        Ok(())
+    };
+    // It fails only if there are no threads, and then before it has begun.
+    let pieces = bytes / piece;
+    if pieces < FEWEST_PIECES
+        || share((bytes, Some(piece), Order::ByStretches), pieces, &each).is_err()
+    {
+        work(0..bytes);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use parking_lot::Mutex;
+
+    use super::*;
+
+    #[test]
+    fn batches_cover_each_position_once() -> Result<()> {
+        for order in [Order::Ascending, Order::ByStretches] {
+            for (len, batch) in (0..70).flat_map(|len| [None, Some(1), Some(9)].map(|it| (len, it)))
+            {
+                let seen = Mutex::new(Vec::new());
+                share((len, batch, order), usize::MAX, &|batches, _| {
+                    batches.for_each(|positions| seen.lock().extend(positions));
+                    Ok(())
+                })?;
+                let mut seen = seen.into_inner();
+                seen.sort_unstable();
+                assert_eq!(seen, Vec::from_iter(0..len));
+            }
+        }
+        Ok(())
+    }
+}
