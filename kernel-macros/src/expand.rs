@@ -56,9 +56,11 @@ pub(crate) fn site(
     // Inside the closure, so that a crate which only calls it sees this too.
     let shown =
         (!is_launch).then(|| quote!(#private::show_marked_closure(#site, #marker, &#held, || ());));
-    let with_captures = |held: &Ident, body: &syn::Expr| {
-        let inlined = info.is_optimised.then(|| inlining::inline_all(body, private));
-        let body = inlined.as_ref().unwrap_or(body);
+    let optimised = |body: &syn::Expr| match info.is_optimised {
+        true => inlining::inline_all(body, private),
+        false => body.clone(),
+    };
+    let with_captures = |held: &Ident, body: &dyn ToTokens| {
         quote!({
             #shown
             #[allow(non_snake_case)]
@@ -67,7 +69,7 @@ pub(crate) fn site(
             #body
         })
     };
-    let body = with_captures(&held, body);
+    let body = with_captures(&held, &optimised(body));
 
     let Some(launch) = &found.launch else {
         let captures = fields.around(captures, start, private);
@@ -82,8 +84,15 @@ pub(crate) fn site(
         ["__sikl_held", "__sikl_looped"].map(|name| Ident::new(name, Span::mixed_site()));
     let awaiting = awaiting_body(&found.closure, &looped);
     let second_form = awaiting.as_ref().filter(|_| info.will_run).map(|body| {
-        let (body, inputs) = (with_captures(&held_too, body), inputs.iter());
-        quote_spanned!(generated(start)=> #(#attrs)* async |#held_too, #(#inputs,)* #looped| #body)
+        let body = optimised(body);
+        // An `async` closure would hold each of its arguments twice.
+        let future = quote_spanned!(generated(start)=> async move { #body });
+        let (body, inputs) = (with_captures(&held_too, &future), inputs.iter());
+        quote_spanned!(generated(start)=>
+            #(#attrs)* |#held_too, #(#inputs,)* #looped| #body,
+            // SAFETY: both closures come from one body, and `awaiting_body` made the second.
+            unsafe { #private::SameBody::vouched() }
+        )
     });
     // In the probe the marker comes apart, so that kernels with like captures share `Lowered`.
     let (probe, marker, apart) = match info.is_probe {

@@ -47,6 +47,22 @@ pub struct OnStack<'stack, S> {
     pub announce: Option<fn(usize)>,
 }
 
+/// The promise that a kernel's second closure may be given arguments that seem to live for ever.
+///
+/// A closure cannot return a future that borrows for any shorter time of its caller's choice.
+#[derive(Clone, Copy, Debug)]
+pub struct SameBody(());
+
+impl SameBody {
+    /// # Safety
+    /// The second closure does what the first does, for which rustc has shown that no argument
+    /// outlives its item. It only awaits its group calls, each at once and to its end.
+    #[inline(always)]
+    pub unsafe fn vouched() -> SameBody {
+        SameBody(())
+    }
+}
+
 /// The stack of items that run as loops, which they cannot leave.
 struct NoStack;
 
@@ -170,15 +186,13 @@ impl<A: Arg, const D: usize> CpuLaunch<'_, A, D> {
     /// # Safety
     /// `groups` keeps its promises with each id that `run_groups` gives. That starts each of a
     /// group's items once and in order, and starts no group before the last one's have all returned.
-    /// The launch has no grid barrier.
-    pub unsafe fn run_in_loops<F>(
+    /// The launch has no grid barrier, and `body` is the second closure of a [`SameBody`].
+    pub unsafe fn run_in_loops<Body: Future<Output = ()>>(
         &self,
-        body: F,
+        body: impl Fn(A::Bound<'static>, NdItem<'static, D>, Looped<'static>) -> Body,
         groups: CpuGroup<'_, D>,
         run_groups: &mut dyn FnMut(RunLanes<'_, D>),
-    ) where
-        F: AsyncFn(A::Bound<'_>, NdItem<'_, D>, Looped<'_>),
-    {
+    ) {
         let CpuLaunch { args, memories, space, .. } = *self;
         let CpuGroup { local_range, local_ids, local: trees, seats, .. } = groups;
         let (items, counts) =
@@ -186,7 +200,12 @@ impl<A: Arg, const D: usize> CpuLaunch<'_, A, D> {
         let local = trees.wrapping_add(reserved_local_bytes::<A>(items));
         let mut all_kept = Vec::<Kept<A>>::with_capacity(items);
         let (all_kept, body) = (all_kept.as_mut_ptr(), &body);
-        let host = &Host::new(seats, &NoStack);
+        // SAFETY: nothing of the body outlives `bodies` below, as `SameBody` promises.
+        let (args, seats): (&'static A, &'static Seats) =
+            unsafe { (endless(args), endless(seats)) };
+        let host = Host::new(seats, &NoStack);
+        // SAFETY: as above.
+        let host = unsafe { endless(&host) };
 
         let locate = move |group_id, rank: usize| {
             let place = GroupPlace { group_id, local_id: local_ids[rank], local_range };
@@ -251,6 +270,14 @@ impl<A: Arg, const D: usize> CpuLaunch<'_, A, D> {
             )
         });
     }
+}
+
+/// # Safety
+/// The result is not used once `value` is gone.
+#[inline(always)]
+unsafe fn endless<T>(value: &T) -> &'static T {
+    // SAFETY: passed on from the caller.
+    unsafe { &*core::ptr::from_ref(value) }
 }
 
 /// Room for each item's body. It holds one while the item waits.

@@ -47,7 +47,7 @@ pub use cpu_dispatch::{inlined_last, with_best_instructions};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use cpu_entry::{CpuLaunch, Totals};
 #[cfg(not(target_arch = "nvptx64"))]
-pub use cpu_groups::{CpuGroup, OnStack, RunLanes};
+pub use cpu_groups::{CpuGroup, OnStack, RunLanes, SameBody};
 pub use fault::{FaultRecord, FaultSlot, GridState, IndexFault};
 pub use geometry::{
     AXES, Geometry, Group, Header, MAX_BLOCK_Z, Params, Variant, are_aligned, batch_axis,

@@ -1,8 +1,8 @@
 //! The group functions of a kernel that runs as loops over its items.
 //!
 //! `#[kernel]` makes an `async` copy of the body, which awaits one of these for each function of the
-//! same name in `group.rs`. Only that copy gets a [`Looped`], and it awaits each future at once
-//! and to its end, which is what keeps the values that a seat points to in place.
+//! same name in `group.rs`. Only that copy gets a [`Looped`]. It [promises](crate::abi::SameBody) to
+//! await each future at once and to its end, which keeps the values that a seat points to in place.
 
 #![allow(missing_docs, reason = "`WorkGroup`, `SubGroup` and `NdItem` describe each function")]
 
@@ -46,39 +46,51 @@ impl Seat {
     }
 
     #[inline(always)]
-    async fn vote(&self, call: GroupCall, vote: bool) -> u32 {
-        // SAFETY: there is no parcel.
-        unsafe { self.ask(Wait { call, at: Location::caller() }, vote, None) };
-        NEXT_ITEM.await;
-        self.ballot.get()
+    fn vote<R>(
+        &self,
+        call: GroupCall,
+        vote: bool,
+        read: impl Fn(u32) -> R,
+    ) -> impl Future<Output = R> {
+        self.ask(Wait { call, at: Location::caller() }, vote);
+        async move {
+            NEXT_ITEM.await;
+            read(self.ballot.get())
+        }
     }
 
     #[inline(always)]
-    async fn exchange<T: Copy + 'static>(&self, call: GroupCall, value: T) -> T {
+    fn exchange<T: Copy + 'static>(&self, call: GroupCall, value: T) -> impl Future<Output = T> {
+        self.ask(Wait { call, at: Location::caller() }, false);
         let received = Cell::new(value);
-        let parcel = Parcel::new(&value, &received);
-        // SAFETY: this future is pinned, and is dropped early only with its whole group.
-        unsafe { self.ask(Wait { call, at: Location::caller() }, false, Some(&parcel)) };
-        NEXT_ITEM.await;
-        received.get()
+        async move {
+            let parcel = Parcel::new(&value, &received);
+            // SAFETY: this future is pinned, and is dropped early only with its whole group.
+            unsafe { self.enclose(&parcel) };
+            NEXT_ITEM.await;
+            received.get()
+        }
     }
 }
 
 impl Peers<'_> {
     #[inline(always)]
-    async fn combine_in_loop<T: Copy + 'static>(
+    #[allow(clippy::manual_async_fn, reason = "that would hold each argument twice")]
+    fn combine_in_loop<T: Copy + 'static>(
         self,
         (group, rank): (Needs, usize),
         combination: Combination<T>,
         value: T,
         combine: impl Fn(T, T) -> T,
-    ) -> T {
-        let share = Share::new(value, &combine);
-        // SAFETY: as in `exchange`. A group call that is not awaited panics here.
-        unsafe { self.offer(group, &share) };
-        NEXT_ITEM.await;
-        self.settle((group, rank), combination, &combine);
-        share.value.get()
+    ) -> impl Future<Output = T> {
+        async move {
+            let share = Share::new(value, &combine);
+            // SAFETY: as in `exchange`. A group call that is not awaited panics here.
+            unsafe { self.offer(group, &share) };
+            NEXT_ITEM.await;
+            self.settle((group, rank), combination, &combine);
+            share.value.get()
+        }
     }
 }
 
@@ -129,18 +141,18 @@ macro_rules! common_functions {
         }
 
         #[inline(always)]
-        pub async fn any(self, condition: bool) -> bool {
-            self.own().peers.seat.vote(GroupCall::$vote, condition).await != 0
+        pub fn any(self, condition: bool) -> impl Future<Output = bool> {
+            self.own().peers.seat.vote(GroupCall::$vote, condition, |votes| votes != 0)
         }
 
         #[inline(always)]
-        pub async fn all(self, condition: bool) -> bool {
-            self.own().peers.seat.vote(GroupCall::$vote, !condition).await == 0
+        pub fn all(self, condition: bool) -> impl Future<Output = bool> {
+            self.own().peers.seat.vote(GroupCall::$vote, !condition, |votes| votes == 0)
         }
 
         #[inline(always)]
-        pub async fn none(self, condition: bool) -> bool {
-            self.own().peers.seat.vote(GroupCall::$vote, condition).await == 0
+        pub fn none(self, condition: bool) -> impl Future<Output = bool> {
+            self.own().peers.seat.vote(GroupCall::$vote, condition, |votes| votes == 0)
         }
 
         #[inline(always)]
@@ -194,7 +206,7 @@ impl<'item, T: Copy + 'static> LoopedGroup<SubGroup<'item>, T> {
 
     #[inline(always)]
     pub fn ballot(self, condition: bool) -> impl Future<Output = u32> {
-        self.own().peers.seat.vote(GroupCall::Ballot, condition)
+        self.own().peers.seat.vote(GroupCall::Ballot, condition, |lanes| lanes)
     }
 
     #[inline(always)]

@@ -48,8 +48,7 @@ impl Peers<'_> {
     #[inline(always)]
     #[track_caller]
     fn meet(self, call: GroupCall, vote: bool) -> u32 {
-        // SAFETY: there is no parcel.
-        unsafe { self.seat.ask(Wait { call, at: Location::caller() }, vote, None) };
+        self.seat.ask(Wait { call, at: Location::caller() }, vote);
         self.host.wait();
         self.seat.ballot.get()
     }
@@ -61,8 +60,9 @@ impl Peers<'_> {
         let received = Cell::new(value);
         if size_of::<T>() > 0 {
             let parcel = Parcel::new(&value, &received);
+            self.seat.ask(Wait { call, at: Location::caller() }, false);
             // SAFETY: the wait ends when the item is released, or else when its group is given up.
-            unsafe { self.seat.ask(Wait { call, at: Location::caller() }, false, Some(&parcel)) };
+            unsafe { self.seat.enclose(&parcel) };
             self.host.wait();
         }
         received.get()

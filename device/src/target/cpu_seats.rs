@@ -158,17 +158,24 @@ impl Seat {
         self.needs.set(Needs::NOTHING);
     }
 
-    /// # Safety
-    /// `parcel` and its values stay until the item is released, or the seats are not used again.
     #[inline(always)]
-    pub(super) unsafe fn ask(&self, wait: Wait, vote: bool, parcel: Option<&Parcel>) {
+    pub(super) fn ask(&self, wait: Wait, vote: bool) {
         let needs = wait.call.needs();
         self.needs.set(needs);
         self.wait.set(wait);
         if needs.has(Needs::ANSWER) {
             self.ballot.set(u32::from(vote));
-            self.parcel.set(parcel.map(NonNull::from));
+            self.parcel.set(None);
         }
+    }
+
+    /// Adds a value to what the item has just asked.
+    ///
+    /// # Safety
+    /// `parcel` and its values stay until the item is released, or the seats are not used again.
+    #[inline(always)]
+    pub(super) unsafe fn enclose(&self, parcel: &Parcel) {
+        self.parcel.set(Some(NonNull::from(parcel)));
     }
 }
 

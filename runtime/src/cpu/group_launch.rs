@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use sikl_device::__private::{
-    Arg, CpuGroup, CpuLaunch, GroupPlace, Looped, RunLanes, Seats, Space, product,
+    Arg, CpuGroup, CpuLaunch, GroupPlace, Looped, RunLanes, SameBody, Seats, Space, product,
     reserved_local_bytes, unflatten,
 };
 
@@ -19,6 +19,17 @@ use crate::{NdItem, Result};
 
 /// A launch's ids, the extents of a group, and a group's local bytes with those that are reserved.
 type Sizes<const D: usize> = (Space<D>, [usize; D], usize);
+
+/// The closure that makes an item's body as a future.
+pub trait SecondForm<A: Arg, Item, Body>:
+    Fn(A::Bound<'static>, Item, Looped<'static>) -> Body + Copy + Send + Sync + 'static
+{
+}
+
+impl<A: Arg, Item, Body, F> SecondForm<A, Item, Body> for F where
+    F: Fn(A::Bound<'static>, Item, Looped<'static>) -> Body + Copy + Send + Sync + 'static
+{
+}
 
 impl Launch {
     /// A launch with work-groups, whose items have a stack each while they wait.
@@ -37,13 +48,13 @@ impl Launch {
 
     /// The same for a kernel that also comes as `looped`, whose items need no stacks. The checking
     /// device keeps to `body`, in which it sees each step of a group function.
-    pub(crate) fn looped_groups<A: Arg, const D: usize>(
+    pub(crate) fn looped_groups<A: Arg, Body: Future<Output = ()>, const D: usize>(
         kernel: Kernel,
         sizes: Sizes<D>,
         args: A,
         addresses: &[u64],
         body: impl Fn(A::Bound<'_>, NdItem<'_, D>) + Copy + Send + Sync + 'static,
-        looped: impl AsyncFn(A::Bound<'_>, NdItem<'_, D>, Looped<'_>) + Copy + Send + Sync + 'static,
+        (looped, _): (impl SecondForm<A, NdItem<'static, D>, Body>, SameBody),
     ) -> Launch {
         let needs_stacks = A::WAITS_FOR_GRID || kernel.checks.is_some();
         Launch::in_groups(kernel, sizes, (args, addresses), needs_stacks, move |launch, share| {

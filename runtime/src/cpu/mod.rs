@@ -14,6 +14,7 @@ mod stacks;
 mod tables;
 
 pub(crate) use check::Checks;
+pub(crate) use group_launch::SecondForm;
 pub(crate) use host::{copy, copy_with_all_cores, describe, describe_checker, fill, free_memory};
 pub(crate) use launch::{Kernel, Launch};
 pub(crate) use pool::{ThreadPool, thread_count};

@@ -5,7 +5,7 @@ use std::hint::black_box;
 use std::marker::PhantomData;
 
 use sikl_device::__private::{
-    Arg, Kind, LOCAL_ALIGN, Looped, NdKind, RangeKind, SWEEP_THREADS, Suits, Survey,
+    Arg, Kind, LOCAL_ALIGN, Looped, NdKind, RangeKind, SWEEP_THREADS, SameBody, Suits, Survey,
 };
 use smallvec::SmallVec;
 
@@ -73,22 +73,24 @@ impl Queue {
     /// The same for a kernel that also comes as `looped`, which awaits its group calls.
     #[doc(hidden)]
     #[inline]
-    pub fn __looped_parallel_for<R: LaunchRange, G, A, F, L>(
+    pub fn __looped_parallel_for<R: LaunchRange, G, A, F, L, Body>(
         &self,
         range: R,
         lowered: Lowered<'_, G, A>,
         body: F,
         looped: L,
+        same: SameBody,
     ) -> Result<Event>
     where
         A: Arg + Suits<R::Kind>,
         F: Fn(A::Bound<'_>, <R::Kind as Kind>::Item<'_>) + Copy + Send + Sync + 'static,
-        L: AsyncFn(A::Bound<'_>, <R::Kind as Kind>::Item<'_>, Looped<'_>),
+        L: Fn(A::Bound<'static>, <R::Kind as Kind>::Item<'static>, Looped<'static>) -> Body,
         L: Copy + Send + Sync + 'static,
+        Body: Future<Output = ()>,
     {
         let image = find_image::<G, A, R::Kind, F>(lowered.site);
         let image = image.ok_or_else(|| not_compiled(lowered.site, type_name::<F>()))?;
-        R::Kind::launch_looped(self, range.into_shape(), image, lowered, body, looped)
+        R::Kind::launch_looped(self, range.into_shape(), image, lowered, body, (looped, same))
     }
 
     #[doc(hidden)]
@@ -291,13 +293,13 @@ pub trait LaunchKind: Shaped {
 
     /// Only work-groups have a use for the second form of the body.
     #[doc(hidden)]
-    fn launch_looped<G, A: Arg + Suits<Self>>(
+    fn launch_looped<G, A: Arg + Suits<Self>, Body: Future<Output = ()>>(
         queue: &Queue,
         shape: Self::Shape,
         image: &'static Image,
         lowered: Lowered<'_, G, A>,
         body: impl Fn(A::Bound<'_>, Self::Item<'_>) + Copy + Send + Sync + 'static,
-        _: impl AsyncFn(A::Bound<'_>, Self::Item<'_>, Looped<'_>) + Copy + Send + Sync + 'static,
+        _: (impl cpu::SecondForm<A, Self::Item<'static>, Body>, SameBody),
     ) -> Result<Event>
     where
         Self: Sized,
@@ -339,13 +341,13 @@ impl<const D: usize> LaunchKind for NdKind<D> {
     }
 
     #[inline]
-    fn launch_looped<G, A: Arg + Suits<Self>>(
+    fn launch_looped<G, A: Arg + Suits<Self>, Body: Future<Output = ()>>(
         queue: &Queue,
         shape: Shape<D>,
         image: &'static Image,
         lowered: Lowered<'_, G, A>,
         body: impl Fn(A::Bound<'_>, NdItem<'_, D>) + Copy + Send + Sync + 'static,
-        looped: impl AsyncFn(A::Bound<'_>, NdItem<'_, D>, Looped<'_>) + Copy + Send + Sync + 'static,
+        looped: (impl cpu::SecondForm<A, NdItem<'static, D>, Body>, SameBody),
     ) -> Result<Event> {
         let (kernel, args) = (queue.cpu_kernel(image, &lowered), &lowered.args);
         let local = shape.groups.extents().unwrap_or([1; D]);

@@ -88,7 +88,8 @@ pub(super) struct Shadow(BTreeMap<(usize, usize), Box<[History; PAGE_WORDS]>>);
 
 impl Shadow {
     pub(super) fn history(&mut self, address: usize, word_bytes: usize) -> &mut History {
-        let word = address / word_bytes;
+        // The size is a power of two, and a division would take longer than the rest.
+        let word = address >> word_bytes.trailing_zeros();
         let page = self.0.entry((word / PAGE_WORDS, word_bytes));
         &mut page.or_insert_with(|| Box::new(std::array::from_fn(|_| History::default())))
             [word % PAGE_WORDS]
