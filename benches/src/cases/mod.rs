@@ -5,6 +5,7 @@ mod applications;
 mod arithmetic;
 mod checking;
 mod cpu;
+mod cpu_groups;
 mod grids;
 mod irregular;
 mod matmul;
@@ -201,6 +202,8 @@ cases! {
         scatter::cpu_scatter_random_f64_cells, scatter::cpu_scatter_distinct_f64,
         scatter::cpu_scatter_distinct_f64_cells, scatter::cpu_scatter_sorted_f64,
         scatter::cpu_scatter_sorted_f64_cells, scatter::cpu_scatter_hot_f64, scatter::cpu_scatter_hot_f64_cells;
+    Cpu: cpu_groups::cpu_tree_sum_u32, cpu_groups::cpu_tree_sum_u32_helper, cpu_groups::cpu_group_sum_u32,
+        cpu_groups::cpu_halo_u32;
 }
 
 /// The baseline's work-group for kernels that do not choose their own.
