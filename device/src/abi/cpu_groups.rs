@@ -9,6 +9,8 @@ use core::ops::Range;
 use core::pin::Pin;
 use core::task::{Context, Waker};
 
+use corosensei::Yielder;
+
 use super::arg::{Kept, enter};
 use super::group_entry::run_in_group;
 use super::group_reduce::{Finish, Leaf, Start};
@@ -17,7 +19,7 @@ use super::{
     row_major, with_best_instructions,
 };
 use crate::NdItem;
-use crate::target::{Host, Looped, Needs, Peers, Seats, Suspend, expect_unwatched};
+use crate::target::{Host, Looped, Needs, Peers, Seats, expect_unwatched};
 
 /// A work-group, and what a thread runs it with. Whoever makes one promises what its fields say.
 #[derive(Clone, Copy, Debug)]
@@ -36,13 +38,12 @@ pub struct CpuGroup<'group, const D: usize> {
 }
 
 /// How the runtime takes part in items that run on a stack of its own.
-#[derive(Debug)]
-pub struct OnStack<'stack, S> {
+#[derive(Clone, Copy)]
+pub struct OnStack<'stack> {
     /// The rank of the first item to start.
     pub first: usize,
-    /// Its type is known, so that the switch is inlined. A call around it would make the processor
-    /// mispredict two returns each time.
-    pub stack: &'stack S,
+    /// How an item leaves the stack to wait.
+    pub yielder: &'stack Yielder<(), ()>,
     /// On the checking device, it is told each rank before that starts.
     pub announce: Option<fn(usize)>,
 }
@@ -63,15 +64,6 @@ impl SameBody {
     }
 }
 
-/// The stack of items that run as loops, which they cannot leave.
-struct NoStack;
-
-impl Suspend for NoStack {
-    fn suspend(&self) {
-        panic!("`#[kernel]` could not see this group call");
-    }
-}
-
 /// Runs the items of one sub-group of the group with this id, and returns what they then wait for.
 /// Only those run that wait for the given group or turn. Without one, all start.
 pub type RunLanes<'loops, const D: usize> =
@@ -83,12 +75,8 @@ impl<A: Arg, const D: usize> CpuLaunch<'_, A, D> {
     /// # Safety
     /// `group` keeps its promises. All items before `stack.first` have started, and no others.
     #[inline]
-    pub unsafe fn run_on_stack<F>(
-        &self,
-        body: F,
-        group: CpuGroup<'_, D>,
-        stack: OnStack<'_, impl Suspend>,
-    ) where
+    pub unsafe fn run_on_stack<F>(&self, body: F, group: CpuGroup<'_, D>, stack: OnStack<'_>)
+    where
         F: Fn(A::Bound<'_>, NdItem<'_, D>) + Copy,
     {
         let CpuLaunch { args, memories, space, covered } = *self;
@@ -111,12 +99,8 @@ impl<A: Arg, const D: usize> CpuLaunch<'_, A, D> {
     /// # Safety
     /// As for [`run_on_stack`](Self::run_on_stack).
     #[inline(never)]
-    pub unsafe fn run_plainly_on_stack<F>(
-        &self,
-        body: F,
-        group: CpuGroup<'_, D>,
-        on: OnStack<'_, impl Suspend>,
-    ) where
+    pub unsafe fn run_plainly_on_stack<F>(&self, body: F, group: CpuGroup<'_, D>, on: OnStack<'_>)
+    where
         F: Fn(A::Bound<'_>, NdItem<'_, D>) + Copy,
     {
         let CpuLaunch { args, memories, space, .. } = *self;
@@ -132,7 +116,7 @@ impl<A: Arg, const D: usize> CpuLaunch<'_, A, D> {
         space: Space<D>,
         body: F,
         group: CpuGroup<'_, D>,
-        stack: OnStack<'_, impl Suspend>,
+        stack: OnStack<'_>,
     ) where
         F: Fn(A::Bound<'_>, NdItem<'_, D>) + Copy,
     {
@@ -142,7 +126,7 @@ impl<A: Arg, const D: usize> CpuLaunch<'_, A, D> {
         let call: for<'a, 'b> fn(F, A::Bound<'a>, NdItem<'b, D>) = Self::call_in_group;
         let (CpuGroup { id: group_id, local_range, local, seats, .. }, mut rank) =
             (group, stack.first);
-        let (host, by_rank) = (&Host::new(seats, stack.stack), seats.by_rank());
+        let (host, by_rank) = (&Host::new(seats, Some(stack.yielder)), seats.by_rank());
         while let Some(&(mut local_id)) = group.local_ids.get(rank) {
             while local_id[D - 1] < local_range[D - 1] {
                 if !COVERED && let Some(announce) = stack.announce {
@@ -203,7 +187,7 @@ impl<A: Arg, const D: usize> CpuLaunch<'_, A, D> {
         // SAFETY: nothing of the body outlives `bodies` below, as `SameBody` promises.
         let (args, seats): (&'static A, &'static Seats) =
             unsafe { (endless(args), endless(seats)) };
-        let host = Host::new(seats, &NoStack);
+        let host = Host::new(seats, None);
         // SAFETY: as above.
         let host = unsafe { endless(&host) };
 

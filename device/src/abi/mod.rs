@@ -66,6 +66,4 @@ pub(crate) use {arg::run_item, geometry::Thread};
 
 pub use crate::nd_item::GroupPlace;
 #[cfg(not(target_arch = "nvptx64"))]
-pub use crate::target::{
-    CellAccess, GroupCall, Looped, Needs, Observer, Seat, Seats, Suspend, Touch, Wait,
-};
+pub use crate::target::{CellAccess, GroupCall, Looped, Needs, Observer, Seat, Seats, Touch, Wait};

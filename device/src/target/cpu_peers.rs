@@ -3,26 +3,23 @@
 use core::cell::Cell;
 use core::panic::Location;
 
+use corosensei::Yielder;
+
 use super::cpu_combine::Share;
 use super::cpu_seats::Parcel;
 use super::{Combination, GroupCall, Needs, Seat, Seats, Wait, is_watched};
 
-/// A stack that its work-item can leave.
-pub trait Suspend {
-    /// Returns once the item has been released.
-    fn suspend(&self);
-}
-
 /// What the items that run on one stack have in common.
 pub(crate) struct Host<'stack> {
     pub(super) seats: &'stack Seats,
-    stack: &'stack dyn Suspend,
+    /// Items that run as loops have none.
+    stack: Option<&'stack Yielder<(), ()>>,
     has_waited: Cell<bool>,
 }
 
 impl<'stack> Host<'stack> {
     #[inline(always)]
-    pub(crate) fn new(seats: &'stack Seats, stack: &'stack dyn Suspend) -> Self {
+    pub(crate) fn new(seats: &'stack Seats, stack: Option<&'stack Yielder<(), ()>>) -> Self {
         Host { seats, stack, has_waited: Cell::new(false) }
     }
 
@@ -31,10 +28,12 @@ impl<'stack> Host<'stack> {
         self.has_waited.get()
     }
 
+    /// Returns once the running item has been released. The switch has to be inlined: with a call
+    /// around it, the processor would mispredict two returns each time.
     #[inline(always)]
     fn wait(&self) {
         self.has_waited.set(true);
-        self.stack.suspend();
+        self.stack.expect("`#[kernel]` could not see this group call").suspend(());
     }
 }
 

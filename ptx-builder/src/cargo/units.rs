@@ -122,6 +122,9 @@ impl Units {
             if *id == self.sikl && !matches!(name.as_str(), "sikl_device" | "sikl_macros") {
                 continue;
             }
+            if id.crate_name() == "sikl_device" && name == "corosensei" {
+                continue;
+            }
             let used = index.with_fingerprint(*fingerprint);
             let used = used.ok_or_else(|| NoRecord(format!("`{name}`, which {} needs", id.0)))?;
             match used.id() {

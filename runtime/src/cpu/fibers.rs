@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use corosensei::{Coroutine, Yielder};
-use sikl_device::__private::{Needs, OnStack, Seats, Suspend};
+use sikl_device::__private::{Needs, OnStack, Seats};
 
 use super::check;
 use super::groups::{self, Oversight};
@@ -15,24 +15,12 @@ use crate::Result;
 
 type Fiber = Coroutine<(), (), (), Stack>;
 
-/// What an item sees of its fiber.
-pub(super) struct InFiber<'fiber>(&'fiber Yielder<(), ()>);
-
-impl Suspend for InFiber<'_> {
-    #[inline(always)]
-    fn suspend(&self) {
-        self.0.suspend(());
-    }
-}
-
-pub(super) type OnFiber<'fiber> = OnStack<'fiber, InFiber<'fiber>>;
-
 /// Runs a group to its end, or until the launch has failed. `run_items` starts items on a stack.
 pub(super) fn run(
     seats: &Seats,
     stacks: &mut Stacks,
     oversight: Oversight<'_>,
-    run_items: &dyn Fn(OnFiber<'_>),
+    run_items: &dyn Fn(OnStack<'_>),
 ) -> Result<()> {
     let (by_rank, announce) =
         (seats.by_rank(), oversight.is_checked.then_some(check::switch_to as _));
@@ -40,7 +28,7 @@ pub(super) fn run(
     let (mut fibers, mut first) = (Vec::<Option<Fiber>>::new(), 0);
     while first < by_rank.len() {
         let start = move |yielder: &Yielder<(), ()>, ()| {
-            run_items(OnStack { first, stack: &InFiber(yielder), announce });
+            run_items(OnStack { first, yielder, announce });
         };
         let stack = stacks.take(if first == 0 { 1 } else { by_rank.len() - first })?;
         // SAFETY: every fiber ends or is dropped before the values that it borrows.

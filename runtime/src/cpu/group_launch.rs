@@ -3,17 +3,16 @@
 use std::cell::Cell;
 
 use sikl_device::__private::{
-    Arg, CpuGroup, CpuLaunch, GroupPlace, Looped, RunLanes, SameBody, Seats, Space, product,
-    reserved_local_bytes, unflatten,
+    Arg, CpuGroup, CpuLaunch, GroupPlace, Looped, OnStack, RunLanes, SameBody, Seats, Space,
+    product, reserved_local_bytes, unflatten,
 };
 
-use super::fibers::{self, OnFiber};
 use super::groups::{self, LocalMemory, Oversight};
 use super::launch::{Kernel, Launch, Memories, panic_error};
 use super::sharing::{Batches, Order};
 use super::stacks::{self, Stacks};
 use super::tables::WithTables;
-use super::{check, grid, panics};
+use super::{check, fibers, grid, panics};
 use crate::lowering::Site;
 use crate::{NdItem, Result};
 
@@ -175,7 +174,7 @@ struct Share<'launch, const D: usize> {
 type RunGroups<'a, const D: usize> = &'a mut dyn FnMut(RunLanes<'_, D>);
 
 impl<const D: usize> Share<'_, D> {
-    fn on_stacks(self, run_items: &dyn Fn(CpuGroup<'_, D>, OnFiber<'_>)) -> Result<()> {
+    fn on_stacks(self, run_items: &dyn Fn(CpuGroup<'_, D>, OnStack<'_>)) -> Result<()> {
         let Share { plan, batches, oversight } = self;
         let run_group = |room: &mut Room, index, oversight: Oversight<'_>| {
             let (local, items) = (room.local.pointers(), plan.local_ids.len());
@@ -185,7 +184,7 @@ impl<const D: usize> Share<'_, D> {
             }
             let (group, mut result) = (plan.group(index, local.start, &room.seats), Ok(()));
             plan.catch(&Cell::new(index), group.seats, &mut || {
-                let run_items = |stack: OnFiber<'_>| run_items(group, stack);
+                let run_items = |stack: OnStack<'_>| run_items(group, stack);
                 result = fibers::run(group.seats, &mut room.stacks, oversight, &run_items);
             })?;
             result
