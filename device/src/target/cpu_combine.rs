@@ -133,8 +133,9 @@ fn reduce<T: Copy>(values: &mut [T], combine: impl Fn(usize, T, T) -> T) {
 /// A scan, which is exclusive if it has an `identity`.
 #[inline]
 fn scan<T: Copy>(values: &mut [T], identity: Option<T>, combine: impl Fn(usize, T, T) -> T) {
-    let mut totals = Vec::new();
     let has_several = values.len() > LANES;
+    // Growing it would take a lock of the allocator's, for which threads then queue.
+    let mut totals = Vec::with_capacity(if has_several { LANES } else { 0 });
     for (id, lanes) in values.chunks_mut(LANES).enumerate() {
         scan_lanes(lanes, id * LANES, &combine);
         totals.extend(lanes.last().copied().filter(|_| has_several));
