@@ -4,20 +4,19 @@ use core::mem::MaybeUninit;
 use core::ops::Range;
 
 use super::arg::{Kept, run_item};
-use super::group_entry::run_in_group;
-use super::{Arg, Cursor, GroupPlace, GroupScheduler, Phase, Space, Survey};
+use super::{Arg, Cursor, Phase, Space, Survey, inlined_last, with_best_instructions};
+use crate::Id;
 use crate::op::Operator;
 use crate::reducer::Running;
-use crate::target::Peers;
-use crate::{Id, NdItem};
+use crate::target::{expect_unwatched, is_watched};
 
 /// A launch as one CPU thread sees it.
 #[derive(Debug)]
 pub struct CpuLaunch<'launch, A, const D: usize> {
-    args: &'launch A,
-    memories: &'launch [*mut u8],
-    space: Space<D>,
-    covered: bool,
+    pub(super) args: &'launch A,
+    pub(super) memories: &'launch [*mut u8],
+    pub(super) space: Space<D>,
+    pub(super) covered: bool,
 }
 
 /// The totals of a launch's reductions over the work-items of one part.
@@ -63,7 +62,9 @@ impl<'launch, A: Arg, const D: usize> CpuLaunch<'launch, A, D> {
     /// the launch writes.
     #[inline]
     pub unsafe fn new(args: &'launch A, memories: &'launch [*mut u8], space: Space<D>) -> Self {
-        CpuLaunch { args, memories, space, covered: Survey::of(args, space).covered }
+        // The checking device takes the general loops, so that the others need not report to it.
+        let covered = Survey::of(args, space).covered && !is_watched();
+        CpuLaunch { args, memories, space, covered }
     }
 
     /// The totals of no work-items.
@@ -128,31 +129,43 @@ impl<'launch, A: Arg, const D: usize> CpuLaunch<'launch, A, D> {
     where
         F: Fn(A::Bound<'_>, Id<'_, D>) + Copy,
     {
-        let mut linear = positions.start;
-        while linear < positions.end {
-            let first = self.space.coords(linear);
-            let len = (self.space.end(D - 1) - first[D - 1]).min(positions.end - linear);
-            let run_row =
-                if self.covered { Self::run_row::<F, true> } else { Self::run_row::<F, false> };
-            let CpuLaunch { args, memories, space, .. } = *self;
+        let CpuLaunch { args, memories, space, covered } = *self;
+        let kept = &mut totals.0;
+        if const { A::POINTERS.count_tiled() > 0 } {
+            // A tile kernel is too long to copy, and its products choose their own instructions.
             // SAFETY: passed on from the caller.
-            unsafe { run_row(args, memories, space, body, first, len, &mut totals.0, &failed) };
-            linear += len;
+            unsafe {
+                Self::run_rows::<F, false>(args, memories, space, body, positions, kept, &failed)
+            };
+            return totals;
         }
+        // SAFETY: passed on from the caller.
+        with_best_instructions(
+            #[inline(always)]
+            move || unsafe {
+                if covered {
+                    let run =
+                        inlined_last::<unsafe fn(_, _, _, _, _, _, _)>(Self::run_rows::<F, true>);
+                    run(args, memories, space, body, positions, kept, &failed);
+                } else {
+                    let run =
+                        inlined_last::<unsafe fn(_, _, _, _, _, _, _)>(Self::run_rows::<F, false>);
+                    run(args, memories, space, body, positions, kept, &failed);
+                }
+            },
+        );
         totals
     }
 
-    /// A plain counted loop, with no check on own elements if `COVERED`, so LLVM can vectorise it.
-    /// Only as parameters of a real call are the references known not to change under its stores.
-    #[inline(never)]
-    #[allow(clippy::too_many_arguments, reason = "a struct would hide that from LLVM")]
-    unsafe fn run_row<F, const COVERED: bool>(
+    /// Plain counted loops, with no check on own elements if `COVERED`, so LLVM can vectorise them.
+    /// Only as parameters are the references known not to change under their stores.
+    #[inline(always)]
+    unsafe fn run_rows<F, const COVERED: bool>(
         args: &A,
         memories: &[*mut u8],
         space: Space<D>,
         body: F,
-        first: [usize; D],
-        len: usize,
+        positions: Range<usize>,
         kept: &mut Kept<A>,
         failed: &impl Fn([usize; D]),
     ) where
@@ -165,41 +178,61 @@ impl<'launch, A: Arg, const D: usize> CpuLaunch<'launch, A, D> {
             }
         }
 
-        let mut x = first[D - 1];
-        while x < first[D - 1] + len {
-            let mut coords = first;
-            coords[D - 1] = x;
-            let guard = OnUnwind(move || failed(coords));
-            let cursor = Cursor { covered: COVERED, ..Cursor::new(memories, space, coords) };
-            // SAFETY: `new` vouched for the memories, and the caller for the ids.
-            unsafe { run_item(args, kept, cursor, |bound| body(bound, Id::new(coords, space))) };
-            core::mem::forget(guard);
-            x += 1;
+        if COVERED {
+            expect_unwatched();
+        }
+        let (mut coords, mut left) = (space.coords(positions.start), positions.len());
+        macro_rules! run_next {
+            () => {{
+                let guard = OnUnwind(move || failed(coords));
+                let cursor = Cursor { covered: COVERED, ..Cursor::new(memories, space, coords) };
+                // SAFETY: `new` vouched for the memories, and the caller for the ids.
+                unsafe { Self::run_one(args, kept, cursor, body) };
+                core::mem::forget(guard);
+                coords[D - 1] += 1;
+            }};
+        }
+        while left > 0 {
+            let len = left.min(space.end(D - 1) - coords[D - 1]);
+            let end = coords[D - 1] + len;
+            // The checks that are the same along a row have then passed, and leave the loop.
+            if const { COVERED && !cfg!(debug_assertions) } {
+                run_next!();
+            }
+            while coords[D - 1] < end {
+                run_next!();
+            }
+            (coords, left) = (space.next_row(coords), left - len);
         }
     }
 
-    /// Runs one work-item of a launch with work-groups.
-    ///
     /// # Safety
-    /// `place` is inside the space, no other call gets it, and a group's rank 0 starts first.
-    /// `local` is the group's local memory: initialised, fully aligned, and with room for the
-    /// reserved bytes and the [`Survey`]'s. Each reduction has room for a tree over the groups.
+    /// As for [`run_item`], and no other call gets the cursor's id.
     #[inline(always)]
-    pub unsafe fn run_in_group<F>(
-        &self,
-        body: F,
-        place: GroupPlace<D>,
-        local: *mut u8,
-        scheduler: &dyn GroupScheduler,
-    ) where
-        F: Fn(A::Bound<'_>, NdItem<'_, D>),
+    unsafe fn run_one<F>(args: &A, kept: &mut Kept<A>, cursor: Cursor<'_, D>, body: F)
+    where
+        F: Fn(A::Bound<'_>, Id<'_, D>) + Copy,
     {
-        let coords = place.coords(self.space.start);
-        let cursor = Cursor { local, ..Cursor::new(self.memories, self.space, coords) };
-        // SAFETY: `new` vouched for the memories, and the caller for the rest.
+        let call: for<'a, 'b> fn(F, A::Bound<'a>, Id<'b, D>) = Self::call;
+        // SAFETY: passed on from the caller.
         unsafe {
-            let item = NdItem::new(place, self.space, Peers(scheduler));
-            run_in_group(self.args, cursor, item, |bound| body(bound, item));
+            let id = Id::new(cursor.coords, cursor.space);
+            run_item(
+                args,
+                kept,
+                cursor,
+                #[inline(always)]
+                |bound| inlined_last(call)(body, bound, id),
+            );
         }
+    }
+
+    /// The one caller of a kernel's body.
+    #[inline(always)]
+    fn call<F>(body: F, bound: A::Bound<'_>, id: Id<'_, D>)
+    where
+        F: Fn(A::Bound<'_>, Id<'_, D>),
+    {
+        body(bound, id);
     }
 }

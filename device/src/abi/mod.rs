@@ -5,6 +5,7 @@
 //! each as a parameter of its own, which LLVM can then know to be aligned and unaliased.
 
 mod arg;
+mod array_of;
 mod buffer_args;
 mod called;
 mod fault;
@@ -20,7 +21,11 @@ mod sweep;
 mod tile_order;
 
 #[cfg(not(target_arch = "nvptx64"))]
+mod cpu_dispatch;
+#[cfg(not(target_arch = "nvptx64"))]
 mod cpu_entry;
+#[cfg(not(target_arch = "nvptx64"))]
+mod cpu_groups;
 #[cfg(target_arch = "nvptx64")]
 pub mod gpu_entry;
 #[cfg(target_arch = "nvptx64")]
@@ -34,10 +39,15 @@ pub mod gpu_site;
 
 pub use arg::{Arg, Cursor, LOCAL_ALIGN, LocalArg, Open, Phase, Survey, ValueArg, ValueRef};
 pub(crate) use arg::{layout_of, only_memories, opens_as_itself};
+pub use array_of::array_of;
 pub use buffer_args::{CellsArg, ReadArg, SharedArg, UndecidedArg, WriteArg};
 pub use called::{CalledArg, Mode, Undecided};
 #[cfg(not(target_arch = "nvptx64"))]
+pub use cpu_dispatch::{inlined_last, with_best_instructions};
+#[cfg(not(target_arch = "nvptx64"))]
 pub use cpu_entry::{CpuLaunch, Totals};
+#[cfg(not(target_arch = "nvptx64"))]
+pub use cpu_groups::{CpuGroup, OnStack, RunLanes, SameBody};
 pub use fault::{FaultRecord, FaultSlot, GridState, IndexFault};
 pub use geometry::{
     AXES, Geometry, Group, Header, MAX_BLOCK_Z, Params, Variant, are_aligned, batch_axis,
@@ -56,4 +66,4 @@ pub(crate) use {arg::run_item, geometry::Thread};
 
 pub use crate::nd_item::GroupPlace;
 #[cfg(not(target_arch = "nvptx64"))]
-pub use crate::target::{CellAccess, GroupCall, GroupScheduler, Observer, Parcel, Touch};
+pub use crate::target::{CellAccess, GroupCall, Looped, Needs, Observer, Seat, Seats, Touch, Wait};

@@ -1,43 +1,33 @@
-//! Shares a launch's work-items among the threads.
+//! Runs a launch on the CPU device's threads.
 
 use std::cell::Cell;
-use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{LazyLock, OnceLock};
 
-use sikl_device::__private::{
-    Arg, CpuLaunch, GroupPlace, GroupScheduler, MOST_PARTS, Space, product, reserved_local_bytes,
-    unflatten,
-};
+use sikl_device::__private::{Arg, CpuLaunch, MOST_PARTS, Space};
 use smallvec::SmallVec;
 
-use super::groups::{self, GroupRunner, Oversight};
+use super::groups::Oversight;
+use super::sharing::{Batches, Order, share};
 use super::tables::WithTables;
-use super::{ThreadPool, check, grid, panics};
+use super::{check, panics};
 use crate::lowering::{Image, Site};
-use crate::{Device, Error, Id, NdItem, Result};
+use crate::{Error, Id, Result};
 
-/// Each thread comes back for work about this often, which evens out uneven items.
-const BATCHES_PER_THREAD: usize = 16;
 /// A launch with reductions has this many batches at most, however many threads there are, so that
 /// its rounding is always the same.
 const REDUCTION_PARTS: usize = 256;
 const _: () = assert!(REDUCTION_PARTS <= MOST_PARTS);
 
-static POOL: LazyLock<ThreadPool> =
-    LazyLock::new(|| ThreadPool::new("sikl-cpu", Device::cpu().compute_units()));
-
 /// A launch with its types erased.
 pub(crate) struct Launch {
     pub(crate) image: &'static Image,
-    run: Box<dyn Fn() -> Result<()> + Send + Sync>,
+    pub(super) run: Box<dyn Fn() -> Result<()> + Send + Sync>,
 }
 
 /// The addresses of a launch's buffers.
-struct Memories(SmallVec<[u64; 6]>);
+pub(super) struct Memories(pub(super) SmallVec<[u64; 6]>);
 
 impl Memories {
-    fn pointers(&self) -> SmallVec<[*mut u8; 6]> {
+    pub(super) fn pointers(&self) -> SmallVec<[*mut u8; 6]> {
         self.0
             .iter()
             .map(|&address| std::ptr::with_exposed_provenance_mut(address as usize))
@@ -46,7 +36,7 @@ impl Memories {
 
     /// # Safety
     /// As for [`CpuLaunch::new`] and [`CpuLaunch::clear_results`].
-    unsafe fn clear_results<A: Arg, const D: usize>(&self, args: &A, space: Space<D>) {
+    pub(super) unsafe fn clear_results<A: Arg, const D: usize>(&self, args: &A, space: Space<D>) {
         if const { A::REDUCES } {
             // SAFETY: passed on from the caller.
             unsafe { CpuLaunch::new(args, &self.pointers(), space).clear_results() };
@@ -66,9 +56,9 @@ pub(crate) struct Kernel {
 impl Kernel {
     /// Runs `work` on as many threads as may share it, or on this one under the checker. `id` names
     /// a work-item by its group and its rank.
-    fn share(
+    pub(super) fn share(
         self,
-        (len, batch): (usize, Option<usize>),
+        batches: (usize, Option<usize>, Order),
         most_threads: usize,
         (memories, id): (&Memories, &dyn Fn(check::Item) -> Vec<usize>),
         work: &(dyn Fn(Batches<'_>, Oversight<'_>) -> Result<()> + Sync),
@@ -78,7 +68,7 @@ impl Kernel {
         let work = |batches: Batches<'_>, failure: &_| {
             work(batches, Oversight { failure, is_checked, grid: None })
         };
-        let run = || share(len, batch, most_threads, &work);
+        let run = || share(batches, most_threads, &work);
         self.checks.map_or_else(run, |checks| check::watch(checks, &memories.0, id, &run))
     }
 }
@@ -128,7 +118,7 @@ impl Launch {
                 unsafe { own.write_back() }.map_err(|caught| panic_error(caught, kernel.site, &[]))
             };
             let id = |item: check::Item| space.coords(item.group).to_vec();
-            let batches = (space.len(), A::REDUCES.then_some(part_len));
+            let batches = (space.len(), A::REDUCES.then_some(part_len), Order::ByStretches);
             kernel.share(batches, usize::MAX, (&memories, &id), &work)?;
             if const { A::REDUCES } {
                 let (pointers, parts) = (memories.pointers(), space.len().div_ceil(part_len));
@@ -139,75 +129,6 @@ impl Launch {
                 .map_err(|caught| panic_error(caught, kernel.site, &[]))?;
             }
             Ok(())
-        };
-        Launch { image: kernel.image, run: Box::new(run) }
-    }
-
-    /// A launch in groups of `local` items that each need `local_bytes`, with those that are reserved.
-    pub(crate) fn groups<A: Arg, const D: usize>(
-        kernel: Kernel,
-        (space, local, local_bytes): (Space<D>, [usize; D], usize),
-        args: A,
-        addresses: &[u64],
-        body: impl Fn(A::Bound<'_>, NdItem<'_, D>) + Copy + Send + Sync + 'static,
-    ) -> Launch {
-        if space.is_empty() {
-            // It is here only to give its reductions a result.
-            return Launch::range(kernel, space, args, addresses, |_, _| {});
-        }
-        let memories = Memories(addresses.into());
-        let counts: [usize; D] = std::array::from_fn(|d| space.extent[d] / local[d]);
-        let run = move || {
-            // SAFETY: the caller of `run` vouches for the memories, and the launch starts here.
-            unsafe { memories.clear_results(&args, space) };
-            let items = product(local);
-            let reserved = reserved_local_bytes::<A>(items);
-            let local_ids: Vec<_> = (0..items).map(|rank| unflatten(rank, local)).collect();
-            let place = |group_id, rank: usize| GroupPlace {
-                group_id,
-                local_id: local_ids[rank],
-                local_range: local,
-            };
-            let work = |batches: Batches<'_>, oversight: Oversight<'_>| {
-                let (own, pointers) =
-                    (WithTables::new(args, oversight.is_checked), memories.pointers());
-                // SAFETY: the caller of `run` vouches for the memories.
-                let launch = unsafe { CpuLaunch::new(own.args(), &pointers, space) };
-                let run_group = |runner: &mut GroupRunner, group, oversight: Oversight<'_>| {
-                    let Range { start, end } = runner.local_addresses();
-                    if oversight.is_checked
-                        && !check::start_group(group, items, start + reserved..end)
-                    {
-                        return Ok(());
-                    }
-                    let group_id = unflatten(group, counts);
-                    // SAFETY: the runner gives each item of the group one call, in order, and its
-                    // local memory is initialised, `local_bytes` long and fully aligned.
-                    let run_item = |rank, memory, scheduler: &dyn GroupScheduler| unsafe {
-                        launch.run_in_group(body, place(group_id, rank), memory, scheduler);
-                    };
-                    runner.run(items, &run_item, oversight)?.map_or(Ok(()), |(rank, caught)| {
-                        let id = place(group_id, rank).coords(space.start);
-                        Err(panic_error(caught, kernel.site, &id))
-                    })
-                };
-                if const { A::WAITS_FOR_GRID } {
-                    grid::run_together(product(counts), oversight, &|group, oversight| {
-                        run_group(&mut GroupRunner::new(local_bytes), group, oversight)
-                    })?;
-                } else {
-                    let mut runner = GroupRunner::new(local_bytes);
-                    let mut groups = batches.flatten().take_while(|_| !oversight.has_failed());
-                    groups.try_for_each(|group| run_group(&mut runner, group, oversight))?;
-                }
-                // SAFETY: the launch is still running.
-                unsafe { own.write_back() }.map_err(|caught| panic_error(caught, kernel.site, &[]))
-            };
-            let id = |item: check::Item| {
-                place(unflatten(item.group, counts), item.rank()).coords(space.start).to_vec()
-            };
-            let most_threads = if A::WAITS_FOR_GRID { 1 } else { groups::most_runners(items) };
-            kernel.share((product(counts), None), most_threads, (&memories, &id), &work)
         };
         Launch { image: kernel.image, run: Box::new(run) }
     }
@@ -235,37 +156,7 @@ impl Launch {
     }
 }
 
-fn panic_error(caught: panics::Caught, site: &Site, id: &[usize]) -> Error {
+pub(super) fn panic_error(caught: panics::Caught, site: &Site, id: &[usize]) -> Error {
     let (file, line) = caught.place.unwrap_or((site.file.into(), site.line));
     Error::kernel_panic(&file, line, id, caught.message)
-}
-
-type Batches<'launch> = &'launch mut dyn Iterator<Item = Range<usize>>;
-
-/// Has at most `most_threads` call `work` with disjoint batches that together cover `0..len`.
-/// All but the last are `batch` long, if that is given.
-fn share(
-    len: usize,
-    batch: Option<usize>,
-    most_threads: usize,
-    work: &(dyn Fn(Batches<'_>, &OnceLock<Error>) -> Result<()> + Sync),
-) -> Result<()> {
-    let pool = POOL.get()?;
-    let threads = pool.current_num_threads().min(most_threads).min(len).max(1);
-    let batch = batch.unwrap_or(len.div_ceil(threads * BATCHES_PER_THREAD));
-    let (next, failure) = (AtomicUsize::new(0), OnceLock::new());
-    let claim = || {
-        let start = next.fetch_add(1, Ordering::Relaxed).checked_mul(batch)?;
-        (start < len && failure.get().is_none()).then(|| start..start + batch.min(len - start))
-    };
-    let take_part = || {
-        if let Err(error) = work(&mut std::iter::from_fn(claim), &failure) {
-            failure.get_or_init(|| error);
-        }
-    };
-    pool.in_place_scope(|scope| {
-        (1..threads).for_each(|_| scope.spawn(|_| take_part()));
-        take_part();
-    });
-    failure.into_inner().map_or(Ok(()), Err)
 }

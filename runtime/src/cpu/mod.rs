@@ -1,16 +1,20 @@
 //! The CPU back end: it runs the closures themselves, on all cores.
 
 mod check;
+mod fibers;
 mod grid;
+mod group_launch;
 mod groups;
 mod host;
 mod launch;
 pub(crate) mod panics;
 mod pool;
+mod sharing;
+mod stacks;
 mod tables;
-mod wait;
 
 pub(crate) use check::Checks;
-pub(crate) use host::{copy, describe, describe_checker, fill, free_memory};
+pub(crate) use group_launch::SecondForm;
+pub(crate) use host::{copy, copy_with_all_cores, describe, describe_checker, fill, free_memory};
 pub(crate) use launch::{Kernel, Launch};
 pub(crate) use pool::{ThreadPool, thread_count};
