@@ -1,4 +1,4 @@
-//! Parallel algorithms over Sikl's buffers, written with nothing but its public API.
+//! Parallel algorithms over Sikl's buffers, written as kernels in safe Rust.
 //!
 //! The kernels are generic, so they are compiled with the caller's types and closures. Mark a
 //! closure with `#[kernel]`. A calling crate with no `#[kernel]` of its own needs the line
