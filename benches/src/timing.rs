@@ -18,14 +18,14 @@ const LAP: Duration = Duration::from_millis(20);
 
 static IS_BRIEF: AtomicBool = AtomicBool::new(false);
 
-/// Takes fewer samples from now on, since a CPU needs long for cases that are sized for a GPU.
+/// Settles and samples less from now on, since a CPU needs long for cases that are sized for a GPU.
 pub(crate) fn be_brief() {
     IS_BRIEF.store(true, Ordering::Relaxed);
 }
 
 /// How many runs to leave out, and how many to time.
 fn runs(samples: usize) -> (usize, usize) {
-    if IS_BRIEF.load(Ordering::Relaxed) { (1, 9) } else { (WARMUPS.max(samples / 10), samples) }
+    if IS_BRIEF.load(Ordering::Relaxed) { (1, 5) } else { (WARMUPS.max(samples / 10), samples) }
 }
 
 /// A queue whose events carry the device's clock.
@@ -41,7 +41,7 @@ fn median(mut samples: Vec<f64>) -> f64 {
 fn settle(mut run_and_wait: impl FnMut() -> sikl::Result<()>) -> Result<()> {
     run_and_wait()?;
     let start = Instant::now();
-    let mut end = SETTLING;
+    let mut end = if IS_BRIEF.load(Ordering::Relaxed) { 2 * LAP } else { SETTLING };
     while start.elapsed() < end {
         let lap = Instant::now();
         while lap.elapsed() < LAP {
