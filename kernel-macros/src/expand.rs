@@ -51,6 +51,8 @@ pub(crate) fn site(
         nest(numbered().map(|(index, capture)| slot(index, capture).into_token_stream()).collect());
     let variables: TokenStream =
         numbered().map(|(index, capture)| unpack(index, capture, is_launch, private)).collect();
+    let selves = found.captures.iter().filter(|capture| capture.is_self_reference && is_launch);
+    let selves: TokenStream = selves.map(|capture| borrow_self(capture, private)).collect();
     let held = Ident::new(&info.captures_variable, Span::mixed_site());
     let syn::ExprClosure { attrs, lifetimes, inputs, output, body, .. } = &found.closure;
     // Inside the closure, so that a crate which only calls it sees this too.
@@ -69,7 +71,8 @@ pub(crate) fn site(
             #body
         })
     };
-    let body = with_captures(&held, &optimised(body));
+    let body = optimised(body);
+    let body = with_captures(&held, &quote!(#selves #body));
 
     let Some(launch) = &found.launch else {
         let captures = fields.around(captures, start, private);
@@ -82,11 +85,11 @@ pub(crate) fn site(
     let (receiver, range) = (&launch.receiver, launch.args.iter());
     let [held_too, looped] =
         ["__sikl_held", "__sikl_looped"].map(|name| Ident::new(name, Span::mixed_site()));
-    let awaiting = awaiting_body(&found.closure, &looped);
+    let awaiting = awaiting_body(&found.closure, &looped, private);
     let second_form = awaiting.as_ref().filter(|_| info.will_run).map(|body| {
         let body = optimised(body);
         // An `async` closure would hold each of its arguments twice.
-        let future = quote_spanned!(generated(start)=> async move { #body });
+        let future = quote_spanned!(generated(start)=> async move { #selves #body });
         let (body, inputs) = (with_captures(&held_too, &future), inputs.iter());
         quote_spanned!(generated(start)=>
             #(#attrs)* |#held_too, #(#inputs,)* #looped| #body,
@@ -298,20 +301,22 @@ fn unpack(index: usize, capture: &Capture, is_launch: bool, private: &TokenStrea
         (capture.variable(), slot(index, capture), capture.used.attribute());
     let mutable = capture.is_mutable().then(|| quote!(mut));
     let borrow = (capture.is_self_reference && !is_launch).then(|| quote!(&));
-    let as_self = (capture.is_self_reference && is_launch).then(|| {
-        quote! {
-            #cfg
-            #[allow(non_snake_case, unused_variables)]
-            let #variable = { use #private::AsSelf as _; #variable.__sikl_self() };
-        }
-    });
     let value = if is_launch { quote!(#private::Open::open(#slot)) } else { quote!(#slot) };
     // Code under a `cfg` for the GPU may be the only user.
     quote! {
         #cfg
         #[allow(non_snake_case, unused_mut, unused_variables, clippy::redundant_locals)]
         let #mutable #variable = #borrow #value;
-        #as_self
+    }
+}
+
+/// Borrows the variable that stands for `self`.
+fn borrow_self(capture: &Capture, private: &TokenStream) -> TokenStream {
+    let (variable, cfg) = (capture.variable(), capture.used.attribute());
+    quote! {
+        #cfg
+        #[allow(non_snake_case, unused_variables)]
+        let #variable = { use #private::AsSelf as _; #variable.__sikl_self() };
     }
 }
 

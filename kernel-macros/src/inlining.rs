@@ -5,7 +5,10 @@
 
 use proc_macro2::{Span, TokenStream};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, ExprPath, Item, Path, parse_quote, parse_quote_spanned};
+use syn::{
+    Expr, ExprCall, ExprMethodCall, ExprPath, Item, Local, Pat, Path, parse_quote,
+    parse_quote_spanned,
+};
 
 /// `body` with the same meaning and the same closures.
 pub(crate) fn inline_all(body: &Expr, private: &TokenStream) -> Expr {
@@ -18,14 +21,36 @@ struct Inliner<'a> {
     private: &'a TokenStream,
 }
 
+/// Stable Rust takes the attribute only in some places, and a block around a closure changes what is
+/// inferred for it. So only arguments are marked, and the values of plain `let`s.
+fn mark(expr: &mut Expr) -> bool {
+    let Expr::Closure(closure) = expr else { return false };
+    let is_free = closure.attrs.is_empty() && closure.asyncness.is_none();
+    if is_free {
+        closure.attrs.push(parse_quote!(#[inline(always)]));
+    }
+    is_free
+}
+
 impl VisitMut for Inliner<'_> {
+    fn visit_local_mut(&mut self, local: &mut Local) {
+        visit_mut::visit_local_mut(self, local);
+        if let (Pat::Ident(name), Some(init)) = (&local.pat, &mut local.init)
+            && init.diverge.is_none()
+            && mark(&mut init.expr)
+        {
+            let (span, closure) = (Span::mixed_site().located_at(name.ident.span()), &init.expr);
+            init.expr = parse_quote_spanned!(span=> { #closure });
+        }
+    }
+
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         visit_mut::visit_expr_mut(self, expr);
         match expr {
-            Expr::Closure(closure) if closure.attrs.is_empty() && closure.asyncness.is_none() => {
-                // Stable Rust takes the attribute at the end of a block, but not everywhere.
-                let span = Span::mixed_site().located_at(closure.or1_token.span);
-                *expr = parse_quote_spanned!(span=> { #[inline(always)] #closure });
+            Expr::Call(ExprCall { args, .. }) | Expr::MethodCall(ExprMethodCall { args, .. }) => {
+                for argument in args {
+                    mark(argument);
+                }
             }
             Expr::Path(ExprPath { qself: None, path, .. }) if is_from_fn(path) => {
                 let (private, generics) = (self.private, &path.segments[2].arguments);
@@ -56,18 +81,27 @@ mod tests {
 
     #[test]
     fn closures_are_marked_and_the_standard_from_fn_is_replaced() {
-        let body = parse_quote!(std::array::from_fn::<_, 3, _>(|k| sum(move |j| j + k)));
-        let expected = parse_quote!(private::array_of::<_, 3, _>({
-            #[inline(always)]
-            |k| {
-                sum({
-                    #[inline(always)]
-                    move |j| j + k
-                })
-            }
-        }));
-        let without_braces = |expr| text(expr).replace(['{', '}', ' '], "");
-        assert_eq!(without_braces(inline_all(&body, &quote!(private))), without_braces(expected));
+        let body = parse_quote!({
+            let twice = |k| 2 * k;
+            std::array::from_fn::<_, 3, _>(|k| all.map(move |j| j + k))
+        });
+        let expected = parse_quote!({
+            let twice = {
+                #[inline(always)]
+                |k| 2 * k
+            };
+            private::array_of::<_, 3, _>(
+                #[inline(always)]
+                |k| {
+                    all.map(
+                        #[inline(always)]
+                        move |j| j + k,
+                    )
+                },
+            )
+        });
+        let bare = |expr| text(expr).replace(['{', '}', ' ', ','], "");
+        assert_eq!(bare(inline_all(&body, &quote!(private))), bare(expected));
     }
 
     #[test]
@@ -76,6 +110,7 @@ mod tests {
             fn item() -> impl Fn() {
                 || ()
             }
+            let coerced = [|v: f32| v, |v: f32| -v];
             from_fn(
                 #[inline(never)]
                 |k| mine::array::from_fn(k),

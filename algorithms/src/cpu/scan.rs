@@ -6,6 +6,9 @@ use sikl::prelude::*;
 
 use super::{part, part_len};
 
+/// Each block starts from the identity. A float that is added to a large total would be lost.
+const BLOCK: usize = 1024;
+
 #[kernel(name = "scan_on_cpu")]
 pub(crate) fn scan<T: Element, Op: Operator<T>, const INCLUSIVE: bool>(
     q: &Queue,
@@ -22,8 +25,10 @@ pub(crate) fn scan<T: Element, Op: Operator<T>, const INCLUSIVE: bool>(
         {
             // If the operator panics, a graph's replay must not leave the total of the last.
             totals[i] = None;
-            let values = part(input.as_slice(), width, i[0]).iter();
-            totals[i] = Some(values.fold(identity, |total, &value| operator.apply(total, value)));
+            let add = |total, next| operator.apply(total, next);
+            let blocks = part(input.as_slice(), width, i[0]).chunks(BLOCK);
+            let of_blocks = blocks.map(|block| block.iter().copied().fold(identity, add));
+            totals[i] = Some(of_blocks.fold(identity, add));
         }
     })?;
     q.parallel_for(output.len(), |i| {
@@ -36,10 +41,14 @@ pub(crate) fn scan<T: Element, Op: Operator<T>, const INCLUSIVE: bool>(
             let earlier = totals.iter().take(i[0]).flatten();
             let mut running = earlier.fold(identity, |total, &next| operator.apply(total, next));
             let (input, output) = (part(input.as_slice(), width, i[0]), &mut output[i]);
-            for (out, &value) in output.iter_mut().zip(input) {
-                let next = operator.apply(running, value);
-                *out = if INCLUSIVE { next } else { running };
-                running = next;
+            for (output, input) in output.chunks_mut(BLOCK).zip(input.chunks(BLOCK)) {
+                let mut within = identity;
+                for (out, &value) in output.iter_mut().zip(input) {
+                    let next = operator.apply(within, value);
+                    *out = operator.apply(running, if INCLUSIVE { next } else { within });
+                    within = next;
+                }
+                running = operator.apply(running, within);
             }
         }
     })

@@ -66,4 +66,6 @@ pub(crate) use {arg::run_item, geometry::Thread};
 
 pub use crate::nd_item::GroupPlace;
 #[cfg(not(target_arch = "nvptx64"))]
-pub use crate::target::{CellAccess, GroupCall, Looped, Needs, Observer, Seat, Seats, Touch, Wait};
+pub use crate::target::{
+    CellAccess, GroupCall, Looped, Needs, NoNamesake, Observer, Seat, Seats, Touch, Wait,
+};

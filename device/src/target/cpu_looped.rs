@@ -242,3 +242,21 @@ impl<'item, T: Copy + 'static> LoopedGroup<SubGroup<'item>, T> {
         self.0.0
     }
 }
+
+macro_rules! no_namesake {
+    ($($name:ident)*) => {
+        /// The `async` copy calls one of these before each group function. That is ambiguous if a trait
+        /// of the user's would take the function's place in the plain body, so the two cannot differ.
+        pub trait NoNamesake: Sized {$(
+            #[inline(always)]
+            fn $name(self) {}
+        )*}
+    };
+}
+
+no_namesake!(
+    barrier pause any all none ballot broadcast reduce inclusive_scan exclusive_scan
+    shuffle shuffle_up shuffle_down shuffle_xor
+);
+
+impl<Handle> NoNamesake for Handle {}

@@ -76,13 +76,13 @@ pub(crate) fn is_watched() -> bool {
         core::cfg_select! {
             all(target_arch = "x86_64", target_pointer_width = "64") => {
                 core::arch::asm!(
-                    "mov {}, qword ptr [{}]", lateout(reg) observer, in(reg) slot.addr(),
+                    "mov {}, qword ptr [{}]", lateout(reg) observer, in(reg) slot.expose_provenance(),
                     options(pure, nomem, nostack, preserves_flags),
                 );
             }
             all(target_arch = "aarch64", target_pointer_width = "64") => {
                 core::arch::asm!(
-                    "ldr {}, [{}]", lateout(reg) observer, in(reg) slot.addr(),
+                    "ldr {}, [{}]", lateout(reg) observer, in(reg) slot.expose_provenance(),
                     options(pure, nomem, nostack, preserves_flags),
                 );
             }

@@ -21,7 +21,11 @@ pub(crate) use {
     cpu_peers::{Host, Peers},
 };
 #[cfg(not(target_arch = "nvptx64"))]
-pub use {cpu_looped::Looped, cpu_observer::*, cpu_seats::*};
+pub use {
+    cpu_looped::{Looped, NoNamesake},
+    cpu_observer::*,
+    cpu_seats::*,
+};
 
 #[cfg(target_arch = "nvptx64")]
 mod gpu;

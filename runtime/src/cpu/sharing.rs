@@ -14,6 +14,10 @@ const BATCHES_PER_THREAD: usize = 16;
 static POOL: LazyLock<ThreadPool> =
     LazyLock::new(|| ThreadPool::new("sikl-cpu", Device::cpu().compute_units()));
 
+/// Apart from the kernels', or a short copy would wait for another queue's long kernel.
+static COPIERS: LazyLock<ThreadPool> =
+    LazyLock::new(|| ThreadPool::new("sikl-fill", Device::cpu().compute_units()));
+
 pub(super) type Batches<'launch> = &'launch mut dyn Iterator<Item = Range<usize>>;
 
 /// Which batch a thread takes next.
@@ -37,11 +41,20 @@ struct Stretch {
 /// Has at most `most_threads` call `work` with disjoint batches that together cover `0..len`.
 /// All but the last are `batch` long, if that is given.
 pub(super) fn share(
+    batches: (usize, Option<usize>, Order),
+    most_threads: usize,
+    work: &(dyn Fn(Batches<'_>, &OnceLock<Error>) -> Result<()> + Sync),
+) -> Result<()> {
+    share_among(&POOL, batches, most_threads, work)
+}
+
+fn share_among(
+    pool: &ThreadPool,
     (len, batch, order): (usize, Option<usize>, Order),
     most_threads: usize,
     work: &(dyn Fn(Batches<'_>, &OnceLock<Error>) -> Result<()> + Sync),
 ) -> Result<()> {
-    let pool = POOL.get()?;
+    let pool = pool.get()?;
     let threads = pool.current_num_threads().min(most_threads).min(len).max(1);
     let batch = batch.unwrap_or(len.div_ceil(threads * BATCHES_PER_THREAD).max(1));
     let count = if matches!(order, Order::Ascending) { 1 } else { threads };
@@ -86,7 +99,7 @@ pub(super) fn share_bytes(bytes: usize, unit: usize, work: &(dyn Fn(Range<usize>
     // It fails only if there are no threads, and then before it has begun.
     let pieces = bytes / piece;
     if pieces < FEWEST_PIECES
-        || share((bytes, Some(piece), Order::ByStretches), pieces, &each).is_err()
+        || share_among(&COPIERS, (bytes, Some(piece), Order::ByStretches), pieces, &each).is_err()
     {
         work(0..bytes);
     }

@@ -57,10 +57,11 @@ impl Handle {
 
 /// The body of a launch's `closure`, with each group call awaited through the variable `looped`.
 /// There is none if the body makes no such call, or may make one that does not show.
-pub fn awaiting_body(closure: &ExprClosure, looped: &Ident) -> Option<Expr> {
+pub fn awaiting_body(closure: &ExprClosure, looped: &Ident, private: &TokenStream) -> Option<Expr> {
     let [item] = Vec::from_iter(&closure.inputs)[..] else { return None };
     let handles = vec![(Variable::of(plain_name(item)?), Handle::Item)];
-    let mut rewriter = Rewriter { looped, handles, can_await: true, waits: false, is_blind: false };
+    let mut rewriter =
+        Rewriter { looped, private, handles, can_await: true, waits: false, is_blind: false };
     let mut body = (*closure.body).clone();
     rewriter.visit_expr_mut(&mut body);
     (rewriter.waits && !rewriter.is_blind).then_some(body)
@@ -79,6 +80,7 @@ fn plain_name(pattern: &Pat) -> Option<&Ident> {
 
 struct Rewriter<'a> {
     looped: &'a Ident,
+    private: &'a TokenStream,
     /// Those in scope, innermost last.
     handles: Vec<(Variable, Handle)>,
     can_await: bool,
@@ -134,6 +136,13 @@ impl Rewriter<'_> {
     fn awaited(&self, call: &ExprMethodCall, handle: Handle, method: &Method) -> TokenStream {
         let ExprMethodCall { attrs, receiver, method: name, turbofish, args, .. } = call;
         let (looped, span) = (self.looped, Span::mixed_site().located_at(name.span()));
+        let private = self.private;
+        // The plain body would call a user's trait method that takes the handle by value. This makes one ambiguous.
+        let receiver = quote_spanned!(span=> ({
+            use #private::NoNamesake as _;
+            let () = #receiver.#name();
+            #receiver
+        }));
         let receiver = match handle {
             Handle::Item => quote_spanned!(span=> ({ let _ = &#receiver; #looped })),
             Handle::WorkGroup => quote_spanned!(span=> #looped.group(#receiver)),
@@ -243,10 +252,24 @@ impl VisitMut for Rewriter<'_> {
     fn visit_item_mut(&mut self, item: &mut Item) {
         match item {
             Item::Macro(item) => self.scan(quote!(#item)),
-            Item::Const(_) | Item::Enum(_) | Item::Fn(_) | Item::Struct(_) => {}
+            Item::Const(_) | Item::Enum(_) | Item::Fn(_) | Item::Struct(_) => {
+                let mut inner = OnlyOnce(false);
+                visit_mut::visit_item_mut(&mut inner, item);
+                self.is_blind |= inner.0;
+            }
             Item::Type(_) | Item::Use(_) => {}
             _ => self.is_blind = true,
         }
+    }
+}
+
+/// Finds whether an item holds one that must not exist twice.
+struct OnlyOnce(bool);
+
+impl VisitMut for OnlyOnce {
+    fn visit_item_mut(&mut self, item: &mut Item) {
+        self.0 |= matches!(item, Item::Impl(_) | Item::Static(_));
+        visit_mut::visit_item_mut(self, item);
     }
 }
 
@@ -259,7 +282,8 @@ mod tests {
     /// How many calls the second form awaits, if there is one.
     fn awaits(body: &str) -> Option<usize> {
         let closure = syn::parse_str(&format!("|it: NdItem<'_>| {{ {body} }}")).unwrap();
-        let body = awaiting_body(&closure, &Ident::new("looped", Span::call_site()))?;
+        let body =
+            awaiting_body(&closure, &Ident::new("looped", Span::call_site()), &quote!(private))?;
         Some(body.to_token_stream().to_string().matches("await").count())
     }
 
@@ -294,6 +318,8 @@ mod tests {
             "#[cfg(test)] let g = it.group()",
             "let ref g = it.group()",
             "impl Trait for Type {}",
+            "const _: () = { impl Trait for Type {} }",
+            "fn nested() { static TABLE: u8 = 0; }",
         ] {
             assert_eq!(awaits(&format!("it.barrier(); {hidden};")), None, "{hidden}");
         }

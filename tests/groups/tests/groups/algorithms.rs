@@ -7,7 +7,7 @@ use proptest::collection::vec;
 use proptest::prelude::{Strategy, any};
 use proptest::test_runner::{Config, TestCaseError, TestRunner};
 use sikl::ErrorKind;
-use sikl::op::Max;
+use sikl::op::{Max, Sum};
 use sikl::prelude::*;
 use sikl_algorithms::*;
 
@@ -240,6 +240,19 @@ fn a_recorded_sort_can_be_replayed() {
             q.replay(&graph)?;
             same(&output, &sorted)?;
         }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_scan_of_floats_keeps_small_terms_after_a_large_total() {
+    const LARGE: f32 = (1 << 24) as f32;
+    each_device(|q| {
+        let values = Buffer::from_iter((0..16_000).map(|at| if at == 0 { LARGE } else { 1.0 }));
+        let mut sums = zeros::<f32>(values.len());
+        inclusive_scan(q, &values, &mut sums, 0.0, Sum)?;
+        let last = sums.to_vec()?[15_999];
+        ensure!(last > LARGE + 14_000.0, "{last}");
         Ok(())
     });
 }

@@ -179,3 +179,29 @@ fn calls_in_sight_mix_with_those_in_closures_and_macros() {
         Ok(())
     });
 }
+
+#[derive(Clone, Copy)]
+struct Scale(u32);
+
+impl Scale {
+    fn of(&self, value: usize) -> u32 {
+        self.0 * value as u32
+    }
+
+    #[kernel]
+    fn totals(&self, q: &Queue, out: &mut Buffer<u32>) -> sikl::Result<Event> {
+        q.parallel_for(NdRange::new([4], [4]), |it| {
+            out[it.id()] = it.group().reduce(self.of(it.id()[0]), |a, b| a + b) + self.of(1);
+        })
+    }
+}
+
+#[test]
+fn a_kernel_in_loops_may_call_methods_of_self() {
+    each_device(|q| {
+        let mut out = zeros(4);
+        Scale(10).totals(q, &mut out)?;
+        assert_eq!(out.to_vec()?, [70; 4]);
+        Ok(())
+    });
+}
