@@ -59,8 +59,8 @@ pub(crate) fn site(
     let shown =
         (!is_launch).then(|| quote!(#private::show_marked_closure(#site, #marker, &#held, || ());));
     let optimised = |body: &syn::Expr| match info.is_optimised {
-        true => inlining::inline_all(body, private),
-        false => body.clone(),
+        true => inlining::inline_all(without_braces(body), private),
+        false => without_braces(body).clone(),
     };
     let with_captures = |held: &Ident, body: &dyn ToTokens| {
         quote!({
@@ -307,6 +307,19 @@ fn unpack(index: usize, capture: &Capture, is_launch: bool, private: &TokenStrea
         #cfg
         #[allow(non_snake_case, unused_mut, unused_variables, clippy::redundant_locals)]
         let #mutable #variable = #borrow #value;
+    }
+}
+
+/// The body becomes the end of a block, where rustc would warn of braces around one expression.
+fn without_braces(body: &syn::Expr) -> &syn::Expr {
+    match body {
+        syn::Expr::Block(syn::ExprBlock { attrs, label: None, block })
+            if attrs.is_empty()
+                && let [syn::Stmt::Expr(only, None)] = &block.stmts[..] =>
+        {
+            only
+        }
+        _ => body,
     }
 }
 

@@ -63,6 +63,9 @@ impl LocalMemory {
 /// Returns what the sub-group then waits for.
 type RunLanes<'group> = &'group mut dyn FnMut(Range<usize>, Option<Needs>) -> Needs;
 
+/// An item often waits for one of its own group, and on a busy machine a yield takes milliseconds.
+const PAUSES_FOR_A_YIELD: usize = 256;
+
 /// Runs a group until all its items have returned, or until the launch has failed.
 pub(super) fn run(seats: &Seats, oversight: Oversight<'_>, run_lanes: RunLanes<'_>) {
     let items = seats.by_rank().len();
@@ -78,7 +81,7 @@ pub(super) fn run(seats: &Seats, oversight: Oversight<'_>, run_lanes: RunLanes<'
     // No group has more than 1,024 items.
     let mut by_sub_group = [Needs::NOTHING; LANES];
     let by_sub_group = &mut by_sub_group[..items.div_ceil(LANES)];
-    let mut awaited = None;
+    let (mut awaited, mut pauses) = (None, 0);
     loop {
         for (id, needs) in by_sub_group.iter_mut().enumerate() {
             if awaited.is_none_or(|awaited| needs.has(awaited)) {
@@ -101,7 +104,12 @@ pub(super) fn run(seats: &Seats, oversight: Oversight<'_>, run_lanes: RunLanes<'
             if oversight.has_failed() {
                 return;
             }
-            oversight.grid.map_or_else(std::thread::yield_now, |give_way| give_way(Turn::Pause));
+            pauses = (pauses + 1) % PAUSES_FOR_A_YIELD;
+            match oversight.grid {
+                Some(give_way) => give_way(Turn::Pause),
+                None if pauses == 0 => std::thread::yield_now(),
+                None => {}
+            }
             awaited = Some(Needs::TURN);
         } else {
             if let Some(give_way) = oversight.grid.filter(|_| all.has(Needs::GRID)) {

@@ -136,7 +136,7 @@ impl Rewriter<'_> {
     fn awaited(&self, call: &ExprMethodCall, handle: Handle, method: &Method) -> TokenStream {
         let ExprMethodCall { attrs, receiver, method: name, turbofish, args, .. } = call;
         let (looped, span) = (self.looped, Span::mixed_site().located_at(name.span()));
-        let private = self.private;
+        let (private, receiver) = (self.private, unwrapped(receiver));
         // The plain body would call a user's trait method that takes the handle by value. This makes one ambiguous.
         let receiver = quote_spanned!(span=> ({
             use #private::NoNamesake as _;

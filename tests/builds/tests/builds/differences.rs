@@ -206,3 +206,20 @@ fn a_difference_that_is_asked_for_is_allowed() -> Result<()> {
     assert!(project.embedded()?.contains(" 100364;"));
     Ok(())
 }
+
+#[test]
+fn a_trait_cannot_take_the_place_of_a_group_function_in_one_form_of_a_body() -> Result<()> {
+    let program = "use sikl::prelude::*;
+        trait Own: Sized { fn broadcast<T>(self, value: T, _: usize) -> T { value } }
+        impl Own for sikl::WorkGroup<'_> {}
+
+        #[kernel]
+        fn main() -> sikl::Result<()> {
+            let mut out = Buffer::filled(2, 0)?;
+            let range = NdRange::new([2], [2]);
+            Queue::new()?.parallel_for(range, |it| out[it.group().broadcast(it.id(), 0)] = 1)?.wait()
+        }";
+    let errors = fail(&mut Project::plain("namesake_method", program)?.cargo("build"))?;
+    assert!(errors.contains("multiple `broadcast` found"), "{errors}");
+    Ok(())
+}

@@ -74,12 +74,25 @@ fn from_packages() -> Result<()> {
     assert_runs(&Project::new("from_packages", &manifest, &first_program()?)?)
 }
 
+/// Only an optimised build marks closures for inlining, which must not change their types.
+const INFERRED_CLOSURES: &str = "
+fn apply<T>(function: impl Fn(T) -> T, value: T) -> T { function(value) }
+
+#[sikl::kernel]
+pub fn inferred(q: &sikl::Queue, x: &mut sikl::Buffer<f32>) -> sikl::Result<sikl::Event> {
+    q.parallel_for(sikl::NdRange::new([2], [2]), |it| {
+        let signs = [|v: f32| v, |v: f32| -v];
+        x[it.id()] = it.group().reduce(signs[1](apply(|v| v.abs(), 1f32)), |a, b| a + b);
+    })
+}";
+
 #[test]
 fn renamed_in_edition_2021_with_lto_and_aborting_panics() -> Result<()> {
     let manifest = "edition = \"2021\"\n[dependencies]\nanyhow = \"1\"\ngpu = { package = \"sikl\", path = SIKL }\n\
                     [profile.release]\nlto = \"fat\"\npanic = \"abort\"\nopt-level = 1\nstrip = true\n\
                     [profile.release.package.\"*\"]\nopt-level = 0";
-    let project = Project::new("renamed", manifest, &first_program()?.replace("sikl::", "gpu::"))?;
+    let program = (first_program()? + INFERRED_CLOSURES).replace("sikl::", "gpu::");
+    let project = Project::new("renamed", manifest, &program)?;
     succeed(&mut project.cargo("run --release"))?;
     assert!(
         fs::read(target().join("release/renamed"))?
