@@ -3,7 +3,7 @@
 use std::any::TypeId;
 
 use bytemuck::cast;
-use sikl::__private::with_best_instructions;
+use sikl::__private::with_widest_vectors;
 use sikl::Factor;
 
 /// A patch has this many rows of two vectors, which with its factors fill AVX2's 16 registers.
@@ -83,7 +83,7 @@ impl<S: Factor<Sum = S>> Block<S> {
         for first in (0..self.columns).step_by(WIDTH) {
             let right = &self.right[self.start + first..];
             for (left, sums) in lefts.iter().zip(self.sums.chunks_exact_mut(ROWS * pitch)) {
-                with_best_instructions(|| {
+                with_widest_vectors(|| {
                     add_patch::<S, WIDTH>(left, right, &mut sums[first..], pitch, terms);
                 });
             }

@@ -3,7 +3,7 @@
 //! Only code that is inlined into a copy gets its instructions. No result changes, since Rust
 //! neither fuses nor reorders the arithmetic of floats.
 
-/// Runs `work` with the widest vectors that this processor has. Mark a long one
+/// Runs `work` with the instructions that suit most code on this processor. Mark a long one
 /// `#[inline(always)]`.
 ///
 /// A build with debug assertions has the one plain copy, so that it takes no longer to compile.
@@ -11,6 +11,15 @@
 pub fn with_best_instructions<Work: FnOnce() -> Output, Output>(work: Work) -> Output {
     cfg_select! {
         all(target_arch = "x86_64", not(debug_assertions)) => x86::run(x86::Level::best(), work),
+        _ => work(),
+    }
+}
+
+/// As [`with_best_instructions`], for work that is all vector arithmetic.
+#[inline(always)]
+pub fn with_widest_vectors<Work: FnOnce() -> Output, Output>(work: Work) -> Output {
+    cfg_select! {
+        all(target_arch = "x86_64", not(debug_assertions)) => x86::run(x86::Level::widest(), work),
         _ => work(),
     }
 }
@@ -32,6 +41,9 @@ pub fn inlined_last<Pointer: Copy>(mut function: Pointer) -> Pointer {
 #[cfg(all(target_arch = "x86_64", any(test, not(debug_assertions))))]
 mod x86 {
     extern crate std;
+
+    use core::arch::x86_64::{__cpuid, CpuidResult};
+    use std::sync::LazyLock;
 
     use super::inlined_last;
 
@@ -77,11 +89,26 @@ mod x86 {
             [Generation::Sse2].into_iter().chain(newer).map(Level)
         }
 
+        pub(super) fn widest() -> Level {
+            static WIDEST: LazyLock<Level> =
+                LazyLock::new(|| Level::all().last().unwrap_or(Level(Generation::Sse2)));
+            *WIDEST
+        }
+
+        /// Intel's cores slow down the scalar code among 512-bit vectors, such as the calls of `exp`
+        /// in a vectorised loop. LLVM and GCC keep to 256 bits there too.
         pub(super) fn best() -> Level {
-            static BEST: std::sync::LazyLock<Level> =
-                std::sync::LazyLock::new(|| Level::all().last().unwrap_or(Level(Generation::Sse2)));
+            static BEST: LazyLock<Level> = LazyLock::new(|| match Level::widest() {
+                Level(Generation::Avx512) if is_intels() => Level(Generation::Avx2),
+                widest => widest,
+            });
             *BEST
         }
+    }
+
+    fn is_intels() -> bool {
+        let CpuidResult { ebx, edx, ecx, .. } = __cpuid(0);
+        [ebx, edx, ecx].map(u32::to_le_bytes).as_flattened() == b"GenuineIntel"
     }
 
     #[inline(always)]
@@ -106,6 +133,7 @@ mod x86 {
             });
             assert_eq!((len, values), (100, [0.0; 100]), "{level:?}");
         }
-        assert_eq!(Level::all().last(), Some(Level::best()));
+        assert_eq!(Level::all().last(), Some(Level::widest()));
+        assert!(Level::all().any(|level| level == Level::best()));
     }
 }

@@ -11,7 +11,7 @@ use super::factor::widened;
 use super::id::CallCoordsBeforeTheClosure;
 use super::{Factor, Staged, Strip, TileId};
 use crate::Id;
-use crate::abi::{Cursor, with_best_instructions};
+use crate::abi::{Cursor, with_widest_vectors};
 
 /// What runs one tile. It is not `Sync`, as the GPU's is not.
 pub(super) struct Group(PhantomData<CallCoordsBeforeTheClosure>);
@@ -222,7 +222,7 @@ pub(super) fn multiply<
     sum: &mut Held<T::Sum, R, C>,
 ) {
     let (left, right) = (as_sums::<T, R, K, TF32>(left), as_sums::<T, K, C, TF32>(right));
-    with_best_instructions(|| {
+    with_widest_vectors(|| {
         for (sums, factors) in sum.0.iter_mut().zip(&left.0) {
             let mut row = *sums;
             for (factor, others) in factors.iter().zip(&right.0) {
