@@ -7,7 +7,7 @@ use sikl_ptx_builder::{
 };
 use syn::GenericParam;
 
-use crate::{embed, inlining};
+use crate::{embed, inlining, unrolling};
 
 pub(crate) fn site(
     found: Found,
@@ -62,16 +62,25 @@ pub(crate) fn site(
         true => inlining::inline_all(without_braces(body), private),
         false => without_braces(body).clone(),
     };
+    let [held_too, looped] =
+        ["__sikl_held", "__sikl_looped"].map(|name| Ident::new(name, Span::mixed_site()));
+    let awaiting = is_launch.then(|| awaiting_body(&found.closure, &looped, private)).flatten();
+    let mut body = optimised(body);
+    // A body that waits binds its captures once for all its loops, and must match its second form.
+    let counts = (info.is_optimised && is_launch && awaiting.is_none()).then(|| {
+        let present = found.captures.iter().filter(|capture| capture.used.is_always());
+        unrolling::unroll(&mut body, &Vec::from_iter(present.map(Capture::variable)), private)
+    });
     let with_captures = |held: &Ident, body: &dyn ToTokens| {
         quote!({
             #shown
             #[allow(non_snake_case)]
             let #pattern = { #held };
+            #counts
             #variables
             #body
         })
     };
-    let body = optimised(body);
     let body = with_captures(&held, &quote!(#selves #body));
 
     let Some(launch) = &found.launch else {
@@ -83,9 +92,6 @@ pub(crate) fn site(
         });
     };
     let (receiver, range) = (&launch.receiver, launch.args.iter());
-    let [held_too, looped] =
-        ["__sikl_held", "__sikl_looped"].map(|name| Ident::new(name, Span::mixed_site()));
-    let awaiting = awaiting_body(&found.closure, &looped, private);
     let second_form = awaiting.as_ref().filter(|_| info.will_run).map(|body| {
         let body = optimised(body);
         // An `async` closure would hold each of its arguments twice.

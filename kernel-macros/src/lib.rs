@@ -5,6 +5,7 @@ mod embed;
 mod expand;
 mod inlining;
 mod pod;
+mod unrolling;
 
 use proc_macro::TokenStream;
 use quote::{ToTokens, quote};

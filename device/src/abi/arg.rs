@@ -340,6 +340,8 @@ pub(crate) unsafe fn run_item<A: Arg, const D: usize>(
 pub trait Open {
     /// The variable's type.
     type Output;
+    /// If it is an array of captures, the greatest of its lengths.
+    const LONGEST_ARRAY: usize = 0;
 
     /// Gives the variable its value.
     fn open(self) -> Self::Output;
@@ -563,6 +565,7 @@ unsafe impl<A: Arg, B: Arg> Arg for (A, B) {
 
 impl<B: Open, const N: usize> Open for [B; N] {
     type Output = [B::Output; N];
+    const LONGEST_ARRAY: usize = if N > B::LONGEST_ARRAY { N } else { B::LONGEST_ARRAY };
 
     #[inline(always)]
     fn open(self) -> Self::Output {

@@ -2,7 +2,7 @@
 
 use core::mem::{MaybeUninit, needs_drop};
 
-const LONGEST: usize = 32;
+pub(super) const LONGEST: usize = 32;
 
 /// As [`core::array::from_fn`], which calls its closure from another unit of code generation. On
 /// the CPU it is thus inlined only if it is tiny.

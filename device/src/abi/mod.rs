@@ -26,6 +26,8 @@ mod cpu_dispatch;
 mod cpu_entry;
 #[cfg(not(target_arch = "nvptx64"))]
 mod cpu_groups;
+#[cfg(not(target_arch = "nvptx64"))]
+mod cpu_steps;
 #[cfg(target_arch = "nvptx64")]
 pub mod gpu_entry;
 #[cfg(target_arch = "nvptx64")]
@@ -48,6 +50,8 @@ pub use cpu_dispatch::{inlined_last, with_best_instructions, with_widest_vectors
 pub use cpu_entry::{CpuLaunch, Totals};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use cpu_groups::{CpuGroup, OnStack, RunLanes, SameBody};
+#[cfg(not(target_arch = "nvptx64"))]
+pub use cpu_steps::{Steps, steps_over};
 pub use fault::{FaultRecord, FaultSlot, GridState, IndexFault};
 pub use geometry::{
     AXES, Geometry, Group, Header, MAX_BLOCK_Z, Params, Variant, are_aligned, batch_axis,

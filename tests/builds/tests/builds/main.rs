@@ -4,6 +4,7 @@ mod cliffs;
 mod dependencies;
 mod differences;
 mod install;
+mod optimised;
 mod project;
 mod projects;
 mod ptx;
