@@ -1,5 +1,6 @@
 //! Sikl's `#[kernel]` attribute and its derives. Programs use them through the `sikl` crate.
 
+mod copying;
 mod derive;
 mod embed;
 mod expand;

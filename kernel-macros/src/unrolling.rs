@@ -3,16 +3,18 @@
 //! LLVM finds such a loop too long, and stable Rust cannot ask it. The macro sees no types, so it
 //! copies the body of each loop that may be one, and the capture's type says how many copies run.
 
-use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::visit::{self, Visit};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, ExprBreak, ExprForLoop, ExprIndex, Item, PatIdent, parse_quote};
+use syn::{Expr, ExprForLoop, ExprIndex, Item, PatIdent, parse_quote};
+
+use crate::copying::{can_copy, names};
 
 /// The longest array that the device crate unrolls. Any other number gives the same results.
 const COPIES: usize = 32;
-/// A longer body stays a loop, which also keeps nested loops from multiplying.
-const MOST_TOKENS: usize = 512;
+/// These ask nothing more of an iterator than an array's and a slice's both have.
+const ADAPTERS: [&str; 6] = ["enumerate", "zip", "rev", "skip", "take", "step_by"];
 
 /// Unrolls the loops of `body`, and returns statements that must run before `captures` are opened.
 pub(crate) fn unroll(body: &mut Expr, captures: &[Ident], private: &TokenStream) -> TokenStream {
@@ -39,27 +41,33 @@ struct Unroller<'a> {
 
 impl VisitMut for Unroller<'_> {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
-        visit_mut::visit_expr_mut(self, expr);
+        // A closure would capture the count, and might then no longer become a function pointer.
+        if !matches!(expr, Expr::Closure(_)) {
+            visit_mut::visit_expr_mut(self, expr);
+        }
         let Expr::ForLoop(original) = expr else { return };
         let arrays = arrays_of(original, self.captures);
-        if arrays.is_empty() {
+        if arrays.is_empty() || !can_copy(original) {
             return;
         }
-        let ExprForLoop { attrs, label, pat, expr: items, body, .. } = original;
-        hold_apart(items);
-        let [steps, rest] = ["steps", "rest"].map(|name| Ident::new(name, Span::mixed_site()));
+        let (private, ExprForLoop { attrs, label, pat, expr: items, body, .. }) =
+            (self.private, original);
+        hold_arrays_apart(items, private);
+        let steps = Ident::new("__sikl_steps", Span::mixed_site());
         let copies = (0..COPIES).map(|copy| {
             let counts = arrays.iter().copied().map(count_of);
             quote!(if #(#copy < #counts)||* { #label for #pat in #steps.one() #body })
         });
-        let private = self.private;
         // As in a `for`, the temporaries of `items` last until the loop's end and no longer.
         *expr = Expr::Verbatim(quote!(#(#attrs)* {
-            match #private::Steps::new(#items) {
-                mut #steps => {
+            #[allow(unused_imports)]
+            use #private::NoArray as _;
+            match #items {
+                #steps => {
+                    let mut #steps = #private::Steps::new(#steps);
                     #(#copies)*
-                    if let ::core::option::Option::Some(#rest) = #steps.rest() {
-                        #label for #pat in #rest #body
+                    if let ::core::option::Option::Some(#steps) = #steps.rest() {
+                        #label for #pat in #steps #body
                     }
                 }
             };
@@ -70,45 +78,35 @@ impl VisitMut for Unroller<'_> {
     fn visit_item_mut(&mut self, _: &mut Item) {}
 }
 
-/// Has the adapters in `items` borrow each iterator that may hold an array by value. LLVM keeps that
-/// in memory, and would keep their counters and pointers there with it.
-fn hold_apart(items: &mut Expr) {
-    let is_call_of = |expr: &Expr, names: &[&str]| match expr {
-        Expr::MethodCall(call) => names.iter().any(|name| call.method == name),
-        _ => false,
-    };
-    let is_adapter = is_call_of(items, &["enumerate", "zip", "rev", "skip", "take", "step_by"]);
-    let (true, Expr::MethodCall(call)) = (is_adapter, items) else { return };
-    if call.method == "zip"
-        && is_call_of(&call.receiver, &["iter", "iter_mut", "into_iter", "enumerate", "zip"])
-        && let Some(other @ (Expr::Path(_) | Expr::Call(_))) = call.args.first_mut()
-    {
-        *other = parse_quote!(&mut ::core::iter::IntoIterator::into_iter(#other));
+/// Passes through `Apart` whatever the adapters in `items` may take that holds an array by value.
+fn hold_arrays_apart(items: &mut Expr, private: &TokenStream) {
+    let Expr::MethodCall(call) = items else { return };
+    if !ADAPTERS.iter().any(|name| call.method == name) {
+        return;
     }
-    let receiver = &mut *call.receiver;
-    match is_call_of(receiver, &["into_iter"]) {
-        true => *receiver = parse_quote!((&mut #receiver)),
-        false => hold_apart(receiver),
+    let hold = |it: &mut Expr| *it = parse_quote!(#private::Apart::new(#it).__sikl_items());
+    if call.method == "zip" {
+        call.args.iter_mut().for_each(hold);
+    }
+    match &mut *call.receiver {
+        Expr::MethodCall(inner) if inner.method == "into_iter" => hold(&mut call.receiver),
+        receiver => hold_arrays_apart(receiver, private),
     }
 }
 
 /// The positions of the captures from which each step may take another buffer: as in `f[k][i]`, or
-/// in `for b in &f { b[i] }`. There are none if the body cannot be copied.
+/// in `for b in &f { b[i] }`.
 fn arrays_of(original: &ExprForLoop, captures: &[Ident]) -> Vec<usize> {
-    let mut contents = Contents::default();
-    contents.visit_pat(&original.pat);
-    let variables = std::mem::take(&mut contents.variables);
-    contents.visit_block(&original.body);
-    if contents.is_unique || leaves(original.body.to_token_stream()).len() > MOST_TOKENS {
-        return Vec::new();
-    }
-    let changes = |name: &Ident| variables.contains(name) || contents.variables.contains(name);
-    let indexes_own_variable = contents.indexed.iter().any(|(root, _)| variables.contains(root));
+    let mut uses = Uses::default();
+    uses.visit_pat(&original.pat);
+    let variables = uses.variables.clone();
+    uses.visit_block(&original.body);
+    let indexes_own_variable = uses.indexed.iter().any(|(root, _)| variables.contains(root));
     let is_array = |capture: &Ident| {
         let is_indexed = |(root, outer): &(Ident, TokenStream)| {
-            root == capture && names(outer.clone()).any(|name| changes(&name))
+            root == capture && names(outer.clone()).any(|name| uses.variables.contains(&name))
         };
-        contents.indexed.iter().any(is_indexed)
+        uses.indexed.iter().any(is_indexed)
             || indexes_own_variable
                 && names(original.expr.to_token_stream()).any(|name| name == *capture)
     };
@@ -116,16 +114,13 @@ fn arrays_of(original: &ExprForLoop, captures: &[Ident]) -> Vec<usize> {
 }
 
 #[derive(Default)]
-struct Contents {
+struct Uses {
     variables: Vec<Ident>,
     /// Each variable that is indexed, with all its indices but the last.
     indexed: Vec<(Ident, TokenStream)>,
-    /// Whether two copies might not compile. An impl would be repeated, and so would a move
-    /// before a `break`.
-    is_unique: bool,
 }
 
-impl Visit<'_> for Contents {
+impl Visit<'_> for Uses {
     fn visit_pat_ident(&mut self, pattern: &PatIdent) {
         self.variables.push(pattern.ident.clone());
         visit::visit_pat_ident(self, pattern);
@@ -142,29 +137,6 @@ impl Visit<'_> for Contents {
         }
         visit::visit_expr_index(self, whole);
     }
-
-    fn visit_expr_break(&mut self, _: &ExprBreak) {
-        self.is_unique = true;
-    }
-
-    fn visit_item(&mut self, item: &Item) {
-        self.is_unique |= !matches!(item, Item::Const(_) | Item::Use(_));
-    }
-}
-
-fn leaves(tokens: TokenStream) -> Vec<TokenTree> {
-    let inside = |tree| match tree {
-        TokenTree::Group(group) => leaves(group.stream()),
-        leaf => vec![leaf],
-    };
-    tokens.into_iter().flat_map(inside).collect()
-}
-
-fn names(tokens: TokenStream) -> impl Iterator<Item = Ident> {
-    leaves(tokens).into_iter().filter_map(|leaf| match leaf {
-        TokenTree::Ident(name) => Some(name),
-        _ => None,
-    })
 }
 
 #[cfg(test)]
@@ -196,35 +168,17 @@ mod tests {
             })),
             [1]
         );
-        assert_eq!(
+        assert!(
             arrays(parse_quote!(for k in 0..n {
                 new[0][i] += old[row][k] + old[k]
-            })),
-            []
+            }))
+            .is_empty()
         );
-        assert_eq!(
+        assert!(
             arrays(parse_quote!(for v in old.iter() {
                 s += v
-            })),
-            []
-        );
-    }
-
-    #[test]
-    fn a_body_that_cannot_be_copied_is_left() {
-        assert_eq!(
-            arrays(parse_quote!(for k in 0..9 {
-                drop((old[k][i], owned));
-                break;
-            })),
-            []
-        );
-        assert_eq!(
-            arrays(parse_quote!(for k in 0..9 {
-                impl Mine {}
-                s += old[k][i]
-            })),
-            []
+            }))
+            .is_empty()
         );
     }
 
@@ -238,5 +192,16 @@ mod tests {
         let counts = unroll(&mut body, &[parse_quote!(old), parse_quote!(new)], &quote!(private));
         assert_eq!(names(body.to_token_stream()).filter(|name| name == "old").count(), COPIES + 1);
         assert!(!names(counts).any(|name| name == "new"));
+    }
+
+    #[test]
+    fn only_what_a_known_adapter_takes_is_held_apart() {
+        let held = |mut items: Expr| {
+            hold_arrays_apart(&mut items, &quote!(private));
+            names(items.to_token_stream()).filter(|name| name == "Apart").count()
+        };
+        assert_eq!(held(parse_quote!(f.into_iter().zip(g).enumerate())), 2);
+        assert_eq!(held(parse_quote!(f.into_iter())), 0);
+        assert_eq!(held(parse_quote!(f.into_iter().enumerate().cycle())), 0);
     }
 }

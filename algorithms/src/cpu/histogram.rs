@@ -15,7 +15,7 @@ pub(crate) fn histogram<T: Element>(
     // A thread has more elements than counts, or adding those up would take longer than the counting.
     let useful = input.len().div_ceil(SHORTEST_PART.max(counts.len()));
     let mut taken = Buffer::filled(1, 0u64)?;
-    // A graph's replay finds what the last left.
+    // A graph's replay finds the number that the last run left.
     q.fill(&mut taken, 0)?;
     q.fill(counts, 0)?;
     let (counts, taken) = (counts.cells(), taken.cells());

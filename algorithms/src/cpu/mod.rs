@@ -1,4 +1,4 @@
-//! The algorithms as the CPU device runs them: each work-item takes one long part of the input.
+//! The algorithms as the CPU device runs them: each work-item takes long parts of the input.
 //!
 //! Their kernels are never launched on a GPU, so they have no body in its build.
 

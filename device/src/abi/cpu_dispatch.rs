@@ -95,20 +95,25 @@ mod x86 {
             *WIDEST
         }
 
+        pub(super) fn best() -> Level {
+            static BEST: LazyLock<Level> = LazyLock::new(|| Level::widest().suited_to(&vendor()));
+            *BEST
+        }
+
         /// Intel's cores slow down the scalar code among 512-bit vectors, such as the calls of `exp`
         /// in a vectorised loop. LLVM and GCC keep to 256 bits there too.
-        pub(super) fn best() -> Level {
-            static BEST: LazyLock<Level> = LazyLock::new(|| match Level::widest() {
-                Level(Generation::Avx512) if is_intels() => Level(Generation::Avx2),
-                widest => widest,
-            });
-            *BEST
+        fn suited_to(self, vendor: &[u8]) -> Level {
+            match (self.0, vendor) {
+                // The features of this copy include the other's.
+                (Generation::Avx512, b"GenuineIntel") => Level(Generation::Avx2),
+                _ => self,
+            }
         }
     }
 
-    fn is_intels() -> bool {
+    fn vendor() -> std::vec::Vec<u8> {
         let CpuidResult { ebx, edx, ecx, .. } = __cpuid(0);
-        [ebx, edx, ecx].map(u32::to_le_bytes).as_flattened() == b"GenuineIntel"
+        [ebx, edx, ecx].map(u32::to_le_bytes).concat()
     }
 
     #[inline(always)]
@@ -134,6 +139,16 @@ mod x86 {
             assert_eq!((len, values), (100, [0.0; 100]), "{level:?}");
         }
         assert_eq!(Level::all().last(), Some(Level::widest()));
-        assert!(Level::all().any(|level| level == Level::best()));
+    }
+
+    #[test]
+    fn only_intel_gives_up_the_widest_vectors() {
+        let [sse2, avx2, avx512] =
+            [Generation::Sse2, Generation::Avx2, Generation::Avx512].map(Level);
+        assert_eq!([sse2, avx512].map(|it| it.suited_to(b"GenuineIntel")), [sse2, avx2]);
+        assert_eq!(avx512.suited_to(b"AuthenticAMD"), avx512);
+        if let Ok(listing) = std::fs::read_to_string("/proc/cpuinfo") {
+            assert!(listing.contains(&*std::string::String::from_utf8_lossy(&vendor())));
+        }
     }
 }

@@ -51,7 +51,7 @@ pub use cpu_entry::{CpuLaunch, Totals};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use cpu_groups::{CpuGroup, OnStack, RunLanes, SameBody};
 #[cfg(not(target_arch = "nvptx64"))]
-pub use cpu_steps::{Steps, steps_over};
+pub use cpu_steps::{Apart, NoArray, Steps, steps_over};
 pub use fault::{FaultRecord, FaultSlot, GridState, IndexFault};
 pub use geometry::{
     AXES, Geometry, Group, Header, MAX_BLOCK_Z, Params, Variant, are_aligned, batch_axis,

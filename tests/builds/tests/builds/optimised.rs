@@ -27,14 +27,21 @@ impl Iterator for Unfused {
     }
 }
 
+impl Unfused {
+    /// Hides the iterator's method.
+    fn skip(self, _: usize) -> std::ops::Range<usize> {
+        3..4
+    }
+}
+
 #[kernel]
 fn main() -> sikl::Result<()> {
     let q = Queue::on(sikl::Device::cpu())?;
     let digits = [1u32, 2, 3, 4].map(|digit| Buffer::from(vec![digit]));
-    let mut out = [0u32; 9].map(|zero| Buffer::from(vec![zero]));
+    let mut out = [0u32; 12].map(|zero| Buffer::from(vec![zero]));
     let table = [[5u32, 6], [7, 8]];
     q.parallel_for(1, |i| {
-        let mut seen = [0u32; 9];
+        let mut seen = [0u32; 12];
         for k in 0..4 { seen[0] = 10 * seen[0] + digits[k][i] }
         for k in 0..7 { seen[1] = 10 * seen[1] + digits[k % 4][i] }
         for k in 0..4 {
@@ -56,11 +63,18 @@ fn main() -> sikl::Result<()> {
         let factors = [2, 1, 2];
         for (buffer, factor) in digits.iter().zip(factors) { seen[7] = 10 * seen[7] + factor * buffer[i] }
         for buffer in digits.into_iter().skip(1).rev() { seen[8] = 10 * seen[8] + buffer[i] }
+        for k in (Unfused { 0: 0 }).into_iter().skip(1) { seen[9] = 10 * seen[9] + digits[k][i] }
+        let mut last = None;
+        for k in 0..3 { let digit = digits[k][i]; last = Some(move || digit) }
+        seen[10] = last.map_or(0, |digit| digit());
+        for (k, scale) in (0..2).zip([1.0, 2.0]) {
+            seen[11] = 10 * seen[11] + (0..2).map(|_| digits[k][i]).sum::<u32>() * scale as u32;
+        }
         for (k, number) in seen.into_iter().enumerate() { out[k][i] = number }
     })?;
     out.iter().try_for_each(|buffer| buffer.to_vec().map(|all| print!("{} ", all[0])))?;
-    let past_the_end = q.parallel_for(1, |i| for k in 0..10 { out[k][i] = 0 })?.wait();
-    println!("{}", past_the_end.is_err_and(|error| error.to_string().contains("the index is 9")));
+    let past_the_end = q.parallel_for(1, |i| for k in 0..13 { out[k][i] = 0 })?.wait();
+    println!("{}", past_the_end.is_err_and(|error| error.to_string().contains("the index is 12")));
     Ok(())
 }
 "#;
@@ -68,6 +82,6 @@ fn main() -> sikl::Result<()> {
 #[test]
 fn unrolled_loops_over_arrays_of_buffers_take_the_same_steps() -> Result<()> {
     let printed = Project::new("optimised", MANIFEST, LOOPS)?.run()?;
-    assert_eq!(printed, "1234 1234123 134 12 43321 23 68 226 432 true");
+    assert_eq!(printed, "1234 1234123 134 12 43321 23 68 226 432 4 3 28 true");
     Ok(())
 }
