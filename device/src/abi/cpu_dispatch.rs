@@ -139,6 +139,7 @@ mod x86 {
             assert_eq!((len, values), (100, [0.0; 100]), "{level:?}");
         }
         assert_eq!(Level::all().last(), Some(Level::widest()));
+        assert!(Level::all().any(|level| level == Level::best()));
     }
 
     #[test]
