@@ -1,7 +1,14 @@
+use std::num::NonZero;
+use std::sync::LazyLock;
+
 use crate::Result;
 use crate::error::error;
 
 const STACK_BYTES: usize = 8 << 20;
+
+/// The number of cores that the process may use.
+pub(super) static CORES: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
 
 /// Threads of our own. In rayon's global pool, a program whose tasks all wait for a kernel would
 /// leave no thread to run it.
@@ -25,5 +32,5 @@ impl ThreadPool {
 /// One thread for each core that the process may use, unless `RAYON_NUM_THREADS` says otherwise.
 pub(crate) fn thread_count() -> usize {
     let asked = std::env::var("RAYON_NUM_THREADS").ok().and_then(|count| count.parse().ok());
-    asked.or(std::thread::available_parallelism().ok()).map_or(1, usize::from)
+    asked.map_or(*CORES, NonZero::get)
 }

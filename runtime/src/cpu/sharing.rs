@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{LazyLock, OnceLock};
 
 use super::ThreadPool;
+use super::pool::CORES;
 use crate::{Device, Error, Result};
 
 /// Each thread comes back for work about this often, which evens out uneven items.
@@ -79,8 +80,11 @@ fn share_among(
             failure.get_or_init(|| error);
         }
     };
+    // With a thread on every core, one of the pool's shares this one's. If that got the last task,
+    // another core would stay idle. So each gets a task, though no more can run at once.
+    let has_extra = threads > 1 && threads >= *CORES && threads < most_threads;
     pool.in_place_scope(|scope| {
-        (1..threads).for_each(|_| scope.spawn(|_| take_part()));
+        (1..threads + usize::from(has_extra)).for_each(|_| scope.spawn(|_| take_part()));
         take_part();
     });
     failure.into_inner().map_or(Ok(()), Err)
