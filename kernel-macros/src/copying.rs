@@ -1,9 +1,11 @@
 //! Whether several copies of a loop's body compile and mean the same as one.
 
-use proc_macro2::{Ident, Spacing, TokenStream, TokenTree};
+use proc_macro2::{Spacing, TokenTree};
 use quote::ToTokens;
 use syn::visit::{self, Visit};
 use syn::{AttrStyle, Expr, ExprForLoop, Item, Macro};
+
+use crate::tokens::{leaves, names};
 
 /// A longer body stays a loop, which also keeps nested loops from multiplying.
 const MOST_TOKENS: usize = 512;
@@ -83,21 +85,6 @@ impl Visit<'_> for Search {
         self.has_obstacle |= !PLAIN_MACROS.iter().any(|name| call.path.is_ident(name))
             || leaves(call.tokens.clone()).windows(2).any(has_call);
     }
-}
-
-fn leaves(tokens: TokenStream) -> Vec<TokenTree> {
-    let inside = |tree| match tree {
-        TokenTree::Group(group) => leaves(group.stream()),
-        leaf => vec![leaf],
-    };
-    tokens.into_iter().flat_map(inside).collect()
-}
-
-pub(crate) fn names(tokens: TokenStream) -> impl Iterator<Item = Ident> {
-    leaves(tokens).into_iter().filter_map(|leaf| match leaf {
-        TokenTree::Ident(name) => Some(name),
-        _ => None,
-    })
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ use sikl_ptx_builder::{
 };
 use syn::GenericParam;
 
+use crate::tokens::leaves;
 use crate::{embed, inlining, unrolling};
 
 pub(crate) fn site(
@@ -341,17 +342,8 @@ fn borrow_self(capture: &Capture, private: &TokenStream) -> TokenStream {
 
 /// An error on the token of the closure that the problem names, or on one of the same line.
 fn error(problem: &Problem, found: &Found) -> TokenStream {
-    fn spans(tokens: TokenStream, all: &mut Vec<Span>) {
-        for tree in tokens {
-            match tree {
-                TokenTree::Group(group) => spans(group.stream(), all),
-                tree => all.push(tree.span()),
-            }
-        }
-    }
-    let mut all = Vec::new();
-    spans(found.closure.to_token_stream(), &mut all);
-    let on_line = all.into_iter().filter(|span| Position::of(*span).line == problem.at.line);
+    let spans = leaves(found.closure.to_token_stream()).into_iter().map(|leaf| leaf.span());
+    let on_line = spans.filter(|span| Position::of(*span).line == problem.at.line);
     let nearest = on_line.min_by_key(|span| Position::of(*span).column.abs_diff(problem.at.column));
     syn::Error::new(nearest.unwrap_or(found.closure.or1_token.span), &problem.message)
         .into_compile_error()

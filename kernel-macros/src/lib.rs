@@ -6,6 +6,7 @@ mod embed;
 mod expand;
 mod inlining;
 mod pod;
+mod tokens;
 mod unrolling;
 
 use proc_macro::TokenStream;

@@ -9,7 +9,8 @@ use syn::visit::{self, Visit};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, ExprForLoop, ExprIndex, Item, PatIdent, parse_quote};
 
-use crate::copying::{can_copy, names};
+use crate::copying::can_copy;
+use crate::tokens::names;
 
 /// The longest array that the device crate unrolls. Any other number gives the same results.
 const COPIES: usize = 32;
