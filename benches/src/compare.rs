@@ -100,7 +100,11 @@ fn print_tensor_table(card: &str, ours: &[(&Line, &Case)], theirs: &[Line]) -> b
 fn print_summary(kind: &str, mut ratios: Vec<f64>) {
     ratios.sort_by(f64::total_cmp);
     let (count, Some(least)) = (ratios.len(), ratios.first()) else { return };
-    let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / count as f64).exp();
+    let mean = geometric_mean(&ratios);
     let median = (ratios[(count - 1) / 2] + ratios[count / 2]) / 2.0;
     println!("\n{count} {kind}: geometric mean {mean:.2}, median {median:.2}, least {least:.2}");
+}
+
+pub(crate) fn geometric_mean(ratios: &[f64]) -> f64 {
+    (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
 }

@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use sikl::Device;
 
 use crate::cases::{PAIRS, Pair};
+use crate::compare::geometric_mean;
 use crate::timing;
 
 /// Prints a Markdown table of the cases with these names, or of all, and returns whether each has
@@ -32,8 +33,7 @@ pub(crate) fn compare(names: &[String]) -> Result<bool> {
         }
     }
     if let Some(most) = natural.iter().copied().reduce(f64::max) {
-        let count = natural.len();
-        let mean = (natural.iter().map(|share| share.ln()).sum::<f64>() / count as f64).exp();
+        let (count, mean) = (natural.len(), geometric_mean(&natural));
         println!("\n{count} natural kernels: geometric mean {mean:.2}, most {most:.2}");
     }
     Ok(all_agree)
