@@ -21,10 +21,10 @@ pub fn histogram<T: Element>(
     counts: &mut Buffer<u64>,
     bin: impl Fn(T) -> usize + Element,
 ) -> Result<Event> {
+    q.fill(counts, 0)?;
     if cpu::is_device_of(q) {
         return cpu::histogram(q, input, counts, bin);
     }
-    q.fill(counts, 0)?;
     let local_bins = counts.len().min(MOST_LOCAL_BINS);
     let tile = local_bins.max(ITEMS) * ELEMENTS_FOR_A_BIN;
     let (counts, local) = (counts.cells(), Local::<[u32]>::with_len(local_bins));

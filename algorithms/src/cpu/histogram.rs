@@ -12,6 +12,7 @@ const LONGEST_PART: usize = 1 << 20;
 const MOST_PARTS: usize = u32::MAX as usize / LONGEST_PART;
 const PAGE_BYTES: usize = 4096;
 
+/// Adds to `counts`.
 #[kernel(name = "histogram_on_cpu")]
 pub(crate) fn histogram<T: Element>(
     q: &Queue,
@@ -28,7 +29,6 @@ pub(crate) fn histogram<T: Element>(
     let mut taken = Buffer::filled(1, 0u64)?;
     // A graph's replay finds the number that the last run left.
     q.fill(&mut taken, 0)?;
-    q.fill(counts, 0)?;
     let (counts, taken) = (counts.cells(), taken.cells());
     q.parallel_for(items, |_| {
         #[cfg(not(target_arch = "nvptx64"))]
