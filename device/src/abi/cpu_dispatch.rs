@@ -8,14 +8,14 @@
 ///
 /// A build with debug assertions has the one plain copy, so that it takes no longer to compile.
 #[inline(always)]
-pub fn with_best_instructions<Work: FnOnce() -> Output, Output>(work: Work) -> Output {
+pub(super) fn with_best_instructions<Work: FnOnce() -> Output, Output>(work: Work) -> Output {
     cfg_select! {
         all(target_arch = "x86_64", not(debug_assertions)) => x86::run(x86::Level::best(), work),
         _ => work(),
     }
 }
 
-/// As [`with_best_instructions`], for work that is all vector arithmetic.
+/// As `with_best_instructions`, for work that is all vector arithmetic.
 #[inline(always)]
 pub fn with_widest_vectors<Work: FnOnce() -> Output, Output>(work: Work) -> Output {
     cfg_select! {
@@ -29,7 +29,7 @@ pub fn with_widest_vectors<Work: FnOnce() -> Output, Output>(work: Work) -> Outp
 /// LLVM inlines a large closure or helper only if it has one caller. A direct call would be
 /// inlined first of all, and so give a caller in each copy to everything that `function` calls.
 #[inline(always)]
-pub fn inlined_last<Pointer: Copy>(mut function: Pointer) -> Pointer {
+pub(super) fn inlined_last<Pointer: Copy>(mut function: Pointer) -> Pointer {
     #[inline]
     fn read<Pointer: Copy>(place: &mut Pointer) -> Pointer {
         *place

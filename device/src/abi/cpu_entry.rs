@@ -4,7 +4,8 @@ use core::mem::MaybeUninit;
 use core::ops::Range;
 
 use super::arg::{Kept, run_item};
-use super::{Arg, Cursor, Phase, Space, Survey, inlined_last, with_best_instructions};
+use super::cpu_dispatch::{inlined_last, with_best_instructions};
+use super::{Arg, Cursor, Phase, Space, Survey};
 use crate::Id;
 use crate::op::Operator;
 use crate::reducer::Running;

@@ -12,12 +12,10 @@ use core::task::{Context, Waker};
 use corosensei::Yielder;
 
 use super::arg::{Kept, enter};
+use super::cpu_dispatch::{inlined_last, with_best_instructions};
 use super::group_entry::run_in_group;
 use super::group_reduce::{Finish, Leaf, Start};
-use super::{
-    Arg, CpuLaunch, Cursor, GroupPlace, Space, inlined_last, product, reserved_local_bytes,
-    row_major, with_best_instructions,
-};
+use super::{Arg, CpuLaunch, Cursor, GroupPlace, Space, product, reserved_local_bytes, row_major};
 use crate::NdItem;
 use crate::target::{Host, Looped, Needs, Peers, Seats, expect_unwatched};
 

@@ -45,7 +45,7 @@ pub use array_of::array_of;
 pub use buffer_args::{CellsArg, ReadArg, SharedArg, UndecidedArg, WriteArg};
 pub use called::{CalledArg, Mode, Undecided};
 #[cfg(not(target_arch = "nvptx64"))]
-pub use cpu_dispatch::{inlined_last, with_best_instructions, with_widest_vectors};
+pub use cpu_dispatch::with_widest_vectors;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use cpu_entry::{CpuLaunch, Totals};
 #[cfg(not(target_arch = "nvptx64"))]

@@ -182,7 +182,7 @@ impl Seat {
 /// The places of a group's items. They serve one group after another, until one is given up.
 #[derive(Debug)]
 pub struct Seats {
-    pub(crate) by_rank: Box<[Seat]>,
+    by_rank: Box<[Seat]>,
     running: Cell<usize>,
 }
 

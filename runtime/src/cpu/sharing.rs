@@ -100,8 +100,8 @@ pub(super) fn share_bytes(bytes: usize, unit: usize, work: &(dyn Fn(Range<usize>
         pieces.for_each(work);
         Ok(())
     };
-    // It fails only if there are no threads, and then before it has begun.
     let pieces = bytes / piece;
+    // Sharing fails only if there are no threads, and then before it has begun.
     if pieces < FEWEST_PIECES
         || share_among(&COPIERS, (bytes, Some(piece), Order::ByStretches), pieces, &each).is_err()
     {
