@@ -6,6 +6,8 @@ mod embed;
 mod expand;
 mod inlining;
 mod pod;
+#[cfg(feature = "python")]
+mod python;
 mod tokens;
 mod unrolling;
 
@@ -111,6 +113,28 @@ pub fn derive_pod(item: TokenStream) -> TokenStream {
     let sikl = quote::format_ident!("{}", Session::get().sikl_name());
     let derived = syn::parse(item).and_then(|input| pod::derive(input, &sikl));
     derived.unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Makes a function over a queue, buffers and scalars a function of a Python module.
+///
+/// The function is also a [`#[kernel]`](macro@kernel), and Rust can call it as before. Its
+/// documentation is its docstring.
+///
+/// | Option | Meaning |
+/// |---|---|
+/// | `T = [f32, f64]` | The values of a generic parameter, one list for each. The arrays choose among them |
+/// | `name = "step"` | Its name in Python |
+#[cfg(feature = "python")]
+#[proc_macro_attribute]
+pub fn python_function(options: TokenStream, item: TokenStream) -> TokenStream {
+    let sikl = quote::format_ident!("{}", Session::get().sikl_name());
+    let item = proc_macro2::TokenStream::from(item);
+    python::function(options.into(), &item, &sikl)
+        .unwrap_or_else(|error| {
+            let error = error.into_compile_error();
+            quote!(#error #[::#sikl::kernel] #item)
+        })
+        .into()
 }
 
 /// How the builder gets a process of its own with LLVM in it.

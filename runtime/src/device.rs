@@ -168,6 +168,12 @@ impl Device {
         LazyLock::get(&CHECKER).is_some_and(|checker| std::ptr::eq(self.0, checker))
     }
 
+    /// CUDA's number for a GPU.
+    #[cfg(feature = "python")]
+    pub(crate) fn gpu_index(&self) -> Option<usize> {
+        self.0.card.as_ref().map(|card| card.index)
+    }
+
     /// The GPU's context, or `None` for the CPU.
     pub(crate) fn open(&self) -> Result<Option<&'static Gpu>> {
         self.0.card.as_ref().map(|card| card.open(*self)).transpose()

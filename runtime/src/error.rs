@@ -70,6 +70,15 @@ impl Error {
         }
     }
 
+    /// The outcome of two steps, of which the second ran whether or not the first failed.
+    pub(crate) fn after<R>(first: Result<R>, second: Result<()>) -> Result<R> {
+        match (first, second) {
+            (Ok(_), Err(error)) => Err(error),
+            (Err(first), Err(second)) => Err(first.and(&second)),
+            (result, Ok(())) => result,
+        }
+    }
+
     pub(crate) fn out_of_memory(asked: usize, place: &str, available: usize) -> Self {
         error!(OutOfMemory, "cannot allocate {asked} bytes on {place}: {available} are available")
     }

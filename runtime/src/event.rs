@@ -62,6 +62,10 @@ impl Event {
         self.0.as_ref().map(|submitted| &submitted.point)
     }
 
+    pub(crate) fn into_point(self) -> Option<Point> {
+        self.0.map(|submitted| submitted.point)
+    }
+
     fn submitted(&self) -> Result<&Submitted> {
         self.0.as_ref().ok_or_else(|| {
             error!(InvalidInput, "a recorded command has not run: wait for the graph's replay")

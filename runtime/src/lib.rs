@@ -15,8 +15,8 @@
 //! | Waiting and failing | [`Event`], [`Error`] |
 //! | Repeating commands | [`Graph`] |
 //!
-//! The features `mpi` and `nccl` add modules of those names, and `cust` and `ndarray` add
-//! conversions. The repository's README has a first program, and leads to the manual.
+//! The features `mpi`, `nccl` and `python` add modules of those names, and `cudarc`, `cust` and
+//! `ndarray` add conversions. The repository's README has a first program, and leads to the manual.
 
 mod buffer;
 #[cfg(any(feature = "mpi", feature = "nccl"))]
@@ -38,8 +38,12 @@ mod memory;
 pub mod mpi;
 #[cfg(feature = "nccl")]
 pub mod nccl;
+#[cfg(feature = "python")]
+pub mod python;
 mod queue;
 mod range;
+#[cfg(feature = "python")]
+mod rare;
 mod reduction;
 mod schedule;
 mod trace;
@@ -48,7 +52,7 @@ pub mod usm;
 pub use buffer::{
     Blocks, Buffer, BufferShape, Cells, Lines, Offsets, Permutation, Permuted, ReadGuard, Rows,
     Scatter, Scope, Segments, Strided, StridedMut, SubBuffer, SubBufferMut, Tiles, TilesMut,
-    WindowRanges, WriteGuard, scope,
+    WindowRanges, WriteGuard, scope, stream_scope,
 };
 #[cfg(any(feature = "mpi", feature = "nccl"))]
 pub use collective::{CollectiveNumber, CollectiveOperator};

@@ -25,17 +25,6 @@ impl<'memory> Loan<'memory> {
     }
 
     /// # Safety
-    /// The memory has that layout, is where `info` says, and is borrowed for `'memory`.
-    #[cfg(feature = "cust")]
-    pub(crate) unsafe fn unified(
-        layout: Layout,
-        address: Address,
-        info: crate::usm::PointerInfo,
-    ) -> Self {
-        Loan(Storage::unified(layout, address, info, ()).into_region(), PhantomData)
-    }
-
-    /// # Safety
     /// The host reaches that many bytes there, and they are borrowed for `'memory`.
     pub(crate) unsafe fn at(address: Address, layout: Layout) -> Self {
         Loan::new(address, layout)
@@ -51,11 +40,16 @@ impl<'memory> Loan<'memory> {
 
 impl Drop for Loan<'_> {
     fn drop(&mut self) {
-        self.0.storage.state.lock().expire();
-        if let Err(error) = self.0.settle() {
-            // Returning would let a command reach memory that the program may free.
-            eprintln!("sikl: cannot give back borrowed memory: {error}");
-            std::process::abort();
-        }
+        end_by_waiting(&self.0);
+    }
+}
+
+/// Refuses any more commands on lent memory, and waits for those that it has.
+pub(super) fn end_by_waiting(region: &Region) {
+    region.storage.state.lock().expire();
+    if let Err(error) = region.settle() {
+        // Returning would let a command reach memory that the program may free.
+        eprintln!("sikl: cannot give back borrowed memory: {error}");
+        std::process::abort();
     }
 }

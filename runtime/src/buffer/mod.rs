@@ -9,6 +9,7 @@ mod parts;
 mod rows;
 mod scatter;
 mod scope;
+mod stream_loan;
 mod strided;
 mod sub;
 mod tiles;
@@ -30,13 +31,17 @@ pub use numbers::{Offsets, Permutation};
 pub use parts::{Blocks, Lines};
 pub use rows::Rows;
 pub use scatter::Scatter;
-pub use scope::{Scope, scope};
+pub(crate) use scope::DeviceLoan;
+pub use scope::{Scope, scope, stream_scope};
 use sikl_device::__private::{MOST_DIMENSIONS, product};
+pub(crate) use stream_loan::StreamLoan;
 pub(crate) use strided::{Kind, Plain, Writable};
 pub use strided::{Strided, StridedMut};
 pub use sub::{SubBuffer, SubBufferMut};
 pub(crate) use tiles::{Stage, StagedMatrices};
 pub use tiles::{Tiles, TilesMut};
+#[cfg(feature = "python")]
+pub(crate) use views::{are_nested, span};
 pub use window_ranges::WindowRanges;
 
 use crate::error::{error, require};

@@ -2,13 +2,16 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use super::host::{outcome, run_here};
-use super::{Loan, SubBuffer};
-use crate::schedule::{Access, Placement, Use, Work};
-use crate::{Buffer, Element, Result};
+use super::loan::end_by_waiting;
+use super::{Loan, StreamLoan, SubBuffer};
+use crate::memory::Region;
+use crate::schedule::{Access, Placement, Stream, Use, Work};
+use crate::{Buffer, Element, Error, Result};
 
 /// Runs `body` with a [`Scope`], which makes buffers over borrowed slices.
 ///
@@ -29,35 +32,93 @@ use crate::{Buffer, Element, Result};
 /// # Ok::<(), sikl::Error>(())
 /// ```
 pub fn scope<'memory, R>(body: impl FnOnce(&Scope<'memory>) -> Result<R>) -> Result<R> {
-    let scope = Scope { loans: Mutex::default(), _invariant: PhantomData };
-    let result = body(&scope);
-    let loans = scope.loans.into_inner();
-    let written = loans.iter().filter(|(_, access)| access.writes());
-    written.map(|(loan, _)| write_back(loan)).fold(result, |result, written| {
-        match (result, written) {
-            (Ok(_), Err(error)) => Err(error),
-            (Err(first), Err(second)) => Err(first.and(&second)),
-            (result, Ok(())) => result,
-        }
-    })
+    Scope::run(body, Ending::Waits)
 }
 
-fn write_back(loan: &Loan<'_>) -> Result<()> {
+/// As [`scope`], but it does not wait for the GPU to finish with [another library's
+/// memory](Scope::device_buffer) that is lent on that library's [stream](crate::Queue::on_cuda_stream).
+///
+/// It returns once the commands are on the stream, so the library's next work there follows them.
+/// A kernel's panic is then an error from a later `stream_scope` or wait on that queue.
+pub fn stream_scope<'memory, R>(body: impl FnOnce(&Scope<'memory>) -> Result<R>) -> Result<R> {
+    Scope::run(body, Ending::HandsBack)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Ending {
+    Waits,
+    HandsBack,
+}
+
+/// Waits for the commands that write `region`, and returns their errors.
+fn write_back(region: &Region) -> Result<()> {
     // Lent device memory was written in place, so only its errors are wanted.
     let placement =
-        if loan.0.storage.unified.is_some() { Placement::Source } else { Placement::Host };
-    let read = Use { region: &loan.0, access: Access::Read, placement };
+        if region.storage.unified.is_some() { Placement::Source } else { Placement::Host };
+    let read = Use { region, access: Access::Read, placement };
     // SAFETY: the work reaches nothing.
     outcome(&unsafe { run_here(&[read], |_| Ok(Work::Nothing("write back"))) }?)
 }
 
-/// Lends the program's memory to buffers until the end of [`scope`].
+/// Lends the program's memory to buffers until the end of [`scope`] or [`stream_scope`].
 pub struct Scope<'memory> {
     loans: Mutex<Vec<(Loan<'memory>, Access)>>,
+    device_loans: Mutex<Vec<DeviceLoan<'memory>>>,
+    ending: Ending,
     _invariant: PhantomData<fn(&'memory ()) -> &'memory ()>,
 }
 
+/// A loan of a device's memory in a scope.
+pub(crate) struct DeviceLoan<'memory> {
+    pub(crate) loan: Option<StreamLoan>,
+    pub(crate) access: Access,
+    /// Set if the memory's owner keeps to the order of this adopted stream.
+    pub(crate) stream: Option<Arc<Stream>>,
+    /// Tells the owner that the commands are on that stream.
+    pub(crate) returned: Option<Box<dyn FnOnce() + Send + 'memory>>,
+    pub(crate) must_wait: bool,
+}
+
+impl DeviceLoan<'_> {
+    fn regions(&self) -> &[Region] {
+        self.loan.as_ref().map_or(&[], |loan| &loan.regions)
+    }
+
+    fn errors(&self) -> Result<()> {
+        match &self.stream {
+            Some(stream) if !self.must_wait => stream.poll_errors(),
+            _ if self.access.writes() => self.regions().iter().try_for_each(write_back),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Drop for DeviceLoan<'_> {
+    fn drop(&mut self) {
+        if self.must_wait {
+            self.regions().iter().for_each(end_by_waiting);
+        }
+        self.loan = None;
+        self.returned.take().into_iter().for_each(|returned| returned());
+    }
+}
+
 impl<'memory> Scope<'memory> {
+    fn run<R>(body: impl FnOnce(&Self) -> Result<R>, ending: Ending) -> Result<R> {
+        let (loans, device_loans) = Default::default();
+        let scope = Scope { loans, device_loans, ending, _invariant: PhantomData };
+        let result = body(&scope);
+        let (loans, device_loans) = (scope.loans.into_inner(), scope.device_loans.into_inner());
+        let written = loans.iter().filter(|(_, access)| access.writes());
+        let outcomes = written.map(|(loan, _)| write_back(&loan.0));
+        outcomes.chain(device_loans.iter().map(DeviceLoan::errors)).fold(result, Error::after)
+    }
+
+    pub(crate) fn keep(&self, mut loan: DeviceLoan<'memory>) {
+        loan.must_wait |= self.ending == Ending::Waits;
+        self.device_loans.lock().push(loan);
+    }
+
     /// A buffer that kernels read from `elements`. The CPU device reads them in place.
     pub fn buffer<T: Element>(&self, elements: &'memory [T]) -> SubBuffer<'memory, T> {
         // SAFETY: the loan is of that many `T`s, and a `SubBuffer` can never be written.
@@ -73,7 +134,7 @@ impl<'memory> Scope<'memory> {
 
     /// # Safety
     /// The loan is of `len` `T`s, and the result is used only with `access`.
-    pub(crate) unsafe fn lend<T: Element>(
+    unsafe fn lend<T: Element>(
         &self,
         len: usize,
         loan: Loan<'memory>,

@@ -60,13 +60,13 @@ impl<T, const D: usize, K> Buffer<T, D, K> {
 }
 
 impl<'parent, T, const D: usize> Strided<'parent, T, D> {
-    pub(super) fn of_view(Buffer { region, shape, .. }: Buffer<T, D>) -> Self {
+    pub(crate) fn of_view(Buffer { region, shape, .. }: Buffer<T, D>) -> Self {
         Buffer { region, shape, _element: PhantomData }
     }
 
     /// # Safety
     /// The parent is borrowed mutably, and no two indices have one element.
-    pub(super) unsafe fn into_mut(self) -> StridedMut<'parent, T, D> {
+    pub(crate) unsafe fn into_mut(self) -> StridedMut<'parent, T, D> {
         Buffer { region: self.region, shape: self.shape, _element: PhantomData }
     }
 }

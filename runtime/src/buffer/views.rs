@@ -20,7 +20,7 @@ fn row_major_strides<const D: usize>(shape: [usize; D]) -> [usize; D] {
 }
 
 /// The number of elements from the first to the last.
-pub(super) fn span<const D: usize>(shape: [usize; D], strides: [usize; D]) -> Option<usize> {
+pub(crate) fn span<const D: usize>(shape: [usize; D], strides: [usize; D]) -> Option<usize> {
     if shape.contains(&0) {
         return Some(0);
     }
@@ -28,7 +28,7 @@ pub(super) fn span<const D: usize>(shape: [usize; D], strides: [usize; D]) -> Op
 }
 
 /// Whether each stride, in rising order, steps over all that the smaller ones reach.
-fn are_nested<const D: usize>(shape: [usize; D], strides: [usize; D]) -> bool {
+pub(crate) fn are_nested<const D: usize>(shape: [usize; D], strides: [usize; D]) -> bool {
     let mut axes: [_; D] = from_fn(|d| (strides[d], shape[d]));
     axes.sort_unstable();
     let grow = |span: usize, (stride, len)| (stride >= span).then(|| span + (len - 1) * stride);
@@ -261,7 +261,7 @@ impl<T: Element, const D: usize> Buffer<T, D> {
     ///
     /// # Safety
     /// Each is one of this buffer's, counted from its first, and packed they fit a `Layout`.
-    pub(super) unsafe fn view<const E: usize>(
+    pub(crate) unsafe fn view<const E: usize>(
         &self,
         offset: usize,
         shape: [usize; E],

@@ -5,6 +5,7 @@ use std::cell::Cell;
 use sikl_device::__private::{Arg, CpuLaunch, MOST_PARTS, Space};
 use smallvec::SmallVec;
 
+use super::brief::History;
 use super::groups::Oversight;
 use super::sharing::{Batches, Order, share};
 use super::tables::WithTables;
@@ -68,7 +69,8 @@ impl Kernel {
         let work = |batches: Batches<'_>, failure: &_| {
             work(batches, Oversight { failure, is_checked, grid: None })
         };
-        let run = || share(batches, most_threads, &work);
+        let run =
+            || share(batches, (most_threads, Some(History::of(self.image, batches.0))), &work);
         self.checks.map_or_else(run, |checks| check::watch(checks, &memories.0, id, &run))
     }
 }

@@ -1,5 +1,6 @@
 //! The CPU back end: it runs the closures themselves, on all cores.
 
+mod brief;
 mod check;
 mod fibers;
 mod grid;

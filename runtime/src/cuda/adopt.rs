@@ -2,24 +2,86 @@
 
 use std::any::Any;
 use std::ffi::c_void;
-use std::ptr::null_mut;
+use std::ptr::{null_mut, without_provenance_mut};
 use std::sync::Arc;
 
 use super::driver::types::{
-    CU_POINTER_ATTRIBUTE_CONTEXT, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CUcontext, CUstream,
+    CU_POINTER_ATTRIBUTE_CONTEXT, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CUcontext,
 };
 use super::driver::{Handle, call};
 use super::{Gpu, Stream};
-use crate::error::{error, require};
-use crate::{Device, Result};
+use crate::Result;
+use crate::error::require;
+
+/// The default stream of the current context, which a null handle also names.
+pub(crate) const LEGACY_STREAM: usize = 1;
+/// It names another stream on each thread.
+pub(crate) const PER_THREAD_STREAM: usize = 2;
 
 impl Stream {
     /// # Safety
-    /// The driver has started, and `handle` is a stream for as long as `owner` lives.
+    /// `handle` is a stream, or null, for as long as the result is used. `owner` lives as long.
     pub(crate) unsafe fn adopt(
-        handle: CUstream,
+        gpu: &'static Gpu,
+        handle: *mut c_void,
         owner: Arc<dyn Any + Send + Sync>,
-    ) -> Result<Self> {
+    ) -> Stream {
+        let handle = if handle.is_null() { without_provenance_mut(LEGACY_STREAM) } else { handle };
+        Stream { gpu, handle: Handle(handle.cast()), owner: Some(owner) }
+    }
+
+    /// A stream that keeps this one's order on any thread, as a queue needs. The default stream does
+    /// so for each thread's own.
+    pub(crate) fn for_any_thread(mut self) -> Stream {
+        if self.handle.0.addr() == PER_THREAD_STREAM {
+            self.handle = Handle(without_provenance_mut(LEGACY_STREAM));
+        }
+        self
+    }
+
+    /// Refuses an adopted stream of another context.
+    pub(crate) fn check_context(&self) -> Result<()> {
+        self.gpu.bind()?;
+        let mut context = null_mut();
+        // SAFETY: the stream and the output are live.
+        unsafe { call!(cuStreamGetCtx(self.handle.0, &raw mut context)) }?;
+        let device = self.gpu.device;
+        require!(
+            context == self.gpu.context.0,
+            "the stream is not in the primary context of {device:?}"
+        );
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn is_adopted(&self) -> bool {
+        self.owner.is_some()
+    }
+
+    /// What keeps an adopted stream alive, if it is a `T`.
+    #[cfg(feature = "cudarc")]
+    pub(crate) fn owner<T: Any + Send + Sync>(&self) -> Option<Arc<T>> {
+        self.owner.clone()?.downcast().ok()
+    }
+
+    /// Unlike its handle, no later stream has it. The stream is not being captured, and its GPU is bound.
+    #[cfg(feature = "python")]
+    pub(crate) fn id(&self) -> Result<u64> {
+        let mut id = 0;
+        // SAFETY: the stream and the output are live.
+        unsafe { call!(cuStreamGetId(self.handle.0, &raw mut id)) }?;
+        Ok(id)
+    }
+
+    /// The GPU of a stream that is not a default one.
+    ///
+    /// # Safety
+    /// `handle` is a stream.
+    #[cfg(feature = "cust")]
+    pub(crate) unsafe fn device_of(handle: *mut c_void) -> Result<crate::Device> {
+        // This starts the driver for Sikl's own calls.
+        crate::Device::gpu(0)?;
+        let handle: super::driver::types::CUstream = handle.cast();
         let (mut context, mut card) = (null_mut(), 0);
         // SAFETY: the stream is live and so is its context, which is current only meanwhile.
         unsafe {
@@ -28,13 +90,7 @@ impl Stream {
             let asked = call!(cuCtxGetDevice(&raw mut card));
             call!(cuCtxPopCurrent_v2(&raw mut context)).and(asked)?;
         }
-        let device = Device::gpu(card as usize)?;
-        let gpu = device.open()?.ok_or_else(|| error!(NoDevice, "{device:?} is not a GPU"))?;
-        require!(
-            gpu.context.0 == context,
-            "the stream is not in the primary context of {device:?}, which `Context::new` gives"
-        );
-        Ok(Stream { gpu, handle: Handle(handle), owner: Some(owner) })
+        crate::Device::gpu(card as usize)
     }
 }
 
@@ -51,5 +107,41 @@ impl Gpu {
         }?;
         // Memory from a pool has no context.
         Ok(card == self.handle && (context.is_null() || context == self.context.0))
+    }
+
+    /// Waits for all of its streams, those of other libraries too.
+    pub(crate) fn synchronize(&self) -> Result<()> {
+        self.bind()?;
+        // SAFETY: the call has no condition.
+        Ok(unsafe { call!(cuCtxSynchronize()) }?)
+    }
+}
+
+/// Gives the thread its context back when it is dropped. To the CUDA runtime, that is the current device.
+#[cfg(feature = "python")]
+pub(crate) struct KeptContext(CUcontext);
+
+#[cfg(feature = "python")]
+impl Gpu {
+    /// As [`Gpu::bind`], for as long as the result lives.
+    #[inline]
+    pub(crate) fn bind_for_now(&self) -> Result<KeptContext> {
+        let mut earlier = null_mut();
+        // SAFETY: the output is live. If the query fails, so does the next call.
+        unsafe { super::driver::functions::cuCtxGetCurrent(&raw mut earlier) };
+        if earlier == self.context.0 {
+            return Ok(KeptContext(null_mut()));
+        }
+        self.bind().map(|()| KeptContext(earlier))
+    }
+}
+
+#[cfg(feature = "python")]
+impl Drop for KeptContext {
+    fn drop(&mut self) {
+        if !self.0.is_null() {
+            // SAFETY: the context was current on this thread. If it is lost, its owner finds that out.
+            unsafe { super::driver::functions::cuCtxSetCurrent(self.0) };
+        }
     }
 }

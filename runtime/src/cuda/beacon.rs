@@ -35,7 +35,7 @@ impl Beacon {
     /// managed memory returns to the host at such a wait.
     pub(crate) fn for_stream(stream: &Stream) -> Result<Option<Beacon>> {
         let gpu = stream.gpu;
-        let is_usable = stream.owner.is_none()
+        let is_usable = !stream.is_adopted()
             && gpu.device.has(Aspect::UsmAtomicSharedAllocations)
             && functions::exists("cuStreamWriteValue32_v2");
         if !is_usable {

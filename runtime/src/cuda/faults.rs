@@ -2,6 +2,7 @@
 
 use std::alloc::Layout;
 use std::mem::offset_of;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use sikl_device::__private::{FaultRecord, FaultSlot, GridState};
@@ -46,6 +47,19 @@ impl FaultSlots {
         self.gates.gpu.spare_slots.lock().push(self);
     }
 
+    /// Whether the slot of any of these launches has a failure.
+    #[inline]
+    pub(crate) fn has_failure(&self, numbers: Range<u64>) -> bool {
+        let first = open_gate(&self.records, self.len, 0).is_written as *const AtomicU32;
+        // SAFETY: the flags are live and aligned, and follow each other.
+        let flags = unsafe { std::slice::from_raw_parts(first, self.len) };
+        let (start, count) = (self.slot(numbers.start).index, numbers.count());
+        let (wrapped, rest) = (count.saturating_sub(self.len - start), count.min(self.len - start));
+        let any =
+            |flags: &[AtomicU32]| flags.iter().fold(0, |any, it| any | it.load(Ordering::Relaxed));
+        any(&flags[start..start + rest]) | any(&flags[..wrapped.min(start)]) != 0
+    }
+
     /// The slot of launch `number`. Numbers that are `len` apart share one.
     #[inline]
     pub(crate) fn slot(&self, number: u64) -> Slot<'_> {
@@ -81,21 +95,32 @@ impl Slot<'_> {
         unsafe { stream.set(state, size_of::<GridState>(), &[0; 4]) }
     }
 
+    /// Whether a kernel has left a failure here. It may still be running.
+    #[inline]
+    pub(crate) fn has_failure(self) -> bool {
+        self.flag().load(Ordering::Acquire) != 0
+    }
+
+    #[inline]
+    fn flag(&self) -> &AtomicU32 {
+        let gate = open_gate(&self.slots.records, self.slots.len, self.index);
+        // SAFETY: the flag is live and aligned.
+        unsafe { AtomicU32::from_ptr(gate.is_written as *mut u32) }
+    }
+
     /// Reads the failure, if there is one, and makes the slot ready for another launch.
     ///
     /// # Safety
     /// No other thread takes from this slot meanwhile.
     #[inline]
     pub(super) unsafe fn take<R>(self, read: impl FnOnce(&FaultRecord) -> R) -> Option<R> {
-        let gate = open_gate(&self.slots.records, self.slots.len, self.index);
-        // SAFETY: the flag is live and aligned.
-        let is_written = unsafe { AtomicU32::from_ptr(gate.is_written as *mut u32) };
-        if is_written.load(Ordering::Acquire) == 0 {
+        if !self.has_failure() {
             return None;
         }
+        let gate = open_gate(&self.slots.records, self.slots.len, self.index);
         // SAFETY: the record is live, and the closed gate keeps the GPU out until it is reopened below.
         let failure = read(unsafe { &*(gate.record as *const FaultRecord) });
-        is_written.store(0, Ordering::Release);
+        self.flag().store(0, Ordering::Release);
         // If this fails the context is lost, and the slot will never serve again.
         // SAFETY: the gate starts with its `claimed` word.
         let _ = Stream::run_now(self.slots.gates.gpu, |stream| unsafe {

@@ -225,6 +225,12 @@ impl Launch {
         self.planned.pace()
     }
 
+    /// Whether its time decides the plans of later launches, once it has retired.
+    #[inline]
+    pub(crate) fn is_trial(&self) -> bool {
+        self.planned.trial.is_some()
+    }
+
     /// Lets go of what only [`Launch::enqueue`] needs.
     #[inline]
     pub(crate) fn mark_issued(&mut self) {

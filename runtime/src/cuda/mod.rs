@@ -1,11 +1,11 @@
 //! The CUDA back end: thin wrappers over the driver, which is loaded at run time. The checks and
 //! the ordering of commands are in the layers above.
 
-#[cfg(feature = "cust")]
 mod adopt;
 mod attributes;
 mod beacon;
 mod builtins;
+mod capture;
 mod clock;
 mod copies;
 mod discover;
@@ -45,8 +45,13 @@ pub mod diagnosis {
     pub use super::driver::{Found, Start, find, version};
 }
 
+#[cfg(feature = "python")]
+pub(crate) use adopt::{LEGACY_STREAM, PER_THREAD_STREAM};
 pub(crate) use beacon::Beacon;
 pub(crate) use builtins::Builtins;
+#[cfg(feature = "python")]
+pub(crate) use capture::{Capture, GraphLife};
+pub(crate) use capture::{Relaxed, is_any_capturing};
 pub(crate) use clock::{Stopwatch, Timer};
 pub(crate) use copies::WithCopies;
 pub(crate) use discover::{Card, discover};

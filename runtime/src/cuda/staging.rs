@@ -4,7 +4,6 @@
 //! speed. Large copies are staged here instead, on several, and small downloads need no wait of their own.
 
 use std::alloc::Layout;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
@@ -18,8 +17,8 @@ const MOST_LANES: usize = 12;
 /// Below this, waking threads costs more than it gains.
 const LEAST_STAGED_BYTES: usize = 4 * CHUNK_BYTES;
 
-static POOL: LazyLock<ThreadPool> =
-    LazyLock::new(|| ThreadPool::new("sikl-staging", crate::cpu::thread_count().min(MOST_LANES)));
+static POOL: ThreadPool =
+    ThreadPool::new("sikl-staging", || crate::cpu::thread_count().min(MOST_LANES));
 
 /// One thread's share of a copy. The link moves one half while the thread works on the other.
 pub(super) struct Lane {

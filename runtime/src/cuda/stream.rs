@@ -132,7 +132,7 @@ impl Drop for Stream {
 
 /// A CUDA event: a position in a stream.
 pub(crate) struct Marker {
-    pub(super) gpu: &'static Gpu,
+    pub(crate) gpu: &'static Gpu,
     pub(super) handle: Handle<CUevent_st>,
     timed: bool,
 }

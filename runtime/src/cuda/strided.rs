@@ -3,7 +3,7 @@
 use super::Stream;
 use super::builtins::{THREADS, erase, launch};
 use crate::Result;
-use crate::memory::{Leg, Walk};
+use crate::memory::{Leg, Walk, distance};
 
 const WIDEST_WORD: usize = 16;
 /// A walk's legs, and one more for the words of a run.
@@ -69,9 +69,9 @@ impl Stream {
         if let Some((&outer, inner)) = legs.split_last().filter(|_| count > MOST_WORDS) {
             let half = outer.len / 2;
             for (start, len) in [(0, half), (half, outer.len - half)] {
-                let skipped = if words.from == 0 { 0 } else { start * outer.from };
-                let (from, to) =
-                    (words.from + skipped as u64, words.to + (start * outer.to) as u64);
+                let (from, to) = outer.after(start);
+                let from = if words.from == 0 { 0 } else { words.from.wrapping_add(from as u64) };
+                let to = words.to.wrapping_add(to as u64);
                 let legs = inner.iter().copied().chain((len > 1).then_some(Leg { len, ..outer }));
                 // SAFETY: these are half of the caller's words.
                 unsafe { self.move_words(Words { from, to, ..words }, &Vec::from_iter(legs)) }?;
@@ -85,7 +85,7 @@ impl Stream {
             table[index] = [leg.len as u64, reciprocal, leg.from as u64, leg.to as u64];
         }
         let span = |stride: fn(&Leg) -> usize| {
-            legs.iter().map(|leg| (leg.len - 1) * stride(leg)).sum::<usize>()
+            legs.iter().map(|leg| (leg.len - 1) * distance(stride(leg))).sum::<usize>()
         };
         let is_sparse = words.from != 0 && span(|leg| leg.from) >= SPARSE * count * words.size;
         let each = if is_sparse { 1 } else { 2 };

@@ -1,15 +1,10 @@
-use std::alloc::Layout;
 use std::sync::Arc;
 
 use cust::memory::{DeviceBuffer, DeviceCopy};
 
-use crate::buffer::{Loan, layout_of};
-use crate::cuda::{self, AllocationKind};
-use crate::error::{error, require};
-use crate::memory::{Address, Residence};
-use crate::schedule::{Access, Placement, Use, Work};
-use crate::usm::{Kind, PointerInfo};
-use crate::{Buffer, Device, Element, Queue, Result, Scope, SubBuffer};
+use crate::error::require;
+use crate::schedule::Access;
+use crate::{Buffer, DeviceKind, Element, Queue, Result, Scope, SubBuffer, cuda};
 
 impl Queue {
     /// An in-order queue on a `cust` program's stream, and on that stream's GPU. It needs the
@@ -19,11 +14,9 @@ impl Queue {
     /// are submitted, so put further work there in a [native command](Queue::native_command), or
     /// after a wait.
     pub fn on_cust_stream(stream: Arc<cust::stream::Stream>) -> Result<Queue> {
-        // This starts the driver for Sikl's own calls.
-        Device::gpu(0)?;
+        let handle = stream.as_inner().cast();
         // SAFETY: the stream lives as long as its owner.
-        let stream = unsafe { cuda::Stream::adopt(stream.as_inner().cast(), stream) }?;
-        Queue::on_stream(stream)
+        unsafe { Queue::adopting(cuda::Stream::device_of(handle)?, handle, stream) }
     }
 }
 
@@ -60,32 +53,10 @@ impl<'memory> Scope<'memory> {
         memory: &DeviceBuffer<T>,
         access: Access,
     ) -> Result<Buffer<T>> {
-        queue.check_not_recording("a loan of `cust`'s memory")?;
-        let (device, layout) = (queue.device(), layout_of::<T, 1>([memory.len()])?);
-        let address = locate(device, memory.as_device_ptr().as_raw(), layout)?;
-        let info = PointerInfo { kind: Kind::Device, device };
-        // SAFETY: the caller lends that many `T`s, on that device.
-        let buffer =
-            unsafe { self.lend(memory.len(), Loan::unified(layout, address, info), access) };
-        // What the stream already has may write the memory, so readers elsewhere must follow it.
-        let first =
-            Use { region: &buffer.region, access: Access::Write, placement: Placement::Device };
-        // SAFETY: the work reaches nothing.
-        unsafe { queue.submit(&[first], &mut |_| Ok(Work::Nothing("loan from cust"))) }?;
-        Ok(buffer)
+        let device = queue.device();
+        require!(device.kind() == DeviceKind::Gpu, "`cust`'s memory needs a GPU, not {device:?}");
+        let elements = (memory.as_device_ptr().as_raw(), memory.len());
+        // SAFETY: passed on from the caller. `cust` keeps to no stream's order, so the loan waits.
+        unsafe { self.lend_device(queue, elements, access, |loan| loan.must_wait = true) }
     }
-}
-
-fn locate(device: Device, value: u64, layout: Layout) -> Result<Address> {
-    let gpu = device.open()?;
-    let gpu =
-        gpu.ok_or_else(|| error!(InvalidInput, "`cust`'s memory needs a GPU, not {device:?}"))?;
-    // `cust` allocates nothing for no bytes.
-    if layout.size() == 0 {
-        return Ok(Address::of(layout.dangling_ptr().as_ptr()));
-    }
-    require!(gpu.owns(value)?, "the memory is not in the primary context of {device:?}");
-    let align = layout.align();
-    require!(value.is_multiple_of(align as u64), "the memory is not aligned to {align} bytes");
-    Ok(Address { value, residence: Residence::Cuda(gpu, AllocationKind::Device) })
 }

@@ -44,7 +44,7 @@ impl Strides {
 
 /// Runs of bytes, one at each point of a lattice.
 #[derive(Clone, Copy)]
-pub(super) struct Footprint<'a> {
+pub(crate) struct Footprint<'a> {
     first: usize,
     run: usize,
     axes: &'a [Axis],
@@ -66,7 +66,7 @@ struct Term {
 
 impl Footprint<'_> {
     /// Never false of two that share a byte. It is exact unless their strides make that take long.
-    pub(super) fn may_overlap(self, other: Footprint<'_>) -> bool {
+    pub(crate) fn may_overlap(self, other: Footprint<'_>) -> bool {
         let mut terms = SmallVec::<[Term; 12]>::new();
         for (axes, sign) in [(self.axes, 1), (other.axes, -1)] {
             for axis in axes.iter().filter(|axis| axis.len > 1 && axis.stride > 0) {

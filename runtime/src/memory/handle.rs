@@ -10,6 +10,7 @@ use crate::schedule;
 pub(crate) struct Handle(Arc<Storage>);
 
 impl Handle {
+    #[inline]
     pub(super) fn new(mut storage: Storage) -> Handle {
         *storage.handles.get_mut() = 1;
         Handle(Arc::new(storage))
@@ -34,7 +35,10 @@ impl Deref for Handle {
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        if self.handles.fetch_sub(1, Ordering::AcqRel) == 1 && Arc::strong_count(&self.0) > 1 {
+        if self.handles.fetch_sub(1, Ordering::AcqRel) == 1
+            && !self.is_lent
+            && Arc::strong_count(&self.0) > 1
+        {
             schedule::note_orphan(self);
         }
     }

@@ -12,10 +12,12 @@ mod tracker;
 mod walk;
 
 pub(crate) use block::{Address, Block, HeapBlock, Location, Residence};
+#[cfg(feature = "python")]
+pub(crate) use footprint::Footprint;
 pub(crate) use footprint::{Axis, Strides};
 pub(crate) use handle::Handle;
 pub(crate) use pattern::Pattern;
 pub(crate) use segments::{Need, Segments};
 pub(crate) use storage::{Hold, Region, State, Storage, overlap};
 pub(crate) use tracker::{StateGuard, Tracker};
-pub(crate) use walk::{Leg, Walk};
+pub(crate) use walk::{Leg, Walk, distance};

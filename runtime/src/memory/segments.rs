@@ -76,8 +76,11 @@ impl Segment {
 }
 
 impl Segments {
-    pub(super) fn new(len: usize, current: Option<Location>) -> Segments {
-        let copies = current.map(|location| Copy { location, ready: None }).into_iter().collect();
+    /// `current` is the first copy, and the command that makes it current.
+    #[inline]
+    pub(super) fn new(len: usize, current: Option<(Location, Option<Point>)>) -> Segments {
+        let copies =
+            current.map_or(smallvec![], |(location, ready)| smallvec![Copy { location, ready }]);
         Segments(
             smallvec![Segment {
                 bytes: 0..len,

@@ -4,14 +4,14 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::damage::Damage;
 use super::{Address, Block, Handle, Location, Pattern, Segments, Strides, Tracker};
 use crate::Result;
 use crate::cuda::{Allocation, AllocationKind};
 use crate::error::{error, require};
-use crate::schedule::Orphaned;
+use crate::schedule::{Orphaned, Point};
 use crate::usm::{Kind, PointerInfo};
 
 /// Copies are aligned to at least this, which is what the widest access needs.
@@ -27,6 +27,8 @@ pub(crate) struct Storage {
     pub(crate) bytes: usize,
     is_used: AtomicBool,
     pub(super) handles: AtomicUsize,
+    /// Whether it is another library's, so that no wait for its commands frees anything.
+    pub(super) is_lent: bool,
     /// Set for a unified allocation, which has only one copy.
     pub(crate) unified: Option<PointerInfo>,
     /// What the bytes hold before anything writes them, if no copy does.
@@ -35,9 +37,11 @@ pub(crate) struct Storage {
     pub(crate) damage: Damage,
 }
 
+type Blocks = SmallVec<[(Location, Block); 2]>;
+
 pub(crate) struct State {
     pub(crate) layout: Layout,
-    blocks: SmallVec<[(Location, Block); 2]>,
+    blocks: Blocks,
     pub(crate) segments: Segments,
     holds: Vec<Hold>,
     /// Whether the lent copy has gone back to the program.
@@ -103,6 +107,22 @@ impl Storage {
         Storage { unified: Some(info), ..storage }
     }
 
+    /// Another library's memory at `address`, which is current once `ready` is over.
+    #[inline]
+    pub(crate) fn lent(
+        layout: Layout,
+        address: Address,
+        info: PointerInfo,
+        ready: Option<Point>,
+    ) -> Region {
+        let segments = Segments::new(layout.size(), Some((Location::Unified, ready)));
+        let blocks = smallvec![(Location::Unified, Block::Lent(address))];
+        // It is no new memory, so its first use need not be weighed.
+        let (is_used, unified) = (AtomicBool::new(true), Some(info));
+        Storage { is_used, unified, is_lent: true, ..Storage::of_parts(layout, blocks, segments) }
+            .into_region()
+    }
+
     /// True the first time that it is called.
     #[inline]
     pub(crate) fn is_first_use(&self) -> bool {
@@ -120,7 +140,7 @@ impl Storage {
 
     /// Whether only commands keep it.
     pub(crate) fn is_orphan(&self) -> bool {
-        self.handles() == 0
+        self.handles() == 0 && !self.is_lent
     }
 
     /// Whether the host can have a copy of its own, or reach the only one.
@@ -129,10 +149,16 @@ impl Storage {
     }
 
     fn new(layout: Layout, current: Option<Location>) -> Storage {
+        let segments = Segments::new(layout.size(), current.map(|location| (location, None)));
+        Storage::of_parts(layout, SmallVec::new(), segments)
+    }
+
+    #[inline(always)]
+    fn of_parts(layout: Layout, blocks: Blocks, segments: Segments) -> Storage {
         let state = State {
             layout: layout.align_to(LEAST_ALIGN).unwrap_or(layout),
-            blocks: SmallVec::new(),
-            segments: Segments::new(layout.size(), current),
+            blocks,
+            segments,
             holds: Vec::new(),
             is_expired: false,
             orphaned: None,
@@ -143,6 +169,7 @@ impl Storage {
             bytes: layout.size(),
             is_used: AtomicBool::new(false),
             handles: AtomicUsize::new(0),
+            is_lent: false,
             unified: None,
             first_value: None,
             state: Tracker::new(state),
@@ -150,6 +177,7 @@ impl Storage {
         }
     }
 
+    #[inline]
     pub(crate) fn into_region(self) -> Region {
         Region { bytes: 0..self.bytes, storage: Handle::new(self), strides: None }
     }
@@ -275,10 +303,15 @@ impl Region {
     /// Waits for every command that has been submitted on these bytes.
     pub(crate) fn settle(&self) -> Result<()> {
         let mut users = Vec::new();
-        if !self.bytes.is_empty() {
-            let state = self.storage.state.lock();
-            state.segments.hazards(self, Location::Host, true, |user| users.push(user.clone()));
-        }
+        self.visit_users(&self.storage.state.lock(), |user| users.push(user.clone()));
         users.iter().try_for_each(|user| user.wait_until_retired())
+    }
+
+    /// Visits the last commands on these bytes. `state` is the storage's.
+    #[inline]
+    pub(crate) fn visit_users(&self, state: &State, visit: impl FnMut(&Point)) {
+        if !self.bytes.is_empty() {
+            state.segments.hazards(self, Location::Host, true, visit);
+        }
     }
 }

@@ -29,6 +29,7 @@ struct Habit {
 }
 
 impl Tracker {
+    #[inline]
     pub(super) fn new(state: State) -> Tracker {
         Tracker(Mutex::new(Tracked { state, habit: None }))
     }

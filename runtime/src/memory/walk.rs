@@ -7,12 +7,25 @@ use super::Strides;
 /// The extents of a tile, along the target's and the source's fastest axes, where those differ.
 const TILE: [usize; 2] = [32, 8];
 
-/// One loop. The strides are in bytes.
+/// One loop. The strides are in bytes, and wrap around in one that goes backwards.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Leg {
     pub(crate) len: usize,
     pub(crate) from: usize,
     pub(crate) to: usize,
+}
+
+/// The length of a stride, whichever way it goes.
+pub(crate) fn distance(stride: usize) -> usize {
+    stride.cast_signed().unsigned_abs()
+}
+
+impl Leg {
+    /// How far so many steps lead, in the source and in the target.
+    #[inline]
+    pub(crate) fn after(self, steps: usize) -> (usize, usize) {
+        (self.from.wrapping_mul(steps), self.to.wrapping_mul(steps))
+    }
 }
 
 #[derive(Clone)]
@@ -50,14 +63,12 @@ impl Walk {
     /// Puts the legs in the target's order, and joins those that continue each other.
     fn new(run: usize, legs: impl Iterator<Item = Leg>) -> Walk {
         let mut sorted: SmallVec<[Leg; 8]> = legs.collect();
-        sorted.sort_by_key(|leg| leg.to);
+        sorted.sort_by_key(|leg| distance(leg.to));
         let mut walk = Walk { run, legs: SmallVec::new() };
         for leg in sorted {
             match walk.legs.last_mut() {
                 None if (leg.from, leg.to) == (walk.run, walk.run) => walk.run *= leg.len,
-                Some(last) if (leg.from, leg.to) == (last.from * last.len, last.to * last.len) => {
-                    last.len *= leg.len
-                }
+                Some(last) if (leg.from, leg.to) == last.after(last.len) => last.len *= leg.len,
                 _ => walk.legs.push(leg),
             }
         }
@@ -67,13 +78,15 @@ impl Walk {
     /// A transposition goes in tiles, so that both sides use the cache lines that they touch.
     fn tiled(mut self) -> Walk {
         let moving = (0..self.legs.len()).filter(|&index| self.legs[index].from > 0);
-        let Some(fastest @ 1..) = moving.min_by_key(|&index| self.legs[index].from) else {
+        let Some(fastest @ 1..) = moving.min_by_key(|&index| distance(self.legs[index].from))
+        else {
             return self;
         };
         let inner = [(0, TILE[0]), (fastest, TILE[1])].map(|(index, most)| {
             let leg = self.legs[index];
             let len = (1..=most).rfind(|&len| leg.len.is_multiple_of(len)).unwrap_or(1);
-            self.legs[index] = Leg { len: leg.len / len, from: leg.from * len, to: leg.to * len };
+            let (from, to) = leg.after(len);
+            self.legs[index] = Leg { len: leg.len / len, from, to };
             Leg { len, ..leg }
         });
         self.legs.insert_many(0, inner);
@@ -101,12 +114,17 @@ impl Walk {
         let (&inner, outer) =
             self.legs.split_first().unwrap_or((&Leg { len: 1, from: 0, to: 0 }, &[]));
         for mut row in 0..outer.iter().map(|leg| leg.len).product() {
-            let (mut from, mut to) = (0, 0);
+            let add = |a: (usize, usize), b: (usize, usize)| {
+                (a.0.wrapping_add(b.0), a.1.wrapping_add(b.1))
+            };
+            let mut start = (0, 0);
             for leg in outer {
-                (from, to) = (from + row % leg.len * leg.from, to + row % leg.len * leg.to);
+                start = add(start, leg.after(row % leg.len));
                 row /= leg.len;
             }
-            (0..inner.len).for_each(|k| visit(from + k * inner.from, to + k * inner.to));
+            (0..inner.len)
+                .map(|k| add(start, inner.after(k)))
+                .for_each(|(from, to)| visit(from, to));
         }
     }
 }

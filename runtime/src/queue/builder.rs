@@ -49,9 +49,6 @@ impl QueueBuilder {
 
     /// Opens the device and makes the queue.
     pub fn build(self) -> Result<Queue> {
-        static EXIT_HANDLER: Once = Once::new();
-        EXIT_HANDLER.call_once(exit::install_handler);
-
         let device = self.device.map_or_else(Device::preferred, Ok)?;
         let streams = Streams::new(device, self.is_out_of_order, self.is_timed)?;
         Queue::of_streams(device, streams, self.on_unreported_error)
@@ -59,14 +56,6 @@ impl QueueBuilder {
 }
 
 impl Queue {
-    /// An in-order queue on another library's stream.
-    #[cfg(feature = "cust")]
-    pub(crate) fn on_stream(stream: crate::cuda::Stream) -> Result<Queue> {
-        let device = stream.gpu.device;
-        let stream = crate::schedule::Stream::over(device, Some(stream), Default::default())?;
-        Queue::of_streams(device, Streams::InOrder(stream), None)
-    }
-
     /// An in-order queue that keeps data where this one does, but runs its commands on the host,
     /// beside this one's. It must be given no kernel. If it `is_blocking`, it has no thread, and
     /// runs them in [`Queue::run_blocking_lane`].
@@ -88,11 +77,14 @@ impl Queue {
         }
     }
 
-    fn of_streams(
+    pub(super) fn of_streams(
         device: Device,
         streams: Streams,
         handler: Option<ErrorHandler>,
     ) -> Result<Queue> {
+        static EXIT_HANDLER: Once = Once::new();
+        EXIT_HANDLER.call_once(exit::install_handler);
+
         let on_unreported_error = handler.unwrap_or_else(|| Arc::new(exit::print_unreported));
         let gpu = device.open()?.inspect(|gpu| _ = gpu.load_builtins());
         let shared = Shared { device, gpu, streams, on_unreported_error };

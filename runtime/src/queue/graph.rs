@@ -72,17 +72,18 @@ impl Queue {
         &self,
         commands: impl FnOnce(&Queue) -> Result<R>,
     ) -> Result<Recorded> {
-        let Shared { device, gpu, ref on_unreported_error, .. } = *self.shared;
         let recording = Arc::new(Recording::new());
-        let shared = Shared {
-            device,
-            gpu,
-            streams: Streams::Recording(recording.clone()),
-            on_unreported_error: on_unreported_error.clone(),
-        };
-        let result = commands(&Queue { shared: Arc::new(shared), after: Vec::new() });
+        let result = commands(&self.recording_into(recording.clone()));
         let recorded = recording.end();
         result.map(|_| recorded)
+    }
+
+    pub(super) fn recording_into(&self, recording: Arc<Recording>) -> Queue {
+        let Shared { device, gpu, ref on_unreported_error, .. } = *self.shared;
+        let (streams, on_unreported_error) =
+            (Streams::Recording(recording), on_unreported_error.clone());
+        let shared = Shared { device, gpu, streams, on_unreported_error };
+        Queue { shared: Arc::new(shared), after: Vec::new() }
     }
 
     /// Submits a graph of this device as one command. Its steps run in the order of recording, on

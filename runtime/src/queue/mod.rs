@@ -1,7 +1,10 @@
 //! Queues, through which every command is submitted.
 
+mod adopted;
 mod buffer_list;
 mod builder;
+#[cfg(feature = "python")]
+mod captured;
 mod graph;
 mod groups;
 mod host_task;

@@ -25,6 +25,8 @@ pub(super) struct Recorded {
     pub(super) steps: Vec<Work>,
     /// Each region is here once, so that a replay visits it once.
     pub(super) uses: BTreeMap<Key, (Region, Access)>,
+    /// The storages that count as temporaries although one handle outlives the recording.
+    pub(super) results: Vec<u64>,
     /// Storages from this id on were made during the recording.
     first_new_id: u64,
     /// By the ids of those.
@@ -48,7 +50,8 @@ impl Recorded {
         let temporary = |(&id, &first): (&u64, &FirstUse)| {
             let uses = self.uses.range(keys_of(id)).map(|(_, used)| used);
             let (Region { storage, .. }, _) = uses.clone().find(|(_, access)| access.writes())?;
-            (storage.bytes > 0 && storage.handles() == uses.count()).then(|| {
+            let handles = uses.count() + usize::from(self.results.contains(&id));
+            (storage.bytes > 0 && storage.handles() == handles).then(|| {
                 (Region { storage: storage.clone(), bytes: 0..storage.bytes, strides: None }, first)
             })
         };

@@ -24,7 +24,7 @@ pub(super) enum Streams {
 
 impl Streams {
     pub(super) fn new(device: Device, is_out_of_order: bool, is_timed: bool) -> Result<Streams> {
-        let options = StreamOptions { marks_each: is_out_of_order, is_timed, has_no_worker: false };
+        let options = StreamOptions { marks_each: is_out_of_order, is_timed, ..Default::default() };
         let first = Stream::new(device, options)?;
         Ok(match is_out_of_order {
             true => Streams::OutOfOrder(Mutex::new(vec![first])),

@@ -12,6 +12,9 @@
 //! Locks are taken in this order: storages, by id; a queue's streams; one stream; and then
 //! those under which nothing else is taken, such as a storage's damage.
 
+mod adopted;
+#[cfg(feature = "python")]
+mod captured;
 mod command;
 mod download;
 mod failure;
@@ -32,6 +35,9 @@ mod wakers;
 mod work;
 mod worker;
 
+pub(crate) use adopted::Visit;
+#[cfg(feature = "python")]
+pub(crate) use captured::{add_to_graph, graph_errors, while_recording};
 pub(crate) use command::{Command, Timing};
 pub(crate) use failure::Failure;
 pub(crate) use foreign::Foreign;

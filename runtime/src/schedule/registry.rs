@@ -25,5 +25,11 @@ pub(crate) fn retire_finished() {
 
 /// Waits for all that the GPUs have been given. It waits for no host work, so it always ends.
 pub(crate) fn retire_issued() {
-    all_streams().iter().for_each(|stream| stream.wait_for_issued(stream.progress().0));
+    for stream in all_streams() {
+        let (issued, _) = stream.progress();
+        // An adopted stream with nothing in flight may be gone.
+        if stream.retired() < issued && !stream.is_captured() {
+            stream.wait_for_issued(issued);
+        }
+    }
 }

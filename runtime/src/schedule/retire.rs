@@ -29,11 +29,16 @@ impl Stream {
             !worker::is_worker_of(self) || number <= self.progress().0,
             "a host task cannot wait for itself, or for a command that follows it in its queue"
         );
+        require!(
+            number <= self.retired() || !self.is_captured(),
+            "cannot wait for a stream while a CUDA graph is being captured"
+        );
         Ok(())
     }
 
     /// Blocks until command `number` is on a GPU's stream, or else has retired.
     pub(super) fn wait_until_gpu_can_follow(&self, number: u64) {
+        self.run_at_once();
         let mut state = self.state.lock();
         while number > if self.gpu.is_some() { state.issued } else { self.retired() } {
             self.progressed.wait(&mut state);
@@ -43,12 +48,16 @@ impl Stream {
     /// As `wait`, for a command that has been issued. It waits for no host work.
     pub(super) fn wait_for_issued(&self, number: u64) {
         let Some(gpu) = self.gpu.as_ref().filter(|_| self.retired() < number) else { return };
-        let state = self.state.lock();
-        let marked = state.markers.iter().find(|(marked, _)| *marked >= number).cloned();
+        let mut state = self.state.lock();
+        let marked = match self.options.lives_in_visits {
+            true => self.marker(&mut state, number).ok().flatten(),
+            false => state.markers.iter().find(|(marked, _)| *marked >= number).cloned(),
+        };
         let issued = state.issued;
         drop(state);
         let (reached, result) = match marked {
             Some((marked, marker)) => (marked, marker.synchronize()),
+            None if self.options.lives_in_visits => (issued, gpu.stream.gpu.synchronize()),
             None => (
                 issued,
                 gpu.beacon

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::task::Waker;
 
 use parking_lot::{Condvar, Mutex};
@@ -22,12 +22,6 @@ const MOST_PENDING: u64 = 16 * 1024;
 /// With a marker now and then, making room need not wait for the whole stream.
 const MARKER_INTERVAL: u64 = MOST_IN_FLIGHT / 4;
 
-/// The most commands that may be in flight once `work` is.
-#[inline]
-pub(super) fn most_in_flight(work: &Work) -> u64 {
-    work.pace().map_or(MOST_IN_FLIGHT, |pace| pace.min(MOST_IN_FLIGHT))
-}
-
 #[derive(Clone, Copy, Default)]
 pub(crate) struct StreamOptions {
     /// Whether each command gets a marker, so that waiting for it never waits for later ones.
@@ -35,6 +29,10 @@ pub(crate) struct StreamOptions {
     pub(crate) is_timed: bool,
     /// Whether the submitting thread runs the backlog itself, with [`Stream::drain`].
     pub(crate) has_no_worker: bool,
+    /// Whether a thread that submits the CPU's work also runs it, unless a worker is at it.
+    pub(crate) runs_at_once: bool,
+    /// Whether its owner may destroy the adopted stream whenever no [`Visit`](super::Visit) lasts.
+    pub(crate) lives_in_visits: bool,
 }
 
 pub(crate) struct Stream {
@@ -55,6 +53,8 @@ pub(super) struct GpuSide {
     pub(super) slots: FaultSlots,
     pub(super) beacon: Option<cuda::Beacon>,
     stopwatch: Stopwatch,
+    /// It falls only under the lock of the stream's state.
+    pub(super) visits: AtomicUsize,
 }
 
 impl GpuSide {
@@ -110,7 +110,7 @@ impl Stream {
         let gpu = on_gpu.map(|stream| -> Result<_> {
             let slots = FaultSlots::take(stream.gpu, MOST_IN_FLIGHT as usize)?;
             let beacon = cuda::Beacon::for_stream(&stream)?;
-            Ok(GpuSide { stream, slots, beacon, stopwatch: Stopwatch::default() })
+            Ok(GpuSide { stream, slots, beacon, stopwatch: Stopwatch::default(), visits: 0.into() })
         });
         options.is_timed |= trace::is_on();
         let stream = Arc::new(Stream {
@@ -119,7 +119,7 @@ impl Stream {
             gpu: gpu.transpose()?,
             options,
             retired: AtomicU64::new(0),
-            state: Mutex::default(),
+            state: Mutex::new(State { is_closed: options.runs_at_once, ..State::default() }),
             progressed: Condvar::new(),
             has_backlog: Condvar::new(),
         });
@@ -179,7 +179,12 @@ impl Stream {
             unsafe { self.enqueue(gpu, &mut command, number) }?;
             self.note_issued(&mut state, command);
         } else {
-            self.wake_worker(&mut state)?;
+            // The program's own code may wait for what its submitter does next.
+            if !self.options.runs_at_once
+                || matches!(command.work, Work::HostTask(_) | Work::Foreign(_))
+            {
+                self.wake_worker(&mut state)?;
+            }
             state.backlog.push_back(command);
         }
         state.submitted = number;
@@ -205,6 +210,7 @@ impl Stream {
             // SAFETY: passed on from the caller.
             return unsafe { self.push_apart(uses, work) };
         };
+        self.check_reachable(gpu)?;
         let number = state.submitted + 1;
         // SAFETY: passed on from the caller, and the stream keeps the work until it retires.
         unsafe { gpu.enqueue(&mut work, number) }?;
@@ -229,11 +235,19 @@ impl Stream {
     /// Whether `work` can be issued at once.
     #[inline]
     fn has_room(&self, state: &State, work: &Work) -> bool {
-        state.issued == state.submitted && state.issued - self.retired() < most_in_flight(work)
+        state.issued == state.submitted && state.issued - self.retired() < self.most_in_flight(work)
     }
 
-    /// Has the GPU wait for the command's dependencies. False means that some are host work, or
-    /// are not issued yet.
+    /// The most commands that may be in flight once `work` is. A visit ends only when all is issued,
+    /// so its launches are not held back for a better plan.
+    #[inline]
+    pub(super) fn most_in_flight(&self, work: &Work) -> u64 {
+        let pace = work.pace().filter(|_| !self.is_visited());
+        pace.map_or(MOST_IN_FLIGHT, |pace| pace.min(MOST_IN_FLIGHT))
+    }
+
+    /// Has the GPU wait for the command's dependencies. False means that some are host work, are
+    /// not issued yet, or are on a stream that is out of reach.
     #[inline]
     pub(super) fn order_on_gpu(&self, gpu: &GpuSide, command: &Command) -> Result<bool> {
         for point in &command.waits_for {
@@ -256,6 +270,7 @@ impl Stream {
         command: &mut Command,
         number: u64,
     ) -> Result<()> {
+        self.check_reachable(gpu)?;
         // SAFETY: passed on from the caller.
         let mut enqueue = || unsafe { gpu.enqueue(&mut command.work, number) };
         if command.timing.is_none() {
@@ -278,13 +293,16 @@ impl Stream {
     #[inline]
     fn count_issued(&self, state: &mut State) {
         state.issued += 1;
-        if self.options.marks_each || state.issued.is_multiple_of(MARKER_INTERVAL) {
+        // A visitor never waits, and retires only what is marked.
+        let is_awaited =
+            self.is_visited() && state.in_flight.back().is_some_and(|it| it.work.is_trial());
+        if self.options.marks_each || is_awaited || state.issued.is_multiple_of(MARKER_INTERVAL) {
             // Markers are made on demand too, and a failure is reported then.
             let _ = self.marker(state, state.issued);
         }
     }
 
-    /// A CUDA event at or after command `number`, if that has been issued to a GPU.
+    /// A CUDA event at or after command `number`, if that has been issued to a GPU and one can be had.
     pub(super) fn marker(
         &self,
         state: &mut State,
@@ -295,6 +313,9 @@ impl Stream {
         };
         let index = state.markers.partition_point(|(marked, _)| *marked < number);
         if index == state.markers.len() {
+            if !self.is_reachable(gpu) {
+                return Ok(None);
+            }
             state.markers.push_back((state.issued, Arc::new(gpu.stream.mark()?)));
         }
         Ok(Some(state.markers[index].clone()))

@@ -29,7 +29,7 @@ enum Source {
 
 impl StridedTransfer {
     /// As in [`Walk::between`].
-    pub(super) fn copy(
+    pub(crate) fn copy(
         (from, source): (Address, Option<&Strides>),
         (to, target): (Address, Option<&Strides>),
         gpu: Option<&'static Gpu>,
@@ -127,7 +127,9 @@ unsafe fn copy_on_host(from: u64, to: u64, walk: &Walk) {
     macro_rules! in_runs_of {
         ($bytes:expr) => {
             // SAFETY: passed on from the caller.
-            walk.for_each(|a, b| unsafe { cpu::copy(from + a as u64, to + b as u64, $bytes) })
+            walk.for_each(|a, b| unsafe {
+                cpu::copy(from.wrapping_add(a as u64), to.wrapping_add(b as u64), $bytes)
+            })
         };
     }
     // A known size spares each number a call.

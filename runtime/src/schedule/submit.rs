@@ -162,6 +162,8 @@ impl<'uses> Submission<'uses> {
         after: &[Point],
         work: Work,
     ) -> Result<Submitted> {
+        #[cfg(feature = "python")]
+        super::captured::check_not_recording()?;
         let mut command =
             Command::new(work, if after.is_empty() { Vec::new() } else { after.to_vec() });
         command.named = after.len();
@@ -202,6 +204,7 @@ impl<'uses> Submission<'uses> {
             }
         }
         self.states.clear();
+        stream.run_at_once();
         stream.throttle(point.number);
         Ok(Submitted { point, timing })
     }

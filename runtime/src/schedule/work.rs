@@ -84,6 +84,12 @@ impl Work {
         launch.pace()
     }
 
+    /// Whether later launches learn from its time.
+    #[inline]
+    pub(super) fn is_trial(&self) -> bool {
+        matches!(self, Work::GpuKernel(launch) if launch.is_trial())
+    }
+
     /// Whether a CUDA graph can hold it.
     pub(crate) fn can_capture(&self) -> bool {
         let reads_pageable =

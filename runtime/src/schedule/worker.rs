@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::command::worst_input;
-use super::stream::{State, most_in_flight};
-use super::{Command, Stream};
+use super::stream::State;
+use super::{Command, Point, Stream};
 use crate::error::error;
-use crate::{Result, trace};
+use crate::{Result, cuda, trace};
 
 const IDLE_LIFETIME: Duration = Duration::from_secs(2);
 /// Host tasks and CPU kernels run here, and get the stack of a main thread.
@@ -39,7 +39,10 @@ impl Stream {
         let stream = self.clone();
         let thread = std::thread::Builder::new().name("sikl-stream".into()).stack_size(STACK_BYTES);
         thread
-            .spawn(move || stream.work())
+            .spawn(move || {
+                let _relaxed = cuda::Relaxed::new();
+                stream.work();
+            })
             .map_err(|cause| error!(Backend, "cannot start a thread for the queue: {cause}"))?;
         state.has_worker = true;
         Ok(())
@@ -49,6 +52,18 @@ impl Stream {
     pub(crate) fn close(&self) {
         self.state.lock().is_closed = true;
         self.has_backlog.notify_one();
+    }
+
+    /// Runs the backlog on this thread, if the stream [asks for that](super::StreamOptions::runs_at_once).
+    /// No lock may be held.
+    #[inline]
+    pub(super) fn run_at_once(&self) {
+        if self.options.runs_at_once && !std::mem::replace(&mut self.state.lock().has_worker, true)
+        {
+            let usual = WORKS_FOR.get();
+            self.work();
+            WORKS_FOR.set(usual);
+        }
     }
 
     fn work(&self) {
@@ -106,12 +121,12 @@ impl Stream {
 
     fn issue_to_gpu(&self, command: &mut Command, number: u64) -> Result<()> {
         let Some(gpu) = &self.gpu else { return Ok(()) };
-        self.wait_for_issued(number.saturating_sub(most_in_flight(&command.work)));
+        self.wait_for_issued(number.saturating_sub(self.most_in_flight(&command.work)));
         for point in &command.waits_for {
             point.stream.wait_until_gpu_can_follow(point.number);
         }
         if !self.order_on_gpu(gpu, command)? {
-            unreachable!("every dependency is on a GPU's stream or has retired");
+            command.waits_for.iter().try_for_each(Point::wait_until_retired)?;
         }
         // SAFETY: `push` had the caller's word, and the waits above are the rest.
         unsafe { self.enqueue(gpu, command, number) }

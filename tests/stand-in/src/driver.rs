@@ -116,6 +116,11 @@ exports! {
     fn cuCtxSetLimit(_: c_uint, _: usize);
 
     fn cuStreamCreate(stream: Out<'_, usize>, _: c_uint) { give(stream, HANDLE) };
+    fn cuStreamGetCtx(_: usize, context: Out<'_, usize>) {
+        give(context, cards::CURRENT.get() + HANDLE)
+    };
+    fn cuStreamGetId(stream: usize, id: Out<'_, usize>) { give(id, stream) };
+    fn cuCtxSynchronize();
     fn cuStreamSynchronize(_: usize);
     fn cuStreamWaitEvent(_: usize, _: usize, _: c_uint);
     fn cuEventCreate(event: Out<'_, usize>, _: c_uint) { give(event, HANDLE) };

@@ -11,6 +11,7 @@ mod events;
 mod failures;
 mod graphs;
 mod launches;
+mod loans;
 mod native;
 mod queues;
 mod random_graphs;

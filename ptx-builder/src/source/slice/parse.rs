@@ -383,7 +383,10 @@ impl Parser<'_> {
             start = whole.end;
             let path =
                 tokens[inside.clone()].iter().take_while(|token| token.is_ident() || token.is(":"));
+            let is_for_python = path.clone().any(|token| token.is("python"));
             let name = match path.last().map_or("", Token::name) {
+                // Beside the host's bindings, it expands to this.
+                "function" if is_for_python => "kernel",
                 "unsafe" => tokens[inside.start + 2].name(),
                 name => name,
             };

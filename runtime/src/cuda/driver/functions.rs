@@ -5,7 +5,7 @@
 //! and the driver exports both.
 
 #![allow(non_snake_case, non_upper_case_globals, clippy::too_many_arguments)]
-#![cfg_attr(not(feature = "cust"), allow(dead_code, reason = "only `adopt` calls some"))]
+#![cfg_attr(not(all(feature = "cust", feature = "python")), allow(dead_code))]
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::sync::OnceLock;
@@ -119,6 +119,7 @@ functions! {
     fn cuCtxPushCurrent_v2(context: CUcontext);
     fn cuCtxSetCurrent(context: CUcontext);
     fn cuCtxSetLimit(limit: CUlimit, value: usize);
+    fn cuCtxSynchronize();
 
     fn cuMemAdvise(address: CUdeviceptr, bytes: usize, advice: CUmem_advise, device: CUdevice);
     fn cuMemAllocManaged(address: *mut CUdeviceptr, bytes: usize, flags: c_uint);
@@ -142,10 +143,21 @@ functions! {
     fn cuStreamBeginCapture_v2(stream: CUstream, mode: CUstreamCaptureMode);
     fn cuStreamCreate(stream: *mut CUstream, flags: c_uint);
     fn cuStreamEndCapture(stream: CUstream, graph: *mut CUgraph);
+    fn cuStreamGetCaptureInfo_v2(
+        stream: CUstream,
+        status: *mut CUstreamCaptureStatus,
+        id: *mut u64,
+        graph: *mut CUgraph,
+        last_nodes: *mut *const CUgraphNode,
+        last_count: *mut usize,
+    );
     fn cuStreamGetCtx(stream: CUstream, context: *mut CUcontext);
+    fn cuStreamGetId(stream: CUstream, id: *mut u64);
+    fn cuStreamIsCapturing(stream: CUstream, status: *mut CUstreamCaptureStatus);
     fn cuStreamSynchronize(stream: CUstream);
     fn cuStreamWaitEvent(stream: CUstream, event: CUevent, flags: c_uint);
     fn cuStreamWriteValue32_v2(stream: CUstream, address: CUdeviceptr, value: u32, flags: c_uint);
+    fn cuThreadExchangeStreamCaptureMode(mode: *mut CUstreamCaptureMode);
 
     fn cuEventCreate(event: *mut CUevent, flags: c_uint);
     fn cuEventElapsedTime(milliseconds: *mut f32, start: CUevent, end: CUevent);
@@ -162,6 +174,14 @@ functions! {
     );
     fn cuGraphInstantiateWithFlags(executable: *mut CUgraphExec, graph: CUgraph, flags: u64);
     fn cuGraphLaunch(executable: CUgraphExec, stream: CUstream);
+    fn cuGraphRetainUserObject(graph: CUgraph, object: CUuserObject, count: c_uint, flags: c_uint);
+    fn cuUserObjectCreate(
+        object: *mut CUuserObject,
+        data: *mut c_void,
+        destroy: Option<unsafe extern "C" fn(*mut c_void)>,
+        count: c_uint,
+        flags: c_uint,
+    );
 
     fn cuFuncGetAttribute(value: *mut c_int, attribute: CUfunction_attribute, function: CUfunction);
     fn cuFuncSetAttribute(function: CUfunction, attribute: CUfunction_attribute, value: c_int);

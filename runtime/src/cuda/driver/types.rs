@@ -1,7 +1,7 @@
 //! The driver's types and constants, under their names in `cuda.h`.
 
 #![allow(non_camel_case_types)]
-#![cfg_attr(not(feature = "cust"), allow(dead_code, reason = "only `adopt` uses some"))]
+#![cfg_attr(not(feature = "python"), allow(dead_code))]
 
 use std::ffi::{c_int, c_uint, c_void};
 use std::fmt;
@@ -23,9 +23,11 @@ handles! {
     CUfunction = *mut CUfunc_st;
     CUgraph = *mut CUgraph_st;
     CUgraphExec = *mut CUgraphExec_st;
+    CUgraphNode = *mut CUgraphNode_st;
     CUlibrary = *mut CUlib_st;
     CUmodule = *mut CUmod_st;
     CUstream = *mut CUstream_st;
+    CUuserObject = *mut CUuserObject_st;
 }
 
 /// Each C enum is a number with some named values, since a newer driver has more of them.
@@ -117,6 +119,10 @@ enums! {
     CUstreamCaptureMode {
         CU_STREAM_CAPTURE_MODE_RELAXED = 2,
     }
+    CUstreamCaptureStatus {
+        CU_STREAM_CAPTURE_STATUS_NONE = 0,
+        CU_STREAM_CAPTURE_STATUS_ACTIVE = 1,
+    }
     CUtensorMapDataType {
         CU_TENSOR_MAP_DATA_TYPE_UINT8 = 0,
         CU_TENSOR_MAP_DATA_TYPE_UINT16 = 1,
@@ -188,6 +194,8 @@ fn structs_are_cudarcs() {
 }
 
 pub(crate) const CU_EVENT_DISABLE_TIMING: c_uint = 2;
+pub(crate) const CU_GRAPH_USER_OBJECT_MOVE: c_uint = 1;
+pub(crate) const CU_USER_OBJECT_NO_DESTRUCTOR_SYNC: c_uint = 1;
 pub(crate) const CU_MEM_ATTACH_GLOBAL: c_uint = 1;
 pub(crate) const CU_MEMHOSTALLOC_PORTABLE: c_uint = 1;
 pub(crate) const CU_MEMHOSTALLOC_DEVICEMAP: c_uint = 2;

@@ -76,6 +76,7 @@ pub(super) fn compile_later(kernel: &'static Kernel, recipe: Recipe, purpose: Pu
 }
 
 fn work() {
+    let _relaxed = crate::cuda::Relaxed::new();
     let next = || {
         let mut jobs = JOBS.lock();
         let job = jobs.waiting.iter_mut().find_map(Vec::pop);

@@ -1,0 +1,223 @@
+//! One of another library's arrays, as DLPack describes it.
+
+use std::alloc::Layout;
+use std::array::from_fn;
+use std::ffi::c_void;
+
+use dlpark::ffi::{DLDevice, DLDeviceType, DLPACK_MAJOR_VERSION};
+use dlpark::python::ImportedDlpack;
+use dlpark::{DlpackFlags, TensorRef};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use sikl_device::__private::MOST_DIMENSIONS;
+
+use super::dtype;
+use super::libraries::{Exchange, Library};
+use super::signature::ArrayType;
+use crate::buffer::{are_nested, span};
+use crate::memory::{Axis, Footprint, Strides};
+
+/// Asks `__dlpack__` to order nothing.
+pub(super) const NO_STREAM: isize = -1;
+
+/// The number of a GPU, or none for the host.
+pub(super) type Place = Option<i32>;
+
+pub(super) struct Foreign {
+    pub(super) kind: ArrayType,
+    pub(super) place: Place,
+    /// That of the element with the lowest.
+    pub(super) address: u64,
+    /// Beyond the array's rank, an axis has one element.
+    pub(super) shape: [usize; MOST_DIMENSIONS],
+    /// In elements, with no sign. A dense array has none.
+    pub(super) strides: [usize; MOST_DIMENSIONS],
+    /// The axes whose strides are negative.
+    pub(super) is_reversed: [bool; MOST_DIMENSIONS],
+    /// Whether it is in row-major order, with no gaps.
+    pub(super) is_dense: bool,
+    /// The elements from the lowest to the highest.
+    pub(super) span: usize,
+    pub(super) is_read_only: bool,
+    pub(super) library: &'static Library,
+    /// On which its library now works, if that is known.
+    pub(super) stream: Option<usize>,
+    /// Keeps the memory, unless the array itself does.
+    pub(super) capsule: Option<ImportedDlpack>,
+}
+
+pub(super) fn place_of(DLDevice { device_type, device_id }: DLDevice) -> PyResult<Place> {
+    match device_type {
+        DLDeviceType::CPU | DLDeviceType::CUDAHOST => Ok(None),
+        DLDeviceType::CUDA | DLDeviceType::CUDAMANAGED => Ok(Some(device_id)),
+        DLDeviceType(number) => Err(PyValueError::new_err(format!(
+            "it is neither on the host nor on an NVIDIA GPU, but on DLPack's device type {number}"
+        ))),
+    }
+}
+
+fn invalid(cause: impl ToString) -> PyErr {
+    PyValueError::new_err(cause.to_string())
+}
+
+/// Calls `__dlpack__`.
+fn export(array: &Bound<'_, PyAny>, stream: Option<isize>) -> PyResult<ImportedDlpack> {
+    let (py, options) = (array.py(), PyDict::new(array.py()));
+    let (method, version) = (intern!(py, "__dlpack__"), intern!(py, "max_version"));
+    stream.iter().try_for_each(|stream| options.set_item(intern!(py, "stream"), stream))?;
+    options.set_item(version, (DLPACK_MAJOR_VERSION, 0))?;
+    let capsule = match array.call_method(method, (), Some(&options)) {
+        // The protocol has a consumer try again so, for a library that is older than the keyword.
+        Err(error) if error.is_instance_of::<PyTypeError>(py) => {
+            options.del_item(version)?;
+            array.call_method(method, (), Some(&options))
+        }
+        capsule => capsule,
+    }?;
+    dlpark::python::from_dlpack(capsule.as_borrowed(), None, None)
+}
+
+impl Foreign {
+    /// The array, if its library tells its current stream. Nothing is ordered.
+    pub(super) fn with_stream(
+        array: &Bound<'_, PyAny>,
+        library: &'static Library,
+    ) -> PyResult<Option<Foreign>> {
+        let (py, handle) = (array.py(), |stream: *mut c_void| stream.expose_provenance());
+        let (mut found, stream) = match (&library.exchange, &library.current_stream) {
+            // A view is faster. It has no flags, but PyTorch would set none.
+            (Some(Exchange(api)), _) if library.autograd.is_some() => {
+                api.with_tensor_view_no_sync(array.as_borrowed(), |tensor, stream| {
+                    // SAFETY: the library has just filled it in.
+                    let tensor = unsafe { TensorRef::from_raw(tensor) }.map_err(invalid)?;
+                    PyResult::Ok((Foreign::new(tensor, library)?, handle(stream)))
+                })??
+            }
+            (Some(Exchange(api)), _) => {
+                let (tensor, stream) =
+                    api.import_managed_no_sync(array.as_borrowed())?.into_parts();
+                (Foreign::owning(ImportedDlpack::Versioned(tensor), library)?, handle(stream))
+            }
+            (None, Some(current_stream)) => {
+                let capsule = match library.autograd {
+                    None => export(array, Some(NO_STREAM)),
+                    Some(_) => {
+                        let is_on_gpu = array.getattr(intern!(py, "is_cuda"))?.is_truthy()?;
+                        export(
+                            &array.call_method0(intern!(py, "detach"))?,
+                            is_on_gpu.then_some(NO_STREAM),
+                        )
+                    }
+                };
+                let found = Foreign::owning(capsule?, library)?;
+                let stream = found.place.map_or(Ok(0), |gpu| current_stream.on(py, gpu))?;
+                (found, stream)
+            }
+            (None, None) => return Ok(None),
+        };
+        library.autograd.iter().try_for_each(|autograd| autograd.check(array, &found))?;
+        found.stream = found.place.map(|_| stream);
+        Ok(Some(found))
+    }
+
+    /// Any array. If it is on a GPU, its library has `stream` wait for it.
+    pub(super) fn for_stream(
+        array: &Bound<'_, PyAny>,
+        library: &'static Library,
+        stream: usize,
+    ) -> PyResult<Foreign> {
+        let Some(ask_device) = array.getattr_opt(intern!(array.py(), "__dlpack_device__"))? else {
+            let class = array.get_type().fully_qualified_name()?;
+            return Err(PyTypeError::new_err(format!(
+                "`{class}` is not an array that speaks DLPack"
+            )));
+        };
+        let (device_type, device_id) = ask_device.call0()?.extract()?;
+        let place = place_of(DLDevice { device_type: DLDeviceType(device_type), device_id })?;
+        Foreign::owning(export(array, place.map(|_| stream.cast_signed()))?, library)
+    }
+
+    fn owning(capsule: ImportedDlpack, library: &'static Library) -> PyResult<Foreign> {
+        let mut array = Foreign::new(capsule.validate().map_err(invalid)?, library)?;
+        // Writing a copy would change nothing that the caller sees.
+        array.is_read_only |=
+            capsule.flags().intersects(DlpackFlags::READ_ONLY | DlpackFlags::IS_COPIED);
+        array.capsule = Some(capsule);
+        Ok(array)
+    }
+
+    #[inline]
+    fn new(tensor: TensorRef<'_>, library: &'static Library) -> PyResult<Foreign> {
+        let (lens, first) = (tensor.shape(), tensor.data_ptr().expose_provenance() as u64);
+        let mut array = Foreign {
+            kind: ArrayType { dtype: tensor.dtype(), rank: lens.len() },
+            place: place_of(tensor.device())?,
+            address: first.wrapping_add(tensor.byte_offset()),
+            // No function takes a higher rank, so any further axes do not matter.
+            shape: from_fn(|d| lens.get(d).map_or(1, |&len| len as usize)),
+            strides: [0; MOST_DIMENSIONS],
+            is_reversed: [false; MOST_DIMENSIONS],
+            is_dense: true,
+            span: tensor.num_elements(),
+            is_read_only: library.is_immutable,
+            library,
+            stream: None,
+            capsule: None,
+        };
+        if array.span > 0 && first == 0 {
+            return Err(invalid("it has no memory"));
+        }
+        if array.span > 0 && !tensor.is_compact().map_err(invalid)? {
+            array.take_strides(tensor.strides().unwrap_or_default())?;
+        }
+        Ok(array)
+    }
+
+    fn take_strides(&mut self, signed: &[i64]) -> PyResult<()> {
+        let (size, mut below) = (self.kind.dtype.element_size(), 0usize);
+        for (d, (&len, stride)) in
+            self.shape.iter().zip(signed).enumerate().filter(|(_, it)| *it.0 > 1)
+        {
+            // CuPy divides a negative stride in bytes as an unsigned number, which this undoes.
+            let bytes = stride.wrapping_mul(size as i64);
+            (self.strides[d], self.is_reversed[d]) =
+                (bytes.unsigned_abs() as usize / size, bytes < 0);
+            below =
+                below.wrapping_add((len - 1).wrapping_mul(bytes.min(0).unsigned_abs() as usize));
+        }
+        let span =
+            span(self.shape, self.strides).filter(|&span| span <= isize::MAX as usize / size);
+        self.span = span.ok_or_else(|| invalid("its strides reach beyond all memory"))?;
+        (self.address, self.is_dense) = (self.address.wrapping_sub(below as u64), false);
+        Ok(())
+    }
+
+    pub(super) fn is_aligned(&self) -> bool {
+        self.span == 0 || self.address.trailing_zeros() >= dtype::align(self.kind.dtype).ilog2()
+    }
+
+    /// Whether each index has an element of its own.
+    pub(super) fn has_distinct_elements(&self) -> bool {
+        self.is_dense || are_nested(self.shape, self.strides)
+    }
+
+    /// Whether the two, which are on one device, may share an element.
+    #[inline]
+    pub(super) fn may_overlap(&self, other: &Foreign) -> bool {
+        let end = |it: &Foreign| it.address + (it.span * it.kind.dtype.element_size()) as u64;
+        self.address.max(other.address) < end(self).min(end(other))
+            && Footprint::from(&self.footprint()).may_overlap(Footprint::from(&other.footprint()))
+    }
+
+    /// Its elements from the lowest on, in a storage that starts at address zero.
+    pub(super) fn footprint(&self) -> Strides {
+        let size = self.kind.dtype.element_size();
+        let (run, shape) =
+            if self.is_dense { (self.span * size, &[][..]) } else { (size, &self.shape[..]) };
+        let axes = shape.iter().zip(self.strides).map(|(&len, it)| Axis { len, stride: it * size });
+        let element = Layout::array::<u8>(run).expect("the array is in memory");
+        Strides { first_byte: self.address as usize, element, axes: axes.collect() }
+    }
+}
