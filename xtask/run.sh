@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
 # Tests and measures Sikl on a machine with a GPU.
 #
-#   run                 all three steps below
+#   run                 all five steps below
 #   run test            the tests and the examples
+#   run python [ARG..]  the Python tests, which need pytest, PyTorch, CuPy and JAX
 #   run memcheck        the tests under compute-sanitizer
 #   run bench [CASE..]  the benchmarks beside CUDA C++, which nvcc builds first
+#   run triton          the Python example beside Triton
 set -uo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 export SIKL_REQUIRE_GPU=1
@@ -52,6 +54,23 @@ step_test() {
     done
 }
 
+install_wheel() {
+    unpack
+    export PYTHONPATH=$scratch/python/modules
+    [ -d "$PYTHONPATH/sikl_kernels" ] && return
+    python3 -m pip install --quiet --no-index --target "$PYTHONPATH" "$scratch"/python/wheel/*.whl || exit
+}
+
+step_python() {
+    install_wheel
+    check python python3 -m pytest --quiet python/tests "$@"
+}
+
+step_triton() {
+    install_wheel
+    check triton python3 python/python/beside_triton.py
+}
+
 step_memcheck() {
     local program
     unpack
@@ -75,8 +94,8 @@ step_bench() {
 }
 
 case ${1:-all} in
-    all) step_test; step_memcheck; step_bench ;;
-    test | memcheck | bench) step=$1; shift; "step_$step" "$@" ;;
-    *) sed -n '2,7s/^# \?//p' "$0" >&2; exit 2 ;;
+    all) step_test; step_python; step_memcheck; step_bench; step_triton ;;
+    test | python | memcheck | bench | triton) step=$1; shift; "step_$step" "$@" ;;
+    *) sed -n '2,9s/^# \?//p' "$0" >&2; exit 2 ;;
 esac
 exit $failed

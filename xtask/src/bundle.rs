@@ -6,8 +6,8 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use crate::optional;
 use crate::process::{Executable, all_programs, cargo, executables, root, run, target_folder};
+use crate::{optional, python};
 
 const MOST_MIB: u64 = 50;
 
@@ -32,6 +32,7 @@ pub(crate) fn make() -> Result<()> {
     for program in programs.iter().filter(|program| is_bundled(program)) {
         add(program, &loose.join(if program.is_test { "tests" } else { "examples" }))?;
     }
+    python::add_to_bundle(&loose.join("python"))?;
     pack(&loose, &folder.join("programs.tar.xz"))?;
     let mib = size(&folder)? >> 20;
     ensure!(mib < MOST_MIB, "the bundle has {mib} MiB, and should stay under {MOST_MIB}");

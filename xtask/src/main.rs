@@ -7,6 +7,7 @@ mod campaign;
 mod chart;
 mod optional;
 mod process;
+mod python;
 mod setup;
 mod stand_in;
 mod upcoming;
@@ -24,6 +25,7 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   doctor         report what this machine lacks, and how to mend it
   demo           run a vector addition and a tiled matrix product on the best device
   test           run all tests and examples on every device present, and assemble all PTX
+  test-python    run only the Python tests
   test-upcoming [all]
                  run some build tests with cargo's new layout and LLVM 23, and compare the variants;
                  `all` has more tests and kernels
@@ -48,6 +50,7 @@ fn main() -> Result<()> {
                 |_| run(cargo().args(["run", "--release", "--package=sikl-examples", "--bin=demo"]))
             }
             (Some("test"), 1) => |_| test(),
+            (Some("test-python"), 1) => |_| python::test(&stand_in::StandIn::build()?),
             (Some("test-upcoming"), 1) => |_| upcoming::test(&upcoming::SAMPLE),
             (Some("test-upcoming"), 2) if arguments[1] == "all" => {
                 |_| upcoming::test(&upcoming::ALL)
@@ -88,6 +91,9 @@ fn test() -> Result<()> {
         // Some write pictures.
         run(Command::new(&program.path).current_dir(&folder))?;
     }
+    let candle = ["run", "--manifest-path=examples/candle/Cargo.toml", "--target-dir"];
+    run(cargo().args(candle).arg(process::target_folder()?.join("candle")))?;
+    python::test(&stand_in)?;
     assemble::all(&(&ptx_files() - &early))
 }
 

@@ -36,7 +36,7 @@ impl StandIn {
     }
 
     /// Has the command find the stand-in before any real driver.
-    fn prepare<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+    pub(crate) fn prepare<'a>(&self, command: &'a mut Command) -> &'a mut Command {
         command.env("LD_LIBRARY_PATH", &self.library_path).env_remove("SIKL_DEVICE");
         command.env("SIKL_REQUIRE_GPU", "1")
     }
