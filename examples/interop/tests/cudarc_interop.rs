@@ -60,13 +60,19 @@ fn a_buffer_is_lent_to_cudarc_between_kernels() {
 }
 
 #[test]
-fn other_queues_and_views_with_gaps_are_refused() {
+fn what_could_not_be_ordered_is_refused() {
     each_gpu(|plain| {
         let stream = CudaContext::new(0)?.default_stream();
         let (slice, buffer) = (stream.alloc_zeros::<u32>(2)?, Buffer::filled(4, 0u32)?);
-        let q = Queue::on_cudarc_stream(stream)?;
+        let mut other = stream.alloc_zeros::<u32>(2)?;
+        let (q, apart) = (Queue::on_cudarc_stream(stream)?, CudaContext::new(0)?.new_stream()?);
+        let apart = Queue::on_cudarc_stream(apart)?;
+        let lent_on =
+            scope(|scope| q.lend_to_cudarc(&scope.cudarc_buffer_mut(&q, &mut other)?, |_| ()));
         for (result, cause) in [
             (scope(|scope| scope.cudarc_buffer(plain, &slice).map(drop)), "on_cudarc_stream"),
+            (scope(|scope| scope.cudarc_buffer(&apart, &slice).map(drop)), "different"),
+            (lent_on, "lent on"),
             (plain.lend_to_cudarc(&buffer, |_| ()), "on_cudarc_stream"),
             (q.lend_to_cudarc(&*buffer.step_by(0, 2)?, |_| ()), "gaps"),
         ] {

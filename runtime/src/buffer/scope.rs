@@ -2,16 +2,14 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use super::host::{outcome, run_here};
-use super::loan::end_by_waiting;
 use super::{Loan, StreamLoan, SubBuffer};
 use crate::memory::Region;
-use crate::schedule::{Access, Placement, Stream, Use, Work};
-use crate::{Buffer, Element, Error, Result};
+use crate::schedule::{Access, Placement, Use, Work};
+use crate::{Buffer, Element, Error, Queue, Result};
 
 /// Runs `body` with a [`Scope`], which makes buffers over borrowed slices.
 ///
@@ -68,38 +66,33 @@ pub struct Scope<'memory> {
     _invariant: PhantomData<fn(&'memory ()) -> &'memory ()>,
 }
 
-/// A loan of a device's memory in a scope.
+/// A loan of a device's memory in a scope. Its fields are dropped in this order.
 pub(crate) struct DeviceLoan<'memory> {
-    pub(crate) loan: Option<StreamLoan>,
+    pub(crate) loan: StreamLoan,
+    #[cfg_attr(not(feature = "cudarc"), expect(dead_code))]
+    pub(crate) returned: Notice<'memory>,
+    /// A program may destroy its stream once the last clone of this is gone.
+    pub(crate) queue: Queue,
     pub(crate) access: Access,
-    /// Set if the memory's owner keeps to the order of this adopted stream.
-    pub(crate) stream: Option<Arc<Stream>>,
-    /// Tells the owner that the commands are on that stream.
-    pub(crate) returned: Option<Box<dyn FnOnce() + Send + 'memory>>,
-    pub(crate) must_wait: bool,
+}
+
+/// Tells the memory's owner, when it is dropped, that the commands are on the stream.
+#[derive(Default)]
+pub(crate) struct Notice<'memory>(pub(crate) Option<Box<dyn FnOnce() + Send + 'memory>>);
+
+impl Drop for Notice<'_> {
+    fn drop(&mut self) {
+        self.0.take().into_iter().for_each(|tell| tell());
+    }
 }
 
 impl DeviceLoan<'_> {
-    fn regions(&self) -> &[Region] {
-        self.loan.as_ref().map_or(&[], |loan| &loan.regions)
-    }
-
     fn errors(&self) -> Result<()> {
-        match &self.stream {
-            Some(stream) if !self.must_wait => stream.poll_errors(),
-            _ if self.access.writes() => self.regions().iter().try_for_each(write_back),
+        match self.queue.stream() {
+            Some(stream) if self.loan.hands_back() => stream.poll_errors(),
+            _ if self.access.writes() => self.loan.regions.iter().try_for_each(write_back),
             _ => Ok(()),
         }
-    }
-}
-
-impl Drop for DeviceLoan<'_> {
-    fn drop(&mut self) {
-        if self.must_wait {
-            self.regions().iter().for_each(end_by_waiting);
-        }
-        self.loan = None;
-        self.returned.take().into_iter().for_each(|returned| returned());
     }
 }
 
@@ -115,7 +108,9 @@ impl<'memory> Scope<'memory> {
     }
 
     pub(crate) fn keep(&self, mut loan: DeviceLoan<'memory>) {
-        loan.must_wait |= self.ending == Ending::Waits;
+        if self.ending == Ending::Waits {
+            loan.loan.must_wait();
+        }
         self.device_loans.lock().push(loan);
     }
 

@@ -49,29 +49,50 @@ impl StreamLoan {
         region
     }
 
-    /// Returns once the adopted stream has all of its commands, and waits for those `elsewhere`.
-    fn hand_back(start: &Point, elsewhere: &[Point]) -> Result<()> {
-        if !elsewhere.is_empty() {
-            start.stream.follow(elsewhere.to_vec())?;
+    /// Has the loan end by a wait, whatever its stream is.
+    pub(crate) fn must_wait(&mut self) {
+        self.visit = None;
+    }
+
+    /// Whether its end leaves commands running.
+    pub(crate) fn hands_back(&self) -> bool {
+        self.visit.is_some()
+    }
+
+    /// Ends it by a wait. It returns a failure that has reached its memory, unless that was reported.
+    #[cfg(feature = "python")]
+    pub(crate) fn wait(mut self) -> Result<()> {
+        self.regions.iter().for_each(end_by_waiting);
+        let failures =
+            self.regions.drain(..).filter_map(|it| it.storage.damage.worst_in(&it.bytes));
+        failures
+            .filter_map(|failure| failure.report_once())
+            .map(Err)
+            .fold(Ok(()), crate::Error::after)
+    }
+
+    /// Returns once the adopted stream has the commands on the regions, or waits for them.
+    fn hand_back(&self, start: &Point) -> Result<()> {
+        let (mut last, mut elsewhere) = (start.number, Vec::new());
+        for region in &self.regions {
+            let mut state = region.storage.state.lock();
+            state.expire();
+            region.visit_users(&state, |user| match user.shares_stream(start) {
+                true => last = last.max(user.number),
+                false => elsewhere.push(user.clone()),
+            });
         }
-        start.stream.flush()
+        if !elsewhere.is_empty() {
+            last = start.stream.follow(elsewhere)?;
+        }
+        start.stream.flush(last)
     }
 }
 
 impl Drop for StreamLoan {
     fn drop(&mut self) {
-        let (start, mut elsewhere) = (self.start.as_ref(), Vec::new());
-        for region in &self.regions {
-            let mut state = region.storage.state.lock();
-            state.expire();
-            region.visit_users(&state, |user| {
-                if self.visit.is_some() && start.is_some_and(|start| !user.shares_stream(start)) {
-                    elsewhere.push(user.clone());
-                }
-            });
-        }
-        let start = start.filter(|_| self.visit.is_some());
-        if start.is_none_or(|start| StreamLoan::hand_back(start, &elsewhere).is_err()) {
+        let start = self.start.as_ref().filter(|_| self.hands_back());
+        if start.is_none_or(|start| self.hand_back(start).is_err()) {
             self.regions.iter().for_each(end_by_waiting);
         }
     }

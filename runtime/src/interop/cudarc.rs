@@ -10,7 +10,7 @@ use ::cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, 
 
 use crate::error::{error, require};
 use crate::memory::{Hold, Region};
-use crate::schedule::{Access, Placement, Use, Work};
+use crate::schedule::{Access, Placement, Use};
 use crate::{Buffer, Device, Element, Pod, Queue, Result, Scope, SubBuffer};
 
 /// `cudarc`'s own slices and views, whose pointers can be trusted.
@@ -60,6 +60,16 @@ impl Queue {
         lent.end().map(|()| result)
     }
 
+    /// Each `CudaContext` decides by itself whether its slices need their events.
+    fn cudarc_stream_for<T>(&self, memory: &impl CudarcMemory<T>) -> Result<Arc<CudaStream>> {
+        let stream = self.cudarc_stream()?;
+        require!(
+            Arc::ptr_eq(stream.context(), memory.stream().context()),
+            "the memory and the queue's stream come from different `CudaContext`s"
+        );
+        Ok(stream)
+    }
+
     fn cudarc_stream(&self) -> Result<Arc<CudaStream>> {
         self.stream().and_then(|stream| stream.adopted()?.owner()).ok_or_else(|| {
             error!(InvalidInput, "`cudarc`'s memory needs a queue from `Queue::on_cudarc_stream`")
@@ -90,15 +100,11 @@ impl<'a, T> Lent<'a, T> {
             region.strides.is_none(),
             "a strided view with gaps is no slice: copy it to a buffer first"
         );
-        let (used, mut address) = (Use { region, access, placement: Placement::Device }, 0);
-        // SAFETY: the work reaches nothing.
-        unsafe {
-            queue.submit(&[used], &mut |at| {
-                address = at[0].value;
-                Ok(Work::Nothing("loan to cudarc"))
-            })
-        }?;
-        queue.stream().map_or(Ok(()), |stream| stream.flush())?;
+        // The view could outlive that loan.
+        require!(!region.storage.is_lent, "memory that is lent to Sikl cannot be lent on");
+        let used = Use { region, access, placement: Placement::Device };
+        let address = queue.touch(used, "loan to cudarc")?;
+        queue.stream().map_or(Ok(()), |stream| stream.flush_all())?;
         // SAFETY: the copy is current once the stream gets here, and `end` takes it back.
         let mut slice = ManuallyDrop::new(unsafe { stream.upgrade_device_ptr(address, len) });
         drop(slice.device_ptr_mut(&stream));
@@ -128,10 +134,7 @@ impl<'a, T> Lent<'a, T> {
             .state
             .lock()
             .release(&Hold { bytes: region.bytes.clone(), writes: access.writes() });
-        // SAFETY: the work reaches nothing.
-        let after = unsafe {
-            self.queue.submit(&[self.used], &mut |_| Ok(Work::Nothing("return from cudarc")))
-        };
+        let after = self.queue.touch(self.used, "return from cudarc");
         // With no command to keep it, the memory may be freed next.
         after.map(drop).inspect_err(|_| _ = stream.synchronize())
     }
@@ -149,13 +152,13 @@ impl<'memory> Scope<'memory> {
     /// feature `cudarc`, and a `queue` [on one of its streams](Queue::on_cudarc_stream).
     ///
     /// Its commands are ordered with the memory's other uses, as `cudarc`'s own launches are. Only
-    /// the queue's GPU can compute on it.
+    /// the queue's GPU can compute on it. Both must come from one `CudaContext`.
     pub fn cudarc_buffer<T: Element>(
         &self,
         queue: &Queue,
         memory: &'memory impl CudarcMemory<T>,
     ) -> Result<SubBuffer<'memory, T>> {
-        let stream = queue.cudarc_stream()?;
+        let stream = queue.cudarc_stream_for(memory)?;
         let (address, guard) = memory.device_ptr(&stream);
         std::mem::forget(guard);
         let returned = Box::new(move || drop(memory.device_ptr(&stream)));
@@ -163,7 +166,7 @@ impl<'memory> Scope<'memory> {
         // `SubBuffer` can never be written.
         unsafe {
             self.lend_device(queue, (address, memory.len()), Access::Read, |loan| {
-                loan.returned = Some(returned)
+                loan.returned.0 = Some(returned)
             })
         }
         .map(SubBuffer::new)
@@ -175,14 +178,14 @@ impl<'memory> Scope<'memory> {
         queue: &Queue,
         memory: &'memory mut (impl CudarcMemory<T> + DevicePtrMut<T>),
     ) -> Result<Buffer<T>> {
-        let (stream, len) = (queue.cudarc_stream()?, memory.len());
+        let (stream, len) = (queue.cudarc_stream_for(memory)?, memory.len());
         let (address, guard) = memory.device_ptr_mut(&stream);
         std::mem::forget(guard);
         let returned = Box::new(move || drop(memory.device_ptr_mut(&stream)));
         // SAFETY: the memory is borrowed mutably for the scope, and later uses follow its event.
         unsafe {
             self.lend_device(queue, (address, len), Access::Write, |loan| {
-                loan.returned = Some(returned)
+                loan.returned.0 = Some(returned)
             })
         }
     }

@@ -57,6 +57,6 @@ impl<'memory> Scope<'memory> {
         require!(device.kind() == DeviceKind::Gpu, "`cust`'s memory needs a GPU, not {device:?}");
         let elements = (memory.as_device_ptr().as_raw(), memory.len());
         // SAFETY: passed on from the caller. `cust` keeps to no stream's order, so the loan waits.
-        unsafe { self.lend_device(queue, elements, access, |loan| loan.must_wait = true) }
+        unsafe { self.lend_device(queue, elements, access, |it| it.loan.must_wait()) }
     }
 }

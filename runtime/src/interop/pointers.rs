@@ -75,9 +75,8 @@ impl<'memory> Scope<'memory> {
         let mut loan = StreamLoan::begin(queue)?;
         // SAFETY: the caller lends that many `T`s, and the scope keeps the loan.
         let buffer = unsafe { Buffer::of_region(loan.lend(address, layout), [len]) };
-        let stream = queue.stream().filter(|stream| stream.adopted().is_some()).cloned();
         let mut loan =
-            DeviceLoan { loan: Some(loan), access, stream, returned: None, must_wait: false };
+            DeviceLoan { loan, returned: Default::default(), queue: queue.clone(), access };
         adjust(&mut loan);
         self.keep(loan);
         Ok(buffer)

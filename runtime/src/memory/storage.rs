@@ -28,7 +28,7 @@ pub(crate) struct Storage {
     is_used: AtomicBool,
     pub(super) handles: AtomicUsize,
     /// Whether it is another library's, so that no wait for its commands frees anything.
-    pub(super) is_lent: bool,
+    pub(crate) is_lent: bool,
     /// Set for a unified allocation, which has only one copy.
     pub(crate) unified: Option<PointerInfo>,
     /// What the bytes hold before anything writes them, if no copy does.

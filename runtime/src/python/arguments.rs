@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::array::Array;
 use super::errors::with_context;
-use super::foreign::{Foreign, Place};
+use super::imported::{Imported, Place};
 use super::libraries::Library;
 use super::signature::{Function, Overload};
 use crate::cuda::{LEGACY_STREAM, PER_THREAD_STREAM};
@@ -16,7 +16,7 @@ pub(super) type Values<'call, 'py> = &'call [Option<&'call Bound<'py, PyAny>>];
 
 pub(super) struct Arrays {
     /// In order, each with its parameter's place.
-    pub(super) all: SmallVec<[(usize, Foreign); 4]>,
+    pub(super) all: SmallVec<[(usize, Imported); 4]>,
     /// The current stream of the first array that has one, or else the default stream.
     pub(super) stream: usize,
     /// Whose that is.
@@ -37,22 +37,22 @@ impl Arrays {
         for (index, (wants, value)) in function.overloads[0].wants.iter().zip(values).enumerate() {
             let Some(value) = value.filter(|_| wants.array.is_some()) else { continue };
             let library = Library::of(value).map_err(blame(index))?;
-            match Foreign::with_stream(value, library).map_err(blame(index))? {
-                Some(array) => self.all.push((index, array)),
-                None => others.push((index, value, library)),
+            let position = self.all.len();
+            self.all.push((index, Imported::blank(library)));
+            if !self.all[position].1.import_with_stream(value).map_err(blame(index))? {
+                others.push((position, value));
             }
         }
         let mut current = self.all.iter().find_map(|(_, it)| Some((it.stream?, it.library)));
         if current.is_none() {
-            current =
-                others.iter().find_map(|(_, value, _)| inherited_stream(value)).transpose()?;
+            current = others.iter().find_map(|(_, value)| inherited_stream(value)).transpose()?;
         }
         if let Some((handle, library)) = current {
             (self.stream, self.library) = (handle.max(LEGACY_STREAM), Some(library));
         }
-        for (index, value, library) in others {
-            let array = Foreign::for_stream(value, library, self.stream).map_err(blame(index))?;
-            self.all.insert(self.all.partition_point(|(it, _)| *it < index), (index, array));
+        for (position, value) in others {
+            let (index, array) = &mut self.all[position];
+            array.import_for_stream(value, self.stream).map_err(blame(*index))?;
         }
         Ok(())
     }
@@ -74,7 +74,7 @@ impl Arrays {
         for (position, (index, array)) in self.all.iter().enumerate() {
             let refuse =
                 |why: &str| Err(PyValueError::new_err(format!("{} {why}", function.about(*index))));
-            let (first, Foreign { place, .. }) = self.all[0];
+            let (first, Imported { place, .. }) = self.all[0];
             if array.place != place {
                 let (here, there, first) =
                     (name(array.place), name(place), function.parameters[first]);

@@ -83,7 +83,8 @@ impl<'py> Call<'_, 'py> {
             if array.place.is_some() && array.stream.is_none() {
                 match value.cast::<Array>() {
                     Ok(own) => run.own.push(own.get().0.clone()),
-                    Err(_) => (run.is_pooled, run.must_wait) = (false, run.must_wait || writes),
+                    Err(_) if array.library.is_immutable => run.is_pooled = false,
+                    Err(_) => (run.is_pooled, run.must_wait) = (false, true),
                 }
             }
         }
@@ -108,7 +109,7 @@ struct Run<'call> {
     own: Vec<Arc<Memory>>,
     /// Whether every other array's library reuses its memory in the order of a stream that is known.
     is_pooled: bool,
-    /// Whether an array is written whose library could not be made to follow that.
+    /// Whether an array's library may write it, and cannot be made to follow the call.
     must_wait: bool,
     /// Where the call's work ends, if anything must know.
     end: Option<Arc<Marker>>,
@@ -151,9 +152,12 @@ impl Run<'_> {
 
     fn on_host(&mut self, body: Body<'_>) -> Result<(), Failure> {
         let queue = queues::on_host()?;
+        let mut loan = StreamLoan::begin(&queue)?;
         // SAFETY: the caller of the function waits for it.
-        let result = unsafe { self.call(&queue, &mut StreamLoan::begin(&queue)?, body) };
-        let errors = queue.stream().map_or(Ok(()), |it| it.flush().and_then(|()| it.poll_errors()));
+        let result = unsafe { self.call(&queue, &mut loan, body) };
+        let own =
+            queue.stream().map_or(Ok(()), |it| it.flush_all().and_then(|()| it.poll_errors()));
+        let errors = Error::after(own, loan.wait());
         match result {
             Ok(()) => Ok(errors?),
             Err(Failure::Sikl(first)) => Ok(Error::after(Err(first), errors)?),
@@ -175,6 +179,10 @@ impl Run<'_> {
         let earlier = Error::after(earlier, queues::stray_errors());
         earlier.map_err(|error| error.context("not run, because an earlier call has failed"))?;
         let others: Vec<_> = self.arrays.other_streams().map(borrow).collect();
+        if others.iter().any(cuda::Stream::is_captured) {
+            let why = "a CUDA graph captures the stream of one array's library, but not that of the first array's";
+            return Err(Error::invalid_input(why).into());
+        }
         others.iter().try_for_each(|other| stream.wait_for(&other.mark()?))?;
 
         let mut loan = StreamLoan::begin(&queue)?;
@@ -183,7 +191,10 @@ impl Run<'_> {
         }
         // SAFETY: the stream now follows each array's library, and below each follows it in turn.
         let result = unsafe { self.call(&queue, &mut loan, body) };
+        // After the loan, the stream may be gone.
+        let flushed = queue.stream().map_or(Ok(()), |commands| commands.flush_all());
         drop(loan);
+        flushed?;
         if !(self.own.is_empty() && self.is_pooled && others.is_empty()) {
             let ordered = self.mark_end(&stream, id, &others);
             ordered.inspect_err(|_| _ = stream.synchronize())?;

@@ -18,7 +18,8 @@ pub unsafe trait Dtype: Element {
 
 macro_rules! dtypes {
     ($($type:ty => $dtype:ident),*) => {$(
-        // SAFETY: DLPack defines it so. Its `bool` is a byte that is 0 or 1.
+        // SAFETY: DLPack defines it so. As with the pointer, the array's library answers for a `bool`
+        // being 0 or 1, which the manual says.
         unsafe impl Dtype for $type {
             const DTYPE: DLDataType = DLDataType::$dtype;
         }

@@ -8,12 +8,12 @@ use smallvec::SmallVec;
 use super::arguments::Arrays;
 use super::array::Memory;
 use super::dtype::Dtype;
-use super::foreign::Foreign;
+use super::imported::Imported;
 use super::signature::{ArrayType, Function};
 use crate::buffer::{StreamLoan, layout_of};
 use crate::error::{error, require};
-use crate::memory::{Address, Region, Storage};
-use crate::schedule::{Access, Placement, StridedTransfer, Use, Work};
+use crate::memory::{Address, Location, Region, Storage};
+use crate::schedule::{Access, Placement, StridedTransfer, Use};
 use crate::{Buffer, Element, Queue, Result};
 
 /// A copy that is still to be made.
@@ -82,7 +82,7 @@ impl<'call> Frame<'call> {
     fn in_rising_order<T: Element, const D: usize>(
         &mut self,
         view: Buffer<T, D>,
-        array: &Foreign,
+        array: &Imported,
         writes: bool,
     ) -> Result<Buffer<T, D>> {
         let (mut strides, mut first) = (array.footprint(), 0);
@@ -150,21 +150,32 @@ impl<'call> Frame<'call> {
                 Buffer::<T, D>::of_region(given.clone(), shape),
             )
         };
-        let source = self.detached(source)?;
+        // It may be the target of another of these copies.
+        let source = if self.is_output(now) { self.copy_of(&source)? } else { source };
         self.swaps.push(Box::new(move |queue| queue.copy(&source, &mut target).map(drop)));
         Ok(())
     }
 
-    /// The buffer or a copy, which is dense, is Sikl's own memory and is not written any more.
-    fn detached<T: Element, const D: usize>(&self, buffer: Buffer<T, D>) -> Result<Buffer<T, D>> {
-        let Region { storage, strides, .. } = &buffer.region;
-        let is_output = self.outputs.iter().any(|(_, given)| given.storage.id == storage.id);
-        if !is_output && strides.is_none() && storage.unified.is_none() {
-            return Ok(buffer);
-        }
+    fn is_output(&self, region: &Region) -> bool {
+        self.outputs.iter().any(|(_, given)| given.storage.id == region.storage.id)
+    }
+
+    fn copy_of<T: Element, const D: usize>(&self, buffer: &Buffer<T, D>) -> Result<Buffer<T, D>> {
         // SAFETY: the copy fills it.
         let mut copy = unsafe { unwritten::<T, D>(buffer.shape()) }?;
-        self.queue.copy(&buffer, &mut copy).map(|_| copy)
+        self.queue.copy(buffer, &mut copy).map(|_| copy)
+    }
+
+    /// Whether it is dense, is Sikl's own memory, and can be reached in no other way.
+    fn is_alone(&self, region @ Region { storage, strides, .. }: &Region) -> bool {
+        // A recording has handles too, and a capture counts them when it ends.
+        (storage.handles() == 1 || self.queue.is_recording() && !self.is_output(region))
+            && strides.is_none()
+            && storage
+                .state
+                .lock()
+                .locations()
+                .all(|it| !matches!(it, Location::Lent | Location::Unified))
     }
 
     /// Brings `buffer` to the queue's device, for Python to keep.
@@ -172,16 +183,10 @@ impl<'call> Frame<'call> {
         &mut self,
         buffer: Buffer<T, D>,
     ) -> Result<Arc<Memory>> {
-        let (buffer, mut address) = (self.detached(buffer)?, 0);
+        let buffer = if self.is_alone(&buffer.region) { buffer } else { self.copy_of(&buffer)? };
         let all =
             Use { region: &buffer.region, access: Access::Write, placement: Placement::Device };
-        // SAFETY: the work reaches nothing.
-        unsafe {
-            self.queue.submit(&[all], &mut |at| {
-                address = at[0].value;
-                Ok(Work::Nothing("return to Python"))
-            })
-        }?;
+        let address = self.queue.touch(all, "return to Python")?;
         let (shape, device) = (buffer.shape().into(), self.queue.device());
         // SAFETY: the region's copy on that device is at that address, and has those elements.
         let memory = Arc::new(unsafe {

@@ -8,7 +8,9 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyString, PyType};
 
-use super::foreign::Foreign;
+use super::imported::Imported;
+
+const LOWEST_USUAL_ADDRESS: u64 = 1 << 40;
 
 /// By the address of a class, which the library keeps alive.
 static KNOWN: Mutex<Vec<(usize, &'static Library)>> = Mutex::new(Vec::new());
@@ -94,7 +96,7 @@ impl CurrentStream {
 
 impl Autograd {
     /// Refuses a tensor whose memory does not hold its values, or whose gradient would be lost.
-    pub(super) fn check(&self, tensor: &Bound<'_, PyAny>, found: &Foreign) -> PyResult<()> {
+    pub(super) fn check(&self, tensor: &Bound<'_, PyAny>, found: &Imported) -> PyResult<()> {
         let py = tensor.py();
         if tensor.getattr(intern!(py, "requires_grad"))?.is_truthy()?
             && self.is_grad_enabled.bind(py).call0()?.is_truthy()?
@@ -104,7 +106,14 @@ impl Autograd {
                  in an operator that has a backward",
             ));
         }
-        // Both flags come from a conjugate, of which a real view has gaps. Asking takes long.
+        // A view of a tensor with no storage has its offset for an address. Asking takes long.
+        if found.span > 0 && found.address < LOWEST_USUAL_ADDRESS {
+            let offset: u64 = tensor.call_method0(intern!(py, "storage_offset"))?.extract()?;
+            if found.address == offset * found.kind.dtype.element_size() as u64 {
+                return Err(PyValueError::new_err("it has no memory"));
+            }
+        }
+        // Both flags come from a conjugate, of which a real view has gaps.
         let is_complex = found.kind.dtype.code == DLDataTypeCode::COMPLEX;
         if !is_complex && (found.is_dense && found.span > 1 || found.strides.contains(&1)) {
             return Ok(());

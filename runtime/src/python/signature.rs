@@ -9,7 +9,7 @@ use pyo3::types::PyCFunction;
 
 use super::call::Call;
 use super::dtype;
-use super::foreign::Foreign;
+use super::imported::Imported;
 
 pub struct Function {
     pub name: &'static str,
@@ -57,16 +57,16 @@ impl Function {
 
     /// The first overload that takes `arrays`, each of which comes with its parameter's place.
     #[inline]
-    pub(super) fn choose(&self, arrays: &[(usize, Foreign)]) -> PyResult<&Overload> {
+    pub(super) fn choose(&self, arrays: &[(usize, Imported)]) -> PyResult<&Overload> {
         let fitting = self.overloads.iter().find(|overload| overload.fit(arrays) == arrays.len());
         fitting.ok_or_else(|| self.mismatch(arrays))
     }
 
     /// Blames the first array that no overload takes together with those before it.
     #[cold]
-    fn mismatch(&self, arrays: &[(usize, Foreign)]) -> PyErr {
+    fn mismatch(&self, arrays: &[(usize, Imported)]) -> PyErr {
         let best = self.overloads.iter().map(|overload| overload.fit(arrays)).max().unwrap_or(0);
-        let (index, Foreign { kind: given, .. }) = arrays[best];
+        let (index, Imported { kind: given, .. }) = arrays[best];
         let wanted_after = |count: usize| {
             let fitting = self.overloads.iter().filter(move |it| it.fit(arrays) >= count);
             fitting.filter_map(|overload| overload.wants[index].array)
@@ -102,7 +102,7 @@ impl Function {
 impl Overload {
     /// How many of `arrays` it takes, from the first on.
     #[inline]
-    fn fit(&self, arrays: &[(usize, Foreign)]) -> usize {
+    fn fit(&self, arrays: &[(usize, Imported)]) -> usize {
         arrays.iter().take_while(|(index, it)| self.wants[*index].array == Some(it.kind)).count()
     }
 }

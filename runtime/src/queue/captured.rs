@@ -8,7 +8,7 @@ use crate::Result;
 use crate::cuda::Capture;
 use crate::error::require;
 use crate::memory::{Location, Region};
-use crate::schedule::{self, Access, Placement, Use, Work};
+use crate::schedule::{self, Access, Placement, Use};
 
 /// A recording, and the queue that adds to it.
 pub(crate) struct Recorder {
@@ -58,9 +58,10 @@ impl Queue {
                 || region.bytes.is_empty()
                 || region.storage.state.lock().segments.is_current(&region.bytes, location);
             if !is_ready {
-                let read = Use { region, access: Access::Read, placement: Placement::Target };
-                // SAFETY: the work reaches nothing.
-                unsafe { self.submit(&[read], &mut |_| Ok(Work::Nothing("prefetch"))) }?;
+                self.touch(
+                    Use { region, access: Access::Read, placement: Placement::Target },
+                    "prefetch",
+                )?;
             }
         }
         self.wait()?;

@@ -114,7 +114,7 @@ impl Queue {
         unsafe { submission.finish(&stream, &self.after, work) }.map(Event::new)
     }
 
-    pub(super) fn is_recording(&self) -> bool {
+    pub(crate) fn is_recording(&self) -> bool {
         matches!(self.shared.streams, Streams::Recording(_))
     }
 

@@ -128,6 +128,19 @@ impl Queue {
         }
     }
 
+    /// Submits a command that only has `used`, and returns where that is. `name` is for traces.
+    #[cfg(any(feature = "cudarc", feature = "python"))]
+    pub(crate) fn touch(&self, used: Use<'_>, name: &'static str) -> Result<u64> {
+        assert!(used.access != Access::Overwrite, "it writes nothing");
+        let mut address = 0;
+        let nothing = &mut |at: &[Address]| {
+            address = at[0].value;
+            Ok(Work::Nothing(name))
+        };
+        // SAFETY: the work reaches nothing.
+        unsafe { self.submit(&[used], nothing) }.map(|_| address)
+    }
+
     /// # Safety
     /// Repeating the pattern gives values of the region's type.
     pub(super) unsafe fn fill_region(&self, region: &Region, pattern: Pattern) -> Result<Event> {

@@ -26,7 +26,7 @@ impl Drop for Visit {
 
 impl Stream {
     /// The other library's stream, if it is on one.
-    #[inline]
+    #[cfg(feature = "cudarc")]
     pub(crate) fn adopted(&self) -> Option<&cuda::Stream> {
         self.gpu.as_ref().map(|gpu| &gpu.stream).filter(|stream| stream.is_adopted())
     }
@@ -73,53 +73,23 @@ impl Stream {
             && (!self.options.lives_in_visits || cuda::is_any_capturing())
     }
 
-    /// Holds back its later work until `points` are over, and takes on their failures.
-    pub(crate) fn follow(self: &Arc<Self>, points: Vec<Point>) -> Result<()> {
+    /// Holds back its later work until `points` are over, and takes on their failures. It returns
+    /// the number of the command that does so.
+    pub(crate) fn follow(self: &Arc<Self>, points: Vec<Point>) -> Result<u64> {
         let named = points.len();
         let command = Command { named, ..Command::new(Work::Nothing("end of a loan"), points) };
         // SAFETY: the work reaches nothing.
-        unsafe { self.push(command) }.map(drop)
+        unsafe { self.push(command) }.map(|point| point.number)
     }
 
-    /// Blocks until every command so far is on the GPU's stream, or on the CPU is over.
-    #[inline]
-    pub(crate) fn flush(&self) -> Result<()> {
-        let (issued, submitted) = self.progress();
-        if issued < submitted || self.gpu.is_none() {
-            self.check_wait(submitted)?;
-            self.wait_until_gpu_can_follow(submitted);
-        }
-        Ok(())
-    }
-
-    /// Retires what the markers that there are show to be over. It adds nothing to the stream.
-    #[inline]
-    fn poll_marked(&self) {
-        loop {
-            let Some((marked, marker)) = self.state.lock().markers.front().cloned() else { return };
-            match marker.is_reached() {
-                Ok(false) => return,
-                result => self.retire(marked, result.err()),
-            }
-        }
-    }
-
-    /// The errors that have come to light and that nothing has reported, as one. It blocks only if
-    /// a kernel has panicked.
-    pub(crate) fn poll_errors(&self) -> Result<()> {
-        let state = self.state.lock();
-        let (issued, is_marked, is_clean) =
-            (state.issued, !state.markers.is_empty(), state.unseen.is_empty());
-        drop(state);
-        match &self.gpu {
-            Some(gpu) if gpu.slots.has_failure(self.retired() + 1..issued + 1) => {
-                self.wait_for_issued(issued)
-            }
-            _ if is_marked => self.poll_marked(),
-            _ if is_clean => return Ok(()),
-            _ => {}
-        }
-        let errors = std::iter::from_fn(|| self.take_error());
-        errors.reduce(|first, second| first.and(&second)).map_or(Ok(()), Err)
+    /// Waits for what the owner has put on the stream.
+    pub(super) fn wait_for_owner(&self) -> Result<()> {
+        // Each visit starts with a command that stands for that.
+        let Some(gpu) =
+            self.gpu.as_ref().filter(|it| it.stream.is_adopted() && !self.options.lives_in_visits)
+        else {
+            return Ok(());
+        };
+        self.check_reachable(gpu).and_then(|()| gpu.stream.synchronize())
     }
 }

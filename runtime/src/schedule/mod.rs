@@ -22,6 +22,7 @@ mod foreign;
 mod host_task;
 mod orphans;
 mod point;
+mod polling;
 mod registry;
 mod repeat;
 mod retire;

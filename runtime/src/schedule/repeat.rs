@@ -26,6 +26,8 @@ impl Stream {
         let number = unsafe {
             match uses.len() {
                 _ if self.options.is_timed => None,
+                #[cfg(feature = "python")]
+                _ if super::captured::check_not_recording().is_err() => None,
                 ..=4 => self.push_repeat::<4>(uses, prepare),
                 5..=16 => self.push_repeat::<16>(uses, prepare),
                 _ => None,

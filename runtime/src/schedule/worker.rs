@@ -134,6 +134,7 @@ impl Stream {
 
     fn run_on_host(&self, command: &mut Command, number: u64) -> Result<()> {
         self.wait_for_issued(number - 1);
+        self.wait_for_owner().inspect_err(|_| drop(command.work.skip()))?;
         // SAFETY: `push` had the caller's word, and this stream's earlier commands have retired.
         let _landing = unsafe { command.download_early() };
         for point in &command.waits_for {

@@ -103,12 +103,12 @@ fn copy_slowly(q: &Queue, x: &Buffer<f32>, y: &mut Buffer<f32>, rounds: u32) -> 
     })
 }
 
-/// Adds one to `y` on a queue of its own.
+/// Adds `x` to `y` on a queue of its own.
 #[function]
-fn add_elsewhere(q: &Queue, y: &mut Buffer<f32>) -> Result<()> {
+fn add_elsewhere(q: &Queue, x: &Buffer<f32>, y: &mut Buffer<f32>) -> Result<()> {
     static OTHERS: Mutex<Vec<Queue>> = Mutex::new(Vec::new());
     let other = Queue::on(q.device())?;
-    other.parallel_for(y.len(), |i| y[i] += 1.0)?;
+    other.parallel_for(y.len(), |i| y[i] += x[i])?;
     // Dropping it would wait.
     OTHERS.lock().expect("no holder panics").push(other);
     Ok(())
@@ -147,6 +147,18 @@ fn steal(y: &mut Buffer<f32>) -> Result<Option<Vec<f32>>> {
     static KEPT: Mutex<Option<Buffer<f32>>> = Mutex::new(None);
     let stolen = std::mem::replace(y, Buffer::filled(y.len(), 7.0)?);
     KEPT.lock().expect("no holder panics").replace(stolen).map(|old| old.to_vec()).transpose()
+}
+
+/// Returns a second handle to a buffer that it keeps, and overwrites the one that it kept before.
+#[function]
+fn share(q: &Queue, _device: &Buffer<f32>) -> Result<Buffer<f32>> {
+    let mut whole = Buffer::from(vec![1.0]);
+    let part = std::mem::replace(&mut *whole.slice_mut(..)?, Buffer::from(vec![0.0]));
+    static KEPT: Mutex<Option<Buffer<f32>>> = Mutex::new(None);
+    if let Some(mut old) = KEPT.lock().expect("no holder panics").replace(whole) {
+        q.fill(&mut old, 2.0)?;
+    }
+    Ok(part)
 }
 
 /// Has "quotes" and a \ in its text.

@@ -27,6 +27,12 @@ def test_a_kernels_panic_is_raised_once_with_its_line(lib):
     assert lib.list(y) == [2, 1]
 
 
+def test_a_panic_on_another_queue_of_the_function_is_raised(lib):
+    with pytest.raises(probes.KernelError, match="the len is 1"):
+        probes.add_elsewhere(lib.of([1]), lib.of([1, 2]))
+        probes.synchronize()
+
+
 def test_the_next_call_raises_a_panic_and_does_not_run(cupy):
     x, y = cupy.ones(2, "f4"), cupy.zeros(2, "f4")
     probes.gather(x, cupy.array([7, 7], "i4"), y)

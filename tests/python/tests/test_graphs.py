@@ -112,3 +112,14 @@ def test_cupy_captures_too(cupy):
         graph.launch()
         graph.launch()
         assert y.tolist() == [8] * 4
+
+
+def test_a_call_that_is_only_partly_in_a_capture_is_refused(gpu_torch, cupy):
+    x, y = cupy.ones(2, "f4"), gpu_torch.zeros(2, device="cuda")
+    graph = gpu_torch.cuda.CUDAGraph()
+    with gpu_torch.cuda.graph(graph):
+        with pytest.raises(ValueError, match="captures"):
+            probes.axpy(1, x, y)
+        y += 1
+    graph.replay()
+    assert y.tolist() == [1, 1]

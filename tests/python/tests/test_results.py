@@ -77,5 +77,11 @@ def test_temporaries_kept_buffers_and_other_queues(lib):
     y = lib.of([0, 0, 0])
     probes.add_total(lib.of([1, 2, 3]), y)
     probes.add_kept_table(y)
-    probes.add_elsewhere(y)
+    probes.add_elsewhere(lib.of([1, 1, 1]), y)
     assert lib.list(y) == [8, 9, 8]
+
+
+def test_a_result_that_rust_can_still_reach_is_a_copy(lib):
+    first = lib.from_dlpack(probes.share(lib.of([0])))
+    probes.share(lib.of([0]))
+    assert lib.list(first) == [1]

@@ -104,7 +104,7 @@ def test_another_queue_of_the_function_keeps_the_order(gpu_torch):
         for _ in range(5):
             torch.cuda._sleep(10_000_000)
             y *= 2
-            probes.add_elsewhere(y)
+            probes.add_elsewhere(torch.ones_like(y), y)
         assert y.unique().tolist() == [31]
 
 

@@ -41,7 +41,10 @@ def test_a_gradient_is_not_lost_silently(torch):
 
 def test_tensors_whose_memory_is_not_their_values_are_refused(torch):
     lazy, y = torch.tensor([1 + 2j]).conj(), torch.zeros(1)
-    for x in [lazy, lazy.imag, torch.ones(1, device="meta"), torch.ones(1).to_sparse()]:
+    whole = torch.ones(4)
+    freed, meta = whole[3:], torch.ones(1, device="meta")
+    whole.untyped_storage().resize_(0)
+    for x in [lazy, lazy.imag, freed, meta, torch.ones(1).to_sparse()]:
         with pytest.raises(Exception, match="argument 'x'"):
             probes.duplicate(x, y)
 

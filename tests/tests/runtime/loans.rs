@@ -9,7 +9,7 @@ use sikl::usm::DeviceArray;
 use sikl::{Device, scope, stream_scope};
 use sikl_tests::{each_device, each_gpu};
 
-use crate::support::{add, assert_error, set_slowly};
+use crate::support::{Gate, add, assert_error, set_slowly};
 
 /// The stream must outlive the queue.
 fn queue_on(stream: &CudaStream) -> sikl::Result<Queue> {
@@ -133,14 +133,31 @@ fn a_captured_stream_gets_no_commands() {
         let (q, mut values) = (queue_on(&stream)?, Buffer::from(vec![1u32]));
         add(&q, &mut values, 1)?;
         stream.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED)?;
-        let (launch, wait) = (add(&q, &mut values, 1), q.wait());
+        let launch = add(&q, &mut values, 1);
         stream.end_capture(
             sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH,
         )?;
         assert_error(launch, InvalidInput, &["being captured"]);
-        // Another thread's allocation may have retired the first launch.
-        assert!(wait.err().is_none_or(|error| error.to_string().contains("being captured")));
         assert_eq!(values.to_vec()?, [2]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_scope_does_not_wait_for_host_work_that_follows_its_commands() {
+    each_gpu(|_| {
+        let stream = CudaContext::new(0)?.new_stream()?;
+        let (q, mut memory) = (queue_on(&stream)?, stream.alloc_zeros::<u32>(2)?);
+        let (start, mut other) =
+            (memory.device_ptr_mut(&stream).0 as *mut u32, Buffer::from(vec![0]));
+        let body = |scope: &sikl::Scope<'_>, other: &mut Buffer<u32>| {
+            // SAFETY: only work on the queue's stream uses the memory.
+            add(&q, &mut unsafe { scope.device_buffer_mut(&q, start, 2) }?, 1)?;
+            Gate::on(&q, other)
+        };
+        drop(scope(|scope| body(scope, &mut other))?);
+        drop(stream_scope(|scope| body(scope, &mut other))?);
+        assert_eq!(stream.clone_dtoh(&memory)?, [2, 2]);
         Ok(())
     });
 }

@@ -1,10 +1,8 @@
 //! One of another library's arrays, as DLPack describes it.
 
 use std::alloc::Layout;
-use std::array::from_fn;
-use std::ffi::c_void;
 
-use dlpark::ffi::{DLDevice, DLDeviceType, DLPACK_MAJOR_VERSION};
+use dlpark::ffi::{DLDataType, DLDevice, DLDeviceType, DLPACK_MAJOR_VERSION};
 use dlpark::python::ImportedDlpack;
 use dlpark::{DlpackFlags, TensorRef};
 use pyo3::exceptions::{PyTypeError, PyValueError};
@@ -25,7 +23,7 @@ pub(super) const NO_STREAM: isize = -1;
 /// The number of a GPU, or none for the host.
 pub(super) type Place = Option<i32>;
 
-pub(super) struct Foreign {
+pub(super) struct Imported {
     pub(super) kind: ArrayType,
     pub(super) place: Place,
     /// That of the element with the lowest.
@@ -79,29 +77,46 @@ fn export(array: &Bound<'_, PyAny>, stream: Option<isize>) -> PyResult<ImportedD
     dlpark::python::from_dlpack(capsule.as_borrowed(), None, None)
 }
 
-impl Foreign {
-    /// The array, if its library tells its current stream. Nothing is ordered.
-    pub(super) fn with_stream(
-        array: &Bound<'_, PyAny>,
-        library: &'static Library,
-    ) -> PyResult<Option<Foreign>> {
-        let (py, handle) = (array.py(), |stream: *mut c_void| stream.expose_provenance());
-        let (mut found, stream) = match (&library.exchange, &library.current_stream) {
+impl Imported {
+    /// An array with no elements. It is filled in place, since it is large to move.
+    #[inline]
+    pub(super) fn blank(library: &'static Library) -> Imported {
+        Imported {
+            kind: ArrayType { dtype: DLDataType::U8, rank: 0 },
+            place: None,
+            address: 0,
+            shape: [1; MOST_DIMENSIONS],
+            strides: [0; MOST_DIMENSIONS],
+            is_reversed: [false; MOST_DIMENSIONS],
+            is_dense: true,
+            span: 0,
+            is_read_only: library.is_immutable,
+            library,
+            stream: None,
+            capsule: None,
+        }
+    }
+
+    /// Becomes `array` and returns true, if its library tells its current stream. Nothing is ordered.
+    pub(super) fn import_with_stream(&mut self, array: &Bound<'_, PyAny>) -> PyResult<bool> {
+        let (py, library) = (array.py(), self.library);
+        let stream = match (&library.exchange, &library.current_stream) {
             // A view is faster. It has no flags, but PyTorch would set none.
             (Some(Exchange(api)), _) if library.autograd.is_some() => {
                 api.with_tensor_view_no_sync(array.as_borrowed(), |tensor, stream| {
                     // SAFETY: the library has just filled it in.
                     let tensor = unsafe { TensorRef::from_raw(tensor) }.map_err(invalid)?;
-                    PyResult::Ok((Foreign::new(tensor, library)?, handle(stream)))
+                    self.describe(&tensor).map(|()| stream.expose_provenance())
                 })??
             }
             (Some(Exchange(api)), _) => {
                 let (tensor, stream) =
                     api.import_managed_no_sync(array.as_borrowed())?.into_parts();
-                (Foreign::owning(ImportedDlpack::Versioned(tensor), library)?, handle(stream))
+                self.keep(ImportedDlpack::Versioned(tensor))?;
+                stream.expose_provenance()
             }
             (None, Some(current_stream)) => {
-                let capsule = match library.autograd {
+                self.keep(match library.autograd {
                     None => export(array, Some(NO_STREAM)),
                     Some(_) => {
                         let is_on_gpu = array.getattr(intern!(py, "is_cuda"))?.is_truthy()?;
@@ -110,24 +125,22 @@ impl Foreign {
                             is_on_gpu.then_some(NO_STREAM),
                         )
                     }
-                };
-                let found = Foreign::owning(capsule?, library)?;
-                let stream = found.place.map_or(Ok(0), |gpu| current_stream.on(py, gpu))?;
-                (found, stream)
+                }?)?;
+                self.place.map_or(Ok(0), |gpu| current_stream.on(py, gpu))?
             }
-            (None, None) => return Ok(None),
+            (None, None) => return Ok(false),
         };
-        library.autograd.iter().try_for_each(|autograd| autograd.check(array, &found))?;
-        found.stream = found.place.map(|_| stream);
-        Ok(Some(found))
+        library.autograd.iter().try_for_each(|autograd| autograd.check(array, self))?;
+        self.stream = self.place.map(|_| stream);
+        Ok(true)
     }
 
-    /// Any array. If it is on a GPU, its library has `stream` wait for it.
-    pub(super) fn for_stream(
+    /// Becomes any array. If that is on a GPU, its library has `stream` wait for it.
+    pub(super) fn import_for_stream(
+        &mut self,
         array: &Bound<'_, PyAny>,
-        library: &'static Library,
         stream: usize,
-    ) -> PyResult<Foreign> {
+    ) -> PyResult<()> {
         let Some(ask_device) = array.getattr_opt(intern!(array.py(), "__dlpack_device__"))? else {
             let class = array.get_type().fully_qualified_name()?;
             return Err(PyTypeError::new_err(format!(
@@ -136,43 +149,33 @@ impl Foreign {
         };
         let (device_type, device_id) = ask_device.call0()?.extract()?;
         let place = place_of(DLDevice { device_type: DLDeviceType(device_type), device_id })?;
-        Foreign::owning(export(array, place.map(|_| stream.cast_signed()))?, library)
+        self.keep(export(array, place.map(|_| stream.cast_signed()))?)
     }
 
-    fn owning(capsule: ImportedDlpack, library: &'static Library) -> PyResult<Foreign> {
-        let mut array = Foreign::new(capsule.validate().map_err(invalid)?, library)?;
+    fn keep(&mut self, capsule: ImportedDlpack) -> PyResult<()> {
+        self.describe(&capsule.validate().map_err(invalid)?)?;
         // Writing a copy would change nothing that the caller sees.
-        array.is_read_only |=
+        self.is_read_only |=
             capsule.flags().intersects(DlpackFlags::READ_ONLY | DlpackFlags::IS_COPIED);
-        array.capsule = Some(capsule);
-        Ok(array)
+        self.capsule = Some(capsule);
+        Ok(())
     }
 
     #[inline]
-    fn new(tensor: TensorRef<'_>, library: &'static Library) -> PyResult<Foreign> {
-        let (lens, first) = (tensor.shape(), tensor.data_ptr().expose_provenance() as u64);
-        let mut array = Foreign {
-            kind: ArrayType { dtype: tensor.dtype(), rank: lens.len() },
-            place: place_of(tensor.device())?,
-            address: first.wrapping_add(tensor.byte_offset()),
-            // No function takes a higher rank, so any further axes do not matter.
-            shape: from_fn(|d| lens.get(d).map_or(1, |&len| len as usize)),
-            strides: [0; MOST_DIMENSIONS],
-            is_reversed: [false; MOST_DIMENSIONS],
-            is_dense: true,
-            span: tensor.num_elements(),
-            is_read_only: library.is_immutable,
-            library,
-            stream: None,
-            capsule: None,
-        };
-        if array.span > 0 && first == 0 {
-            return Err(invalid("it has no memory"));
+    fn describe(&mut self, tensor: &TensorRef<'_>) -> PyResult<()> {
+        let first = tensor.data_ptr().expose_provenance() as u64;
+        self.kind = ArrayType { dtype: tensor.dtype(), rank: tensor.ndim() };
+        self.place = place_of(tensor.device())?;
+        (self.address, self.span) =
+            (first.wrapping_add(tensor.byte_offset()), tensor.num_elements());
+        // No function takes a higher rank, so any further axes do not matter.
+        self.shape.iter_mut().zip(tensor.shape()).for_each(|(own, &len)| *own = len as usize);
+        match self.span {
+            0 => Ok(()),
+            _ if first == 0 => Err(invalid("it has no memory")),
+            _ if tensor.is_compact().map_err(invalid)? => Ok(()),
+            _ => self.take_strides(tensor.strides().unwrap_or_default()),
         }
-        if array.span > 0 && !tensor.is_compact().map_err(invalid)? {
-            array.take_strides(tensor.strides().unwrap_or_default())?;
-        }
-        Ok(array)
     }
 
     fn take_strides(&mut self, signed: &[i64]) -> PyResult<()> {
@@ -205,8 +208,8 @@ impl Foreign {
 
     /// Whether the two, which are on one device, may share an element.
     #[inline]
-    pub(super) fn may_overlap(&self, other: &Foreign) -> bool {
-        let end = |it: &Foreign| it.address + (it.span * it.kind.dtype.element_size()) as u64;
+    pub(super) fn may_overlap(&self, other: &Imported) -> bool {
+        let end = |it: &Imported| it.address + (it.span * it.kind.dtype.element_size()) as u64;
         self.address.max(other.address) < end(self).min(end(other))
             && Footprint::from(&self.footprint()).may_overlap(Footprint::from(&other.footprint()))
     }
