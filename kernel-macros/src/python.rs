@@ -46,6 +46,16 @@ fn parse_options(input: ParseStream<'_>) -> Result<Options> {
     Ok(options)
 }
 
+/// Those of Python's that Rust allows as names, if only as raw ones.
+const KEYWORDS: &str = "False None True and as assert async await break class continue def del elif else \
+    except finally for from global if import in is lambda nonlocal not or pass raise return try while with yield";
+
+/// A keyword gets an underscore, as is Python's custom.
+fn for_python(name: &Ident) -> Ident {
+    let is_keyword = KEYWORDS.split(' ').any(|keyword| name.unraw() == keyword);
+    if is_keyword { format_ident!("{}_", name) } else { name.clone() }
+}
+
 /// One that Python passes.
 struct Parameter {
     name: Ident,
@@ -115,10 +125,18 @@ fn parameters(
         let FnArg::Typed(typed) = input else {
             return Err(Error::new_spanned(input, "a function for Python takes no `self`"));
         };
+        if matches!(*typed.ty, Type::ImplTrait(_))
+            || typed.attrs.iter().any(|it| it.path().is_ident("cfg"))
+        {
+            return Err(Error::new_spanned(
+                typed,
+                "a parameter for Python has no `impl Trait` and no `cfg`",
+            ));
+        }
         match &*typed.pat {
             _ if is_named(&typed.ty, "Queue", true) => Ok(None),
             Pat::Ident(it) => {
-                Ok(Some(Parameter { name: it.ident.clone(), kind: respelling.of(&typed.ty) }))
+                Ok(Some(Parameter { name: for_python(&it.ident), kind: respelling.of(&typed.ty) }))
             }
             other => Err(Error::new_spanned(other, "Python needs a name for this parameter")),
         }
@@ -275,7 +293,9 @@ pub(crate) fn function(
         }
     }
     let names = parameters.iter().map(|it| it.name.unraw().to_string());
-    let name = options.name.map_or_else(|| function.sig.ident.unraw().to_string(), |it| it.value());
+    let name = options
+        .name
+        .map_or_else(|| for_python(&function.sig.ident).unraw().to_string(), |it| it.value());
     let (pyo3, (docs, doc)) =
         (format!("::{sikl}::python::__private::pyo3"), documentation(&function));
     let is_kernel =

@@ -30,5 +30,7 @@ fn finish() {
 }
 
 pub(crate) fn print_unreported(error: Error) {
+    #[cfg(feature = "python")]
+    let Some(error) = crate::python::offer_to_call(error) else { return };
     eprintln!("sikl: an error that nothing waited for: {error}");
 }

@@ -2,7 +2,9 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use sikl_device::__private::{Kind, MAX_BLOCK_Z, NdKind, RangeKind, Space, TileKind, tile_threads};
+use sikl_device::__private::{
+    Kind, MAX_BLOCK_Z, MOST_DIMENSIONS, NdKind, RangeKind, Space, TileKind, tile_threads,
+};
 
 use crate::Result;
 use crate::error::require;
@@ -281,12 +283,25 @@ macro_rules! launch_range {
 
 macro_rules! launch_ranges {
     ($($d:literal),*) => {$(
-        launch_range!([usize; $d] => RangeKind<$d>, |extents| Shape::of_extents(extents, Groups::Free));
         launch_range!([Range<usize>; $d] => RangeKind<$d>, |ranges| Shape::of_ranges(ranges));
         launch_range!([RangeInclusive<usize>; $d] => RangeKind<$d>, |ranges| Shape::of_ranges(ranges.map(half_open)));
         launch_range!(NdRange<$d> => NdKind<$d>, |nd| Shape { space: nd.space(), groups: Groups::Work(nd.local) });
         launch_range!(Grouped<$d> => RangeKind<$d>, |it| Shape { space: it.space, groups: Groups::Fixed(it.group) });
     )*};
+}
+
+impl<const D: usize> Sealed for [usize; D] {}
+
+// For any `D`, so that a function which is generic over it can launch over a buffer's shape.
+#[diagnostic::do_not_recommend]
+impl<const D: usize> LaunchRange for [usize; D] {
+    type Kind = RangeKind<D>;
+
+    #[inline]
+    fn into_shape(self) -> Shape<D> {
+        const { assert!(D >= 1 && D <= MOST_DIMENSIONS, "a launch has 1 to 6 dimensions") };
+        Shape::of_extents(self, Groups::Free)
+    }
 }
 
 launch_range!(usize => RangeKind<1>, |len| Shape::of_extents([len], Groups::Free));

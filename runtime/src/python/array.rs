@@ -132,6 +132,10 @@ impl Array {
         self.0.device.gpu_index().map_or("cpu".into(), |index| format!("cuda:{index}"))
     }
 
+    fn __len__(&self) -> usize {
+        self.0.shape[0]
+    }
+
     fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
         Ok(format!(
             "Array(shape={}, dtype={}, device={})",

@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 
 use super::arguments::{Arrays, Values};
 use super::array::{Array, Memory};
-use super::errors::{exception, with_context};
+use super::errors::{collecting_unreported, exception, with_context};
 use super::frame::Frame;
 use super::parameters::Parameter;
 use super::results::{Failure, Outcome};
@@ -142,12 +142,14 @@ impl Run<'_> {
         let mut frame = unsafe { Frame::new(self.function, queue, self.arrays, loan) };
         let mut result = Ok(());
         let run = || result = body(queue, &mut frame).and_then(|()| Ok(frame.write_back()?));
-        if let Err(panics::Caught { place, message }) = panics::catch(run) {
+        let mut caught = Ok(());
+        let unreported = collecting_unreported(|| caught = panics::catch(run));
+        if let Err(panics::Caught { place, message }) = caught {
             let place = place.map(|(file, line)| format!(" at {file}:{line}")).unwrap_or_default();
             result = Err(error!(Panic, "the function panicked{place}: {message}").into());
         }
         self.own.append(&mut frame.results);
-        result
+        Failure::after(result, unreported)
     }
 
     fn on_host(&mut self, body: Body<'_>) -> Result<(), Failure> {
@@ -157,13 +159,7 @@ impl Run<'_> {
         let result = unsafe { self.call(&queue, &mut loan, body) };
         let own =
             queue.stream().map_or(Ok(()), |it| it.flush_all().and_then(|()| it.poll_errors()));
-        let errors = Error::after(own, loan.wait());
-        match result {
-            Ok(()) => Ok(errors?),
-            Err(Failure::Sikl(first)) => Ok(Error::after(Err(first), errors)?),
-            // A kernel's panic came first, and may be why the function failed.
-            Err(other) => Err(errors.err().map_or(other, Failure::Sikl)),
-        }
+        Failure::after(result, Error::after(own, loan.wait()))
     }
 
     fn on_gpu(&mut self, gpu: &'static Gpu, body: Body<'_>) -> Result<(), Failure> {

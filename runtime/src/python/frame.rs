@@ -56,8 +56,9 @@ impl<'call> Frame<'call> {
     ) -> Result<Buffer<T, D>> {
         let array = self.arrays.all.iter().find(|(it, _)| *it == index).map(|(_, array)| array);
         let array = array.filter(|it| it.kind == ArrayType { dtype: T::DTYPE, rank: D });
-        let array = array
-            .ok_or_else(|| error!(InvalidInput, "{} is missing", self.function.about(index)))?;
+        let array = array.ok_or_else(|| {
+            error!(InvalidInput, "argument '{}' is missing", self.function.parameters[index])
+        })?;
         let (shape, strides) = (from_fn(|d| array.shape[d]), from_fn(|d| array.strides[d]));
         layout_of::<T, D>(shape)?;
         // SAFETY: the span has `T`s at those strides, and the view reaches nothing else of it.
@@ -130,11 +131,10 @@ impl<'call> Frame<'call> {
         };
         let array = self.arrays.all.iter().find(|(it, _)| *it == index);
         let shape: [usize; D] = from_fn(|d| array.map_or(0, |(_, array)| array.shape[d]));
-        let (now, about) = (&buffer.region, || self.function.about(index));
+        let (now, name) = (&buffer.region, self.function.parameters[index]);
         require!(
             buffer.shape() == shape,
-            "{} was replaced by a buffer of the shape {:?}",
-            about(),
+            "argument '{name}' was replaced by a buffer of the shape {:?}",
             buffer.shape()
         );
         if now.storage.id == given.storage.id

@@ -41,6 +41,7 @@ use pyo3::exceptions::PyImportError;
 use pyo3::prelude::*;
 pub use sikl_macros::python_function as function;
 
+pub(crate) use errors::offer_to_call;
 use signature::Function;
 
 /// What `#[function]` expands to. It changes without notice.

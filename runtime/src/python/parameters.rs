@@ -14,6 +14,7 @@ use crate::{Buffer, Result, Strided, StridedMut};
 #[diagnostic::on_unimplemented(
     message = "Python cannot pass a `{Self}`",
     note = "a function takes `&Queue`, `&Buffer`, `&mut Buffer`, `&Strided` and `&mut StridedMut`",
+    note = "their elements are `bool`, integers of a fixed size, floats, `[f32; 2]` or `[f64; 2]`",
     note = "it also takes numbers, `bool` and `String`, arrays and `Vec`s of those, and an `Option` of any"
 )]
 pub trait Parameter {

@@ -120,7 +120,12 @@ pub(super) fn synchronize() -> Result<()> {
             wait_for(device)?;
         }
         let Some(stream) = queue.stream() else { return Ok(()) };
-        Error::after(stream.wait(stream.progress().1), stream.poll_errors())
+        let outcomes = [
+            stream.wait(stream.progress().1),
+            stream.poll_errors(),
+            stream.errors_told_to_others(),
+        ];
+        outcomes.into_iter().fold(Ok(()), Error::after)
     });
     Error::after(errors.fold(Ok(()), Error::after), stray_errors())
 }

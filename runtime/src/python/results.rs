@@ -19,6 +19,22 @@ pub enum Failure {
     Python(PyErr),
 }
 
+impl Failure {
+    /// The outcome of a function whose commands had `errors`.
+    #[inline]
+    pub(super) fn after(
+        outcome: Result<(), Failure>,
+        errors: crate::Result<()>,
+    ) -> Result<(), Failure> {
+        match outcome {
+            Ok(()) => Ok(errors?),
+            Err(Failure::Sikl(first)) => Ok(Error::after(Err(first), errors)?),
+            // A kernel's panic came first, and may be why the function failed.
+            Err(other) => Err(errors.err().map_or(other, Failure::Sikl)),
+        }
+    }
+}
+
 impl From<Error> for Failure {
     fn from(error: Error) -> Failure {
         Failure::Sikl(error)

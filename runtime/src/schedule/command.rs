@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
+use super::failure::Submitter;
 use super::{Access, Failure, Point, Use, Work};
 use crate::memory::Storage;
 use crate::{Error, cuda};
@@ -37,6 +38,7 @@ pub(crate) struct Command {
     pub(super) named: usize,
     /// Whether it only moves a storage's bytes between copies, which mends no damage.
     pub(super) is_transfer: bool,
+    pub(super) submitter: Submitter,
     pub(crate) timing: Option<Arc<Timing>>,
     pub(super) timer: Option<Box<cuda::Timer>>,
     /// Why it could not be issued, or how it failed on the host.
@@ -52,6 +54,7 @@ impl Command {
             waits_for,
             named: 0,
             is_transfer: false,
+            submitter: Submitter::current(),
             timing: None,
             timer: None,
             error: None,

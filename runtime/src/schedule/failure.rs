@@ -1,28 +1,54 @@
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use crate::Error;
+
+/// Names a thread, more cheaply than `ThreadId`.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Submitter(u32);
+
+impl Submitter {
+    #[inline]
+    pub(super) fn current() -> Submitter {
+        static NEXT: AtomicU32 = AtomicU32::new(0);
+        thread_local!(static OWN: Submitter = Submitter(NEXT.fetch_add(1, Ordering::Relaxed)));
+        OWN.with(|own| *own)
+    }
+}
 
 /// The error of one command, shared by every command and buffer that it reached.
 pub(crate) struct Failure {
     error: Error,
+    submitter: Submitter,
     is_reported: AtomicBool,
+    /// Python's threads share their streams, and each must learn of its own failures.
+    submitter_knows: AtomicBool,
 }
 
 impl Failure {
-    pub(super) fn new(error: Error) -> Arc<Failure> {
-        Arc::new(Failure { error, is_reported: AtomicBool::new(false) })
+    pub(super) fn new(error: Error, submitter: Submitter) -> Arc<Failure> {
+        let (is_reported, submitter_knows) = Default::default();
+        Arc::new(Failure { error, submitter, is_reported, submitter_knows })
     }
 
     /// The error, which no queue will then report again.
     pub(crate) fn report(&self) -> Error {
-        self.is_reported.store(true, Ordering::Relaxed);
+        self.report_once();
+        self.report_to_submitter();
         self.error.clone()
     }
 
     /// The error, unless it has been reported.
     pub(crate) fn report_once(&self) -> Option<Error> {
-        (!self.is_reported.swap(true, Ordering::Relaxed)).then(|| self.error.clone())
+        let is_first = !self.is_reported.swap(true, Ordering::Relaxed);
+        is_first.then(|| self.report_to_submitter().unwrap_or_else(|| self.error.clone()))
+    }
+
+    /// The error, if this thread submitted the command and has not been told.
+    pub(super) fn report_to_submitter(&self) -> Option<Error> {
+        let is_news = self.submitter == Submitter::current()
+            && !self.submitter_knows.swap(true, Ordering::Relaxed);
+        is_news.then(|| self.error.clone())
     }
 
     /// Whether the command's output may not even be values of its type. After a panic, each element

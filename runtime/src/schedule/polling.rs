@@ -52,4 +52,12 @@ impl Stream {
         let errors = std::iter::from_fn(|| self.take_error());
         errors.reduce(|first, second| first.and(&second)).map_or(Ok(()), Err)
     }
+
+    /// The errors of this thread's commands that only other threads have been told of, as one.
+    #[cfg(feature = "python")]
+    pub(crate) fn errors_told_to_others(&self) -> Result<()> {
+        let state = self.state.lock();
+        let own = state.failed.iter().filter_map(|(_, failure)| failure.report_to_submitter());
+        own.map(Err).fold(Ok(()), crate::Error::after)
+    }
 }

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 use parking_lot::MutexGuard;
 
 use super::command::worst_input;
+use super::failure::Submitter;
 use super::stream::State;
 use super::{Failure, Point, Stream, worker};
 use crate::error::require;
@@ -88,7 +89,8 @@ impl Stream {
 
     /// Retires the commands up to `number`, which are over. With `lost`, the GPU ended them.
     pub(super) fn retire(&self, number: u64, lost: Option<Error>) {
-        let (lost, mut state) = (lost.map(Failure::new), self.state.lock());
+        let lost = lost.map(|error| Failure::new(error, Submitter::current()));
+        let mut state = self.state.lock();
         while self.retired() < number {
             if lost.is_none() && self.retire_plain(&mut state, number) {
                 continue;
@@ -162,7 +164,8 @@ impl Stream {
             state.in_flight.pop_front();
             return;
         }
-        let own = command.error.take().or(panic).map(Failure::new);
+        let own =
+            command.error.take().or(panic).map(|error| Failure::new(error, command.submitter));
         let failures = [own, lost, worst_input(&command.touches), followed];
         command.spread(failures.iter().flatten());
 

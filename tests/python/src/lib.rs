@@ -28,25 +28,19 @@ fn time_axpy_from_rust(len: usize, calls: u32) -> Result<f64> {
     time().and_then(|_| time())
 }
 
-/// The first of each pair copies through packed buffers, if there are gaps.
-macro_rules! copies {
-    ($($packed:ident, $in_place:ident, $rank:literal;)*) => {$(
-        #[function]
-        fn $packed(q: &Queue, x: &Buffer<f32, $rank>, y: &mut Buffer<f32, $rank>) -> Result<Event> {
-            q.parallel_for(y.shape(), |i| y[i] = x[i])
-        }
-
-        #[function]
-        fn $in_place<'a>(q: &Queue, x: &Strided<'a, f32, $rank>, y: &mut StridedMut<f32, $rank>) -> Result<Event> {
-            q.parallel_for(y.shape(), |i| y[i] = x[i])
-        }
-    )*};
+/// Copies through packed buffers, if there are gaps.
+#[function(D = [1, 2, 3])]
+fn copy<const D: usize>(q: &Queue, x: &Buffer<f32, D>, y: &mut Buffer<f32, D>) -> Result<Event> {
+    q.parallel_for(y.shape(), |i| y[i] = x[i])
 }
 
-copies! {
-    copy1, copy_in_place1, 1;
-    copy2, copy_in_place2, 2;
-    copy3, copy_in_place3, 3;
+#[function(D = [1, 2, 3])]
+fn copy_in_place<'a, const D: usize>(
+    q: &Queue,
+    x: &Strided<'a, f32, D>,
+    y: &mut StridedMut<f32, D>,
+) -> Result<Event> {
+    q.parallel_for(y.shape(), |i| y[i] = x[i])
 }
 
 #[function(D = [1, 2, 6])]
@@ -112,6 +106,17 @@ fn add_elsewhere(q: &Queue, x: &Buffer<f32>, y: &mut Buffer<f32>) -> Result<()> 
     // Dropping it would wait.
     OTHERS.lock().expect("no holder panics").push(other);
     Ok(())
+}
+
+/// The same on a queue that it drops.
+#[function]
+fn add_apart(q: &Queue, x: &Buffer<f32>, y: &mut Buffer<f32>) -> Result<Event> {
+    Queue::on(q.device())?.parallel_for(y.len(), |i| y[i] += x[i])
+}
+
+#[function]
+fn pass(lambda: f64, r#in: f64) -> f64 {
+    lambda - r#in
 }
 
 #[function]

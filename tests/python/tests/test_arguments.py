@@ -9,7 +9,7 @@ import pytest
 
 @pytest.fixture(params=["copy", "copy_in_place"])
 def copy(request):
-    return lambda x, y: getattr(probes, f"{request.param}{x.ndim}")(x, y)
+    return getattr(probes, request.param)
 
 
 def test_a_call_writes_the_callers_array(lib):
@@ -20,7 +20,7 @@ def test_a_call_writes_the_callers_array(lib):
 
 def test_empty_arrays(lib):
     probes.axpy(2.0, lib.of([]), lib.of([]))
-    probes.copy2(lib.of(np.ones((3, 0))), lib.of(np.ones((3, 0))))
+    probes.copy(lib.of(np.ones((3, 0))), lib.of(np.ones((3, 0))))
     assert lib.list(lib.from_dlpack(probes.one_more(lib.of([])))) == []
 
 
@@ -144,6 +144,10 @@ def test_plain_values_and_optional_parameters():
         probes.echo(True, "", [1, 2, 3])
     with pytest.raises(OverflowError, match="'pair'"):
         probes.echo(True, "", [1, 256])
+
+
+def test_pythons_keywords_get_an_underscore():
+    assert probes.pass_(in_=1, lambda_=3) == 2
 
 
 def test_signatures_docstrings_and_stubs():

@@ -27,9 +27,20 @@ def test_a_kernels_panic_is_raised_once_with_its_line(lib):
     assert lib.list(y) == [2, 1]
 
 
-def test_a_panic_on_another_queue_of_the_function_is_raised(lib):
+@pytest.mark.on_preferred_device
+def test_a_thread_learns_of_its_own_panic_although_another_saw_it_first():
+    short, long = probes.counting(1), probes.counting(2)
+    with pytest.raises(probes.KernelError):
+        probes.axpy(1, short, long)
+        with ThreadPoolExecutor() as pool:
+            assert isinstance(pool.submit(probes.synchronize).exception(), probes.KernelError)
+        probes.synchronize()
+
+
+@pytest.mark.parametrize("add", [probes.add_elsewhere, probes.add_apart])
+def test_a_panic_on_another_queue_of_the_function_is_raised(lib, add):
     with pytest.raises(probes.KernelError, match="the len is 1"):
-        probes.add_elsewhere(lib.of([1]), lib.of([1, 2]))
+        add(lib.of([1]), lib.of([1, 2]))
         probes.synchronize()
 
 

@@ -9,7 +9,7 @@ import pytest
 
 def test_a_returned_buffer_is_taken_with_no_copy(lib):
     result = probes.one_more(lib.of([1, 2, 3]))
-    assert (result.shape, result.dtype) == ((3,), "float32")
+    assert (result.shape, len(result), result.dtype) == ((3,), 3, "float32")
     first, second = lib.from_dlpack(result), lib.from_dlpack(result)
     del result
     gc.collect()

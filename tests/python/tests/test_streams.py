@@ -47,7 +47,7 @@ def test_two_libraries_on_two_streams(gpu_torch, cupy):
             assert set((y + 1).tolist()) == {value + 1}
             torch.cuda._sleep(10_000_000)
             x += 1
-            probes.copy1(x, y)
+            probes.copy(x, y)
             source = cupy.empty_like(y)
             probes.copy_slowly(y, source, ROUNDS)
             probes.axpy(1, source, x)
