@@ -30,6 +30,8 @@ fn every_page_with_rust_in_it_is_a_doctest() {
         included.extend(paths.flat_map(|path| file.with_file_name(path).canonicalize()));
     }
     assert!(included.contains(&root.join("README.md")));
+    // `cargo xtask test-python` builds it as a package.
+    included.push(root.join("docs/python.md"));
 
     let is_manual =
         |page: &Path| page.starts_with(root.join("docs")) || page.ends_with("README.md");

@@ -48,10 +48,29 @@ fn pip_install(python: &Path) -> Command {
     command
 }
 
+/// Takes the manual's page from an empty folder to a called kernel.
+fn follow_the_manual(python: &Path) -> Result<()> {
+    let (page, folder) = (fs::read_to_string(root().join("docs/python.md"))?, tempfile::tempdir()?);
+    let page = page.replace("PATH/TO/CHECKOUT", root().to_str().context("the path is not text")?);
+    let mut blocks =
+        page.split("```").skip(1).step_by(2).filter_map(|it| Some(it.split_once('\n')?.1));
+    fs::create_dir(folder.path().join("src"))?;
+    for file in ["Cargo.toml", "pyproject.toml", "src/lib.rs", "call.py"] {
+        fs::write(folder.path().join(file), blocks.next().context("the page lacks a file")?)?;
+    }
+    // With the example's versions, only the package itself is left to build.
+    fs::copy(root().join("examples/python/Cargo.lock"), folder.path().join("Cargo.lock"))?;
+    let (mut install, modules) = (pip_install(python), folder.path().join("modules"));
+    install.arg("--target").arg(&modules).arg(folder.path());
+    run(install.env("CARGO_TARGET_DIR", target_folder()?.join("wheel")))?;
+    run(Command::new(python).arg(folder.path().join("call.py")).env("PYTHONPATH", modules))
+}
+
 pub(crate) fn test(stand_in: &StandIn) -> Result<()> {
     let (python, folder) = (environment()?, target_folder()?.join("python/built"));
     let (wheel, modules) = (build(&python, &folder)?, folder.join("modules"));
     run(pip_install(&python).arg("--target").arg(&modules).arg(wheel))?;
+    follow_the_manual(&python)?;
     let pytest = || {
         let mut command = Command::new(&python);
         command.args(["-B", "-m", "pytest", "--quiet", "-rfEs", "-p", "no:cacheprovider"]);
