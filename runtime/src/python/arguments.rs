@@ -39,7 +39,9 @@ impl Arrays {
             let library = Library::of(value).map_err(blame(index))?;
             let position = self.all.len();
             self.all.push((index, Imported::blank(library)));
-            if !self.all[position].1.import_with_stream(value).map_err(blame(index))? {
+            let (earlier, own) = self.all.split_at_mut(position);
+            let previous = earlier.last().map(|(_, array)| array);
+            if !own[0].1.import_with_stream(value, previous).map_err(blame(index))? {
                 others.push((position, value));
             }
         }

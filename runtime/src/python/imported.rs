@@ -8,6 +8,7 @@ use dlpark::{DlpackFlags, TensorRef};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::PyDict;
 use sikl_device::__private::MOST_DIMENSIONS;
 
@@ -60,17 +61,36 @@ fn invalid(cause: impl ToString) -> PyErr {
     PyValueError::new_err(cause.to_string())
 }
 
+/// The keywords for `__dlpack__`.
+fn options(
+    py: Python<'_>,
+    stream: Option<isize>,
+    is_versioned: bool,
+) -> PyResult<Bound<'_, PyDict>> {
+    let options = PyDict::new(py);
+    stream.iter().try_for_each(|stream| options.set_item(intern!(py, "stream"), stream))?;
+    if is_versioned {
+        options.set_item(intern!(py, "max_version"), (DLPACK_MAJOR_VERSION, 0))?;
+    }
+    Ok(options)
+}
+
 /// Calls `__dlpack__`.
 fn export(array: &Bound<'_, PyAny>, stream: Option<isize>) -> PyResult<ImportedDlpack> {
-    let (py, options) = (array.py(), PyDict::new(array.py()));
-    let (method, version) = (intern!(py, "__dlpack__"), intern!(py, "max_version"));
-    stream.iter().try_for_each(|stream| options.set_item(intern!(py, "stream"), stream))?;
-    options.set_item(version, (DLPACK_MAJOR_VERSION, 0))?;
-    let capsule = match array.call_method(method, (), Some(&options)) {
+    // Making the keywords would take as long as the call.
+    static USUAL: [PyOnceLock<Py<PyDict>>; 2] = [const { PyOnceLock::new() }; 2];
+    let (py, method) = (array.py(), array.getattr(intern!(array.py(), "__dlpack__"))?);
+    let versioned = match stream {
+        None | Some(NO_STREAM) => {
+            let make = || options(py, stream, true).map(Bound::unbind);
+            USUAL[usize::from(stream.is_some())].get_or_try_init(py, make)?.bind(py).clone()
+        }
+        Some(_) => options(py, stream, true)?,
+    };
+    let capsule = match method.call((), Some(&versioned)) {
         // The protocol has a consumer try again so, for a library that is older than the keyword.
         Err(error) if error.is_instance_of::<PyTypeError>(py) => {
-            options.del_item(version)?;
-            array.call_method(method, (), Some(&options))
+            method.call((), Some(&options(py, stream, false)?))
         }
         capsule => capsule,
     }?;
@@ -98,7 +118,12 @@ impl Imported {
     }
 
     /// Becomes `array` and returns true, if its library tells its current stream. Nothing is ordered.
-    pub(super) fn import_with_stream(&mut self, array: &Bound<'_, PyAny>) -> PyResult<bool> {
+    /// The `previous` argument may spare it the question.
+    pub(super) fn import_with_stream(
+        &mut self,
+        array: &Bound<'_, PyAny>,
+        previous: Option<&Imported>,
+    ) -> PyResult<bool> {
         let (py, library) = (array.py(), self.library);
         let stream = match (&library.exchange, &library.current_stream) {
             // A view is faster. It has no flags, but PyTorch would set none.
@@ -126,7 +151,12 @@ impl Imported {
                         )
                     }
                 }?)?;
-                self.place.map_or(Ok(0), |gpu| current_stream.on(py, gpu))?
+                let alike = previous
+                    .filter(|it| std::ptr::eq(it.library, library) && it.place == self.place);
+                match (alike.and_then(|it| it.stream), self.place) {
+                    (None, Some(gpu)) => current_stream.on(py, gpu)?,
+                    (known, _) => known.unwrap_or(0),
+                }
             }
             (None, None) => return Ok(false),
         };
