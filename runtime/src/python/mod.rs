@@ -34,6 +34,7 @@ mod parameters;
 mod queues;
 mod released;
 mod results;
+mod run;
 mod signature;
 mod stubs;
 
