@@ -139,6 +139,14 @@ impl<T: Element, const D: usize> Buffer<T, D> {
         Ok(unsafe { Buffer::of_region(storage.into_region(), shape) })
     }
 
+    /// # Safety
+    /// Any bytes are a `T`, or the caller overwrites the buffer before anything reads it.
+    pub(crate) unsafe fn unwritten(shape: [usize; D]) -> Result<Self> {
+        let storage = Storage::unwritten(layout_of::<T, D>(shape)?);
+        // SAFETY: the storage has the shape's size, and the caller vouches for its values.
+        Ok(unsafe { Buffer::of_region(storage.into_region(), shape) })
+    }
+
     /// `vec` has the shape's number of elements.
     pub(crate) fn holding(shape: [usize; D], vec: Vec<T>) -> Self {
         assert_eq!(checked_product(shape), Some(vec.len()));

@@ -4,11 +4,10 @@ use std::ops::Deref;
 
 use sikl_device::__private::ReadArg;
 
-use super::layout_of;
 use crate::cuda::{self, Rule};
 use crate::error::require;
 use crate::lowering::ReadCapture;
-use crate::memory::{Address, Storage};
+use crate::memory::Address;
 use crate::schedule::{Access, Placement, Use, Uses};
 use crate::trace::Category;
 use crate::{Buffer, Integer, Queue, Result};
@@ -52,9 +51,8 @@ impl<N: Integer> Permutation<N> {
 
 fn checked_copy<N: Integer>(queue: &Queue, source: &Buffer<N>, rule: Rule) -> Result<Buffer<N>> {
     queue.check_not_recording("the check of offsets or of a permutation")?;
-    let region = Storage::unwritten(layout_of::<N, 1>(source.shape)?).into_region();
-    // SAFETY: the region has that size, and any bits are an integer.
-    let mut copy = unsafe { Buffer::of_region(region, source.shape) };
+    // SAFETY: any bits are an integer.
+    let mut copy = unsafe { Buffer::unwritten(source.shape) }?;
     queue.copy(source, &mut copy)?;
     let suits_gpu = queue.device().open()?.is_some() && size_of::<N>() <= 8 && !copy.is_empty();
     if !(suits_gpu && holds_on_gpu(queue, &copy, rule)?) {

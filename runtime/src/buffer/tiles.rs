@@ -7,10 +7,9 @@ use std::marker::PhantomData;
 use bytemuck::Pod;
 use sikl_device::__private::{TilesArg, TilesMutArg, can_stage, check_tile_size, tile_threads};
 
-use super::layout_of;
 use crate::error::require;
 use crate::lowering::{ReadCapture, captures_as_owner};
-use crate::memory::{Region, Storage};
+use crate::memory::Region;
 use crate::schedule::{Access, Tiled, Uses};
 use crate::{Buffer, Element, Queue, Result, TileRange};
 
@@ -214,11 +213,9 @@ impl<T: Element + Pod, const R: usize, const C: usize, const D: usize> Stage
         let mut padded = distinct;
         // Whole lines of the cache make fewer requests.
         padded[D - 1] = shape[D - 1].next_multiple_of(128 / size_of::<T>());
-        let region = Storage::unwritten(layout_of::<T, D>(padded)?).into_region();
         // SAFETY: any bytes are a `T`, and each index of the view stands for one of the buffer's.
-        let (mut copy, source) = unsafe {
-            (Buffer::<T, D>::of_region(region, padded), buffer.view(0, distinct, strides))
-        };
+        let (mut copy, source) =
+            unsafe { (Buffer::<T, D>::unwritten(padded)?, buffer.view(0, distinct, strides)) };
         let strides = copy.strides();
         queue.copy(&source, &mut copy.strided_mut(0, distinct, strides)?)?;
         Ok((describe(strides), Some(copy.region)))

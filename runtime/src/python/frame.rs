@@ -12,7 +12,7 @@ use super::imported::Imported;
 use super::signature::{ArrayType, Function};
 use crate::buffer::{StreamLoan, layout_of};
 use crate::error::{error, require};
-use crate::memory::{Address, Location, Region, Storage};
+use crate::memory::{Address, Location, Region};
 use crate::schedule::{Access, Placement, StridedTransfer, Use};
 use crate::{Buffer, Element, Queue, Result};
 
@@ -92,7 +92,7 @@ impl<'call> Frame<'call> {
             axis.stride = axis.stride.wrapping_neg();
         }
         // SAFETY: the first transfer fills it.
-        let packed = unsafe { unwritten::<T, D>(view.shape()) }?;
+        let packed = unsafe { Buffer::<T, D>::unwritten(view.shape()) }?;
         let (own, gpu) = (packed.region.clone(), self.queue.device().open()?);
         let transfer = move |queue: &Queue, is_back: bool| {
             let access = if is_back {
@@ -162,7 +162,7 @@ impl<'call> Frame<'call> {
 
     fn copy_of<T: Element, const D: usize>(&self, buffer: &Buffer<T, D>) -> Result<Buffer<T, D>> {
         // SAFETY: the copy fills it.
-        let mut copy = unsafe { unwritten::<T, D>(buffer.shape()) }?;
+        let mut copy = unsafe { Buffer::<T, D>::unwritten(buffer.shape()) }?;
         self.queue.copy(buffer, &mut copy).map(|_| copy)
     }
 
@@ -201,12 +201,4 @@ impl<'call> Frame<'call> {
     pub(super) fn write_back(&mut self) -> Result<()> {
         self.swaps.drain(..).chain(self.reversals.drain(..)).try_for_each(|copy| copy(self.queue))
     }
-}
-
-/// # Safety
-/// The caller overwrites it before anything reads it.
-unsafe fn unwritten<T: Element, const D: usize>(shape: [usize; D]) -> Result<Buffer<T, D>> {
-    let layout = layout_of::<T, D>(shape)?;
-    // SAFETY: passed on from the caller.
-    Ok(unsafe { Buffer::of_region(Storage::unwritten(layout).into_region(), shape) })
 }
