@@ -70,6 +70,11 @@ impl Error {
         }
     }
 
+    /// All of `errors` as one, if there are any.
+    pub(crate) fn all(errors: impl IntoIterator<Item = Error>) -> Result<()> {
+        errors.into_iter().reduce(|first, second| first.and(&second)).map_or(Ok(()), Err)
+    }
+
     /// The outcome of two steps, of which the second ran whether or not the first failed.
     pub(crate) fn after<R>(first: Result<R>, second: Result<()>) -> Result<R> {
         match (first, second) {

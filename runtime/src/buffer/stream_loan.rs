@@ -65,10 +65,7 @@ impl StreamLoan {
         self.regions.iter().for_each(end_by_waiting);
         let failures =
             self.regions.drain(..).filter_map(|it| it.storage.damage.worst_in(&it.bytes));
-        failures
-            .filter_map(|failure| failure.report_once())
-            .map(Err)
-            .fold(Ok(()), crate::Error::after)
+        crate::Error::all(failures.filter_map(|failure| failure.report_once()))
     }
 
     /// Returns once the adopted stream has the commands on the regions, or waits for them.

@@ -151,7 +151,7 @@ unsafe fn deliver(
         outcome.map_err(|error| error.context(message))
     });
     let errors = outcomes.filter_map(Result::err);
-    errors.reduce(|first, second| first.and(&second)).map_or(Ok(()), Err)
+    crate::Error::all(errors)
 }
 
 impl Message {

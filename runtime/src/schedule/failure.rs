@@ -12,7 +12,8 @@ impl Submitter {
     pub(super) fn current() -> Submitter {
         static NEXT: AtomicU32 = AtomicU32::new(0);
         thread_local!(static OWN: Submitter = Submitter(NEXT.fetch_add(1, Ordering::Relaxed)));
-        OWN.with(|own| *own)
+        // Only Python asks whose a failure is, so other programs' launches do not look.
+        if cfg!(feature = "python") { OWN.with(|own| *own) } else { Submitter(0) }
     }
 }
 
@@ -33,22 +34,26 @@ impl Failure {
 
     /// The error, which no queue will then report again.
     pub(crate) fn report(&self) -> Error {
-        self.report_once();
-        self.report_to_submitter();
+        self.is_reported.store(true, Ordering::Relaxed);
+        self.tell_submitter();
         self.error.clone()
     }
 
     /// The error, unless it has been reported.
     pub(crate) fn report_once(&self) -> Option<Error> {
-        let is_first = !self.is_reported.swap(true, Ordering::Relaxed);
-        is_first.then(|| self.report_to_submitter().unwrap_or_else(|| self.error.clone()))
+        (!self.is_reported.swap(true, Ordering::Relaxed)).then(|| self.report())
     }
 
     /// The error, if this thread submitted the command and has not been told.
+    #[cfg(feature = "python")]
     pub(super) fn report_to_submitter(&self) -> Option<Error> {
-        let is_news = self.submitter == Submitter::current()
-            && !self.submitter_knows.swap(true, Ordering::Relaxed);
-        is_news.then(|| self.error.clone())
+        self.tell_submitter().then(|| self.error.clone())
+    }
+
+    /// Returns whether this thread is the submitter, and the failure is news to it.
+    fn tell_submitter(&self) -> bool {
+        self.submitter == Submitter::current()
+            && !self.submitter_knows.swap(true, Ordering::Relaxed)
     }
 
     /// Whether the command's output may not even be values of its type. After a panic, each element

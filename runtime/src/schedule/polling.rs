@@ -1,7 +1,7 @@
 //! What a caller that never waits for its commands does in place of that.
 
 use super::Stream;
-use crate::Result;
+use crate::{Error, Result};
 
 impl Stream {
     /// Blocks until command `number` is on the GPU's stream, or on the CPU is over.
@@ -49,15 +49,13 @@ impl Stream {
             _ if is_clean => return Ok(()),
             _ => {}
         }
-        let errors = std::iter::from_fn(|| self.take_error());
-        errors.reduce(|first, second| first.and(&second)).map_or(Ok(()), Err)
+        Error::all(std::iter::from_fn(|| self.take_error()))
     }
 
     /// The errors of this thread's commands that only other threads have been told of, as one.
     #[cfg(feature = "python")]
     pub(crate) fn errors_told_to_others(&self) -> Result<()> {
         let state = self.state.lock();
-        let own = state.failed.iter().filter_map(|(_, failure)| failure.report_to_submitter());
-        own.map(Err).fold(Ok(()), crate::Error::after)
+        Error::all(state.failed.iter().filter_map(|(_, failure)| failure.report_to_submitter()))
     }
 }

@@ -74,7 +74,7 @@ impl Sequence {
         // SAFETY: each step was captured with its slot, and the lock keeps other threads out.
         let panics =
             (0..).zip(&steps.works).filter_map(|(k, work)| unsafe { work.finish(slots.slot(k)) });
-        if let Some(panic) = panics.reduce(|first, second| first.and(&second)) {
+        if let Err(panic) = Error::all(panics) {
             steps.shared_panic = Some((panic, steps.in_flight));
         }
         steps.in_flight -= 1;
