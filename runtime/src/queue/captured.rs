@@ -1,27 +1,14 @@
 //! Recording commands into a graph that another library is capturing.
 
-use std::sync::Arc;
-
 use super::Queue;
-use super::recording::Recording;
+use super::graph::Recorder;
 use crate::Result;
 use crate::cuda::Capture;
 use crate::error::require;
 use crate::memory::{Location, Region};
 use crate::schedule::{self, Access, Placement, Use};
 
-/// A recording, and the queue that adds to it.
-pub(crate) struct Recorder {
-    pub(crate) queue: Queue,
-    recording: Arc<Recording>,
-}
-
 impl Queue {
-    pub(crate) fn recorder(&self) -> Recorder {
-        let recording = Arc::new(Recording::new());
-        Recorder { queue: self.recording_into(recording.clone()), recording }
-    }
-
     /// Adds the commands of this queue's `recorder` to `capture`, and moves their data to the GPU now.
     ///
     /// `lent` is the other library's memory. `results` were made during the recording, have no

@@ -25,6 +25,12 @@ pub struct Graph {
     sequence: Arc<Sequence>,
 }
 
+/// A recording, and the queue that adds to it.
+pub(crate) struct Recorder {
+    pub(crate) queue: Queue,
+    pub(super) recording: Arc<Recording>,
+}
+
 impl Queue {
     /// Records the launches, fills and copies that `commands` submits to the queue that it is
     /// given, without running them.
@@ -72,18 +78,22 @@ impl Queue {
         &self,
         commands: impl FnOnce(&Queue) -> Result<R>,
     ) -> Result<Recorded> {
-        let recording = Arc::new(Recording::new());
-        let result = commands(&self.recording_into(recording.clone()));
+        let Recorder { queue, recording } = self.recorder();
+        let result = commands(&queue);
         let recorded = recording.end();
         result.map(|_| recorded)
     }
 
-    pub(super) fn recording_into(&self, recording: Arc<Recording>) -> Queue {
+    pub(crate) fn recorder(&self) -> Recorder {
         let Shared { device, gpu, ref on_unreported_error, .. } = *self.shared;
-        let (streams, on_unreported_error) =
-            (Streams::Recording(recording), on_unreported_error.clone());
-        let shared = Shared { device, gpu, streams, on_unreported_error };
-        Queue { shared: Arc::new(shared), after: Vec::new() }
+        let recording = Arc::new(Recording::new());
+        let shared = Shared {
+            device,
+            gpu,
+            streams: Streams::Recording(recording.clone()),
+            on_unreported_error: on_unreported_error.clone(),
+        };
+        Recorder { queue: Queue { shared: Arc::new(shared), after: Vec::new() }, recording }
     }
 
     /// Submits a graph of this device as one command. Its steps run in the order of recording, on
