@@ -2,6 +2,7 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
+use sikl_ptx_builder::is_kernel;
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
 use syn::spanned::Spanned;
@@ -220,7 +221,7 @@ fn overload(
             returns: #outcome::annotation,
             run: |#call| {
                 #(#takes)*
-                #call.run(::core::marker::PhantomData::<#returns>, move |#queue, #frame| {
+                #call.run::<#returns>(move |#queue, #frame| {
                     let #result = #name::<#(#generics),*>(#(#arguments),*);
                     let #result = #outcome::ready(#result, #frame)?;
                     #(#releases)*
@@ -298,8 +299,6 @@ pub(crate) fn function(
         .map_or_else(|| for_python(&function.sig.ident).unraw().to_string(), |it| it.value());
     let (pyo3, (docs, doc)) =
         (format!("::{sikl}::python::__private::pyo3"), documentation(&function));
-    let is_kernel =
-        |it: &syn::Attribute| it.path().segments.last().is_some_and(|it| it.ident == "kernel");
     let kernel = (!function.attrs.iter().any(is_kernel)).then(|| quote!(#[::#sikl::kernel]));
     let py = format_ident!("__sikl_py");
 

@@ -24,7 +24,7 @@ mod settings;
 mod source;
 
 pub use front::find::{
-    Access, Capture, Condition, Found, awaiting_body, lower_item, parenthesise_fragments,
+    Access, Capture, Condition, Found, awaiting_body, is_kernel, lower_item, parenthesise_fragments,
 };
 pub use link::serve_link_request;
 pub use model::site::{OWN_CRATE_FUNCTION, Options};

@@ -50,7 +50,6 @@ impl<'py> Call<'_, 'py> {
     #[inline]
     pub fn run<O: Outcome>(
         self,
-        _returns: std::marker::PhantomData<O>,
         body: impl FnOnce(&Queue, &mut Frame<'_>) -> Result<O::Ready, Failure> + Send,
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, mut body, mut ready) = (self.py, Some(body), None);

@@ -19,7 +19,7 @@ use crate::buffer::{are_nested, span};
 use crate::memory::{Axis, Footprint, Strides};
 
 /// Asks `__dlpack__` to order nothing.
-pub(super) const NO_STREAM: isize = -1;
+const NO_STREAM: isize = -1;
 
 /// The number of a GPU, or none for the host.
 pub(super) type Place = Option<i32>;
@@ -47,7 +47,7 @@ pub(super) struct Imported {
     pub(super) capsule: Option<ImportedDlpack>,
 }
 
-pub(super) fn place_of(DLDevice { device_type, device_id }: DLDevice) -> PyResult<Place> {
+fn place_of(DLDevice { device_type, device_id }: DLDevice) -> PyResult<Place> {
     match device_type {
         DLDeviceType::CPU | DLDeviceType::CUDAHOST => Ok(None),
         DLDeviceType::CUDA | DLDeviceType::CUDAMANAGED => Ok(Some(device_id)),

@@ -42,7 +42,7 @@ pub fn lower_item(item: &mut syn::Item, lower: &mut dyn FnMut(Found) -> TokenStr
 }
 
 /// Whether this is `#[kernel]`, under any path.
-fn is_kernel(attribute: &Attribute) -> bool {
+pub fn is_kernel(attribute: &Attribute) -> bool {
     attribute.path().segments.last().is_some_and(|segment| segment.ident == "kernel")
 }
 
