@@ -6,7 +6,9 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use crate::process::{Executable, all_programs, cargo, executables, root, run, target_folder};
+use crate::process::{
+    Executable, all_programs, cargo, executables, root, run, strip, target_folder,
+};
 use crate::{optional, python};
 
 const MOST_MIB: u64 = 50;
@@ -70,7 +72,7 @@ fn cust_programs(cuda_library_path: &Path) -> Result<Vec<Executable>> {
 /// Copies a program without its symbols.
 pub(crate) fn add(program: &Executable, folder: &Path) -> Result<()> {
     fs::create_dir_all(folder)?;
-    run(Command::new("strip").arg("-o").arg(folder.join(&program.name)).arg(&program.path))
+    strip(&program.path, &folder.join(&program.name))
 }
 
 /// Replaces a folder by an archive. Each program holds the whole runtime, so with a window that

@@ -45,6 +45,11 @@ pub(crate) fn output(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8(output.stdout)?.trim().into())
 }
 
+/// Copies a program or a library without its symbols.
+pub(crate) fn strip(from: &Path, to: &Path) -> Result<()> {
+    run(Command::new("strip").arg("-o").arg(to).arg(from))
+}
+
 /// Does both at once. The programs that `background` starts get the time that the others leave.
 pub(crate) fn with_background(
     foreground: impl FnOnce() -> Result<()>,

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::process::{cargo, root, run, target_folder};
+use crate::process::{cargo, root, run, strip, target_folder};
 use crate::stand_in::StandIn;
 
 /// Makes `folder` anew, with `wheel` and `modules` in it. It returns the wheel.
@@ -22,11 +22,7 @@ fn build(python: &Path, folder: &Path) -> Result<PathBuf> {
     let build = ["build", "--package=sikl-python-tests", "--features=python"];
     run(cargo().args(build).env("PYO3_BUILD_EXTENSION_MODULE", "1"))?;
     fs::create_dir_all(&modules)?;
-    let mut strip = Command::new("strip");
-    run(strip
-        .arg("-o")
-        .arg(modules.join("probes.abi3.so"))
-        .arg(target.join("debug/libprobes.so")))?;
+    strip(&target.join("debug/libprobes.so"), &modules.join("probes.abi3.so"))?;
     Ok(fs::read_dir(wheels)?.next().context("pip made no wheel")??.path())
 }
 
